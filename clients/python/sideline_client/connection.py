@@ -1,0 +1,191 @@
+"""A game's stream to the server, opened again whenever it breaks."""
+
+import contextlib
+import logging
+import os
+import queue
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Protocol
+
+import grpc
+
+from sideline_client.channel import Channel
+from sideline_client.errors import LimitError, RunFinished, ServerUnavailable, SidelineError
+from sideline_client.protocol import sideline_pb2 as pb
+
+log = logging.getLogger("sideline")
+
+BACKLOG_BYTES = 32 << 20  # held for a server that is away or slow; past this the oldest messages go
+IDLE_SECONDS = 0.1
+PATIENCE_SECONDS = 3.0  # before a wait for the server is logged
+CLOSE_SECONDS = 10.0
+
+# How a stream ends when the server, rather than the game, is at fault.
+_TRANSIENT = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED, grpc.StatusCode.UNKNOWN)
+
+
+class Listener(Protocol):
+    def receive(self, message: pb.ServerMessage) -> None:
+        """Called in order, on the connection's own thread."""
+
+    def flush(self) -> None:
+        """Called when nothing has been sent for a while, and before closing."""
+
+
+class Connection:
+    def __init__(self, channel: Channel, hello: pb.Hello, timeout: float | None) -> None:
+        self.channel = channel
+        self.welcome = pb.Welcome()
+        self.connected = False
+        self.streams = 0  # how many have broken; tells a sender whether its message can still be answered
+        self._timeout = timeout
+        # A remote game sends again whatever was not answered, so only a local one keeps its backlog.
+        self._keeps_backlog = hello.inference_mode == pb.INFERENCE_MODE_LOCAL
+        self._opening = [pb.GameMessage(hello=hello).SerializeToString()]
+        self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._backlog_bytes = 0
+        self._changed = threading.Condition()
+        self._failure: SidelineError | None = None
+        self._closing = threading.Event()
+        self._process = os.getpid()
+
+    def start(self, listener: Listener) -> None:
+        self._listener = listener
+        self._thread = threading.Thread(target=self._run, name="sideline-connection", daemon=True)
+        self._thread.start()
+
+    def declare(self, declare: pb.Declare) -> None:
+        """Send a declaration, now and at the start of every later stream."""
+        message = pb.GameMessage(declare=declare)
+        with self._changed:
+            self.send(message)
+            self._opening.append(message.SerializeToString())
+
+    def send(self, message: pb.GameMessage) -> int:
+        """Queue a message without waiting. Returns the value of `streams` that it was queued under."""
+        data = message.SerializeToString()
+        if 0 < self.welcome.max_message_bytes < len(data):
+            raise LimitError(
+                f"A message of {len(data):,} bytes is over the server's limit of "
+                f"{self.welcome.max_message_bytes:,}. Raise the server's limits.message_bytes, or send "
+                "fewer agents in a tick."
+            )
+        with self._changed:
+            with contextlib.suppress(queue.Empty):
+                while self._backlog_bytes > BACKLOG_BYTES:
+                    self._backlog_bytes -= len(self._outbox.get_nowait() or b"")
+            self._backlog_bytes += len(data)
+            self._outbox.put(data)
+            return self.streams
+
+    def check(self) -> None:
+        """Raise whatever has ended the connection."""
+        if self._failure:
+            raise self._failure
+        if os.getpid() != self._process:
+            raise SidelineError("A client cannot be used after a fork. Make one in each process.")
+
+    def wait(self, done: Callable[[], object]) -> None:
+        """Wait until `done()`, which is tried again after each message from the server."""
+        away_since, logged = time.monotonic(), False
+        with self._changed:
+            while not done():
+                self.check()
+                away = time.monotonic() - away_since
+                if self.connected:
+                    away_since += away
+                elif self._timeout is not None and away > self._timeout:
+                    raise ServerUnavailable(
+                        f"No server answered at {self.channel.address} within {self._timeout:g} s. "
+                        "Is `sideline serve` running?"
+                    )
+                elif away > PATIENCE_SECONDS and not logged:
+                    log.warning("Waiting for a server at %s.", self.channel.address)
+                    logged = True
+                self._changed.wait(IDLE_SECONDS)  # a bounded wait also lets Ctrl-C through on Windows
+
+    def close(self) -> None:
+        """Deliver what is queued, if the server is there to take it, and leave for good."""
+        if self._closing.is_set() or os.getpid() != self._process:
+            return
+        self._listener.flush()
+        with self._changed:
+            self._closing.set()
+            self._outbox.put(None)
+        if self.connected:
+            self._thread.join(CLOSE_SECONDS)
+        self._fail(SidelineError("This client is closed."))
+        self.channel.close()
+        self._thread.join(CLOSE_SECONDS)
+
+    def _run(self) -> None:
+        while not self._closing.is_set() and not self._failure:
+            try:
+                self._converse()
+            except grpc.RpcError as error:
+                if error.code() not in _TRANSIENT and not self._closing.is_set():
+                    self._fail(self._refusal(error))
+            except Exception as error:  # a game must never be left waiting on a dead thread
+                self._fail(error if isinstance(error, SidelineError) else SidelineError(repr(error)))
+            self._renew()
+            self._closing.wait(IDLE_SECONDS)
+
+    def _converse(self) -> None:
+        with self._changed:
+            requests = self._requests(list(self._opening), self._outbox)
+        call = self.channel.play(requests, wait_for_ready=True)
+        try:
+            for message in call:
+                if message.HasField("finished"):
+                    raise RunFinished(message.finished.reason)
+                if message.HasField("settings"):
+                    self.welcome.settings.CopyFrom(message.settings)
+                self._listener.receive(message)
+                with self._changed:
+                    if message.HasField("welcome"):
+                        self.welcome, self.connected = message.welcome, True
+                    self._changed.notify_all()
+        finally:
+            call.cancel()
+
+    def _requests(self, opening: list[bytes], outbox: queue.SimpleQueue[bytes | None]) -> Iterator[bytes]:
+        yield from opening
+        while True:
+            try:
+                data = outbox.get(timeout=IDLE_SECONDS)
+            except queue.Empty:
+                self._listener.flush()
+                continue
+            if data is None:
+                return
+            with self._changed:
+                self._backlog_bytes -= len(data)
+            yield data
+
+    def _renew(self) -> None:
+        """Give the next stream an outbox of its own, since gRPC may still be reading the old one."""
+        with self._changed:
+            if self.connected and not self._closing.is_set() and not self._failure:
+                log.warning("Lost the server at %s. Connecting again.", self.channel.address)
+            old, self._outbox = self._outbox, queue.SimpleQueue()
+            with contextlib.suppress(queue.Empty):
+                while data := old.get_nowait():
+                    if self._keeps_backlog:
+                        self._outbox.put(data)
+                    else:
+                        self._backlog_bytes -= len(data)
+            old.put(None)
+            self.connected = False
+            self.streams += 1
+            self._changed.notify_all()
+
+    def _refusal(self, error: grpc.RpcError) -> SidelineError:
+        kind = LimitError if error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED else SidelineError
+        return kind(f"The server at {self.channel.address} refused this game. {error.details()}")
+
+    def _fail(self, failure: SidelineError) -> None:
+        with self._changed:
+            self._failure = self._failure or failure
+            self._changed.notify_all()

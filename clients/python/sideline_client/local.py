@@ -1,0 +1,117 @@
+"""Local inference: the game runs the actor itself, and sends the server what happened."""
+
+import threading
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from sideline_client.actor import Actor, Ask, decide
+from sideline_client.connection import IDLE_SECONDS, Connection
+from sideline_client.memories import Memories
+from sideline_client.protocol import sideline_pb2 as pb
+from sideline_client.protocol.rows import Codec, Rows
+from sideline_client.protocol.spaces import Array
+from sideline_client.squad import Squad
+from sideline_client.weights import WeightsFetcher
+
+FLUSH_BYTES = 1 << 20
+
+
+@dataclass
+class _SquadState:
+    actor: Actor
+    codec: Codec
+    memories: Memories
+    log: list[Rows] = field(default_factory=list)
+    sequence: int = 0
+    steps_played: int = 0
+    credit_until: int = 1
+
+
+class LocalInference:
+    def __init__(self, connection: Connection, realtime: bool, seed: int | None) -> None:
+        self._connection = connection
+        self._paced = not realtime
+        self._fetcher = WeightsFetcher(connection.channel, np.random.default_rng(seed))
+        self._squads: dict[int, _SquadState] = {}
+        self._lock = threading.RLock()  # the connection's threads flush the logs and swap the actors
+        self._log_bytes = 0
+        self._flushed_at = time.monotonic()
+
+    def add(self, squad: Squad) -> None:
+        """Nothing can be prepared before the squad's actor has come."""
+
+    def is_ready(self, squad: Squad) -> bool:
+        return squad.number in self._squads
+
+    def codec(self, squad: Squad) -> Codec:
+        return self._squads[squad.number].codec
+
+    def act(self, ticks: Mapping[Squad, Rows]) -> list[Array]:
+        return [self._act(squad.number, rows) for squad, rows in ticks.items()]
+
+    def _act(self, number: int, rows: Rows) -> Array:
+        state, cost = self._squads[number], rows.training_steps
+        if cost and self._paced and not self._may_play(state):
+            self.flush()
+            self._connection.wait(lambda: self._may_play(state))
+        with self._lock:
+            size = rows.size * state.codec.row_bytes
+            if self._log_bytes + size > min(FLUSH_BYTES, self._connection.welcome.max_message_bytes):
+                self.flush()
+            if rows.state.shape[1] != state.codec.state_size:  # a restarted server has changed the model
+                rows = rows._replace(state=state.codec.blank(rows.size).state)
+            (decision,) = decide(state.actor, [Ask(rows, state.memories)])
+            state.log.append(decision.logged)
+            state.steps_played += cost
+            self._log_bytes += size
+            if size > self._connection.welcome.max_message_bytes or self._is_overdue():
+                self.flush()
+        return decision.actions
+
+    def _may_play(self, state: _SquadState) -> bool:
+        return state.steps_played < state.credit_until or not self._connection.connected
+
+    def _is_overdue(self) -> bool:
+        return time.monotonic() - self._flushed_at > IDLE_SECONDS
+
+    def flush(self) -> None:
+        with self._lock:
+            message = pb.GameMessage()
+            for number, state in self._squads.items():
+                if state.log:
+                    state.sequence += 1
+                    block = message.tick.blocks.add(
+                        squad=number, sequence=state.sequence, steps_played=state.steps_played
+                    )
+                    state.codec.encode(Rows.concat(state.log), block)
+                    state.log.clear()
+            self._log_bytes, self._flushed_at = 0, time.monotonic()
+            if message.tick.blocks:
+                self._connection.send(message)
+
+    def receive(self, message: pb.ServerMessage) -> None:
+        # Weights are fetched here, before any later message, so that new credit is spent on new weights.
+        if message.HasField("assignment"):
+            self._install(message.assignment.squad, self._fetcher.actor(message.assignment))
+        elif message.HasField("credit"):
+            state = self._squads[message.credit.squad]
+            state.credit_until = max(state.credit_until, message.credit.until)
+        elif message.HasField("welcome"):
+            self._fetcher.forget_versions()
+            with self._lock:
+                for state in self._squads.values():
+                    state.credit_until = state.steps_played + 1
+
+    def _install(self, number: int, actor: Actor) -> None:
+        with self._lock:
+            state = self._squads.get(number)
+            if state is None or state.codec.state_size != actor.logged_state_size:
+                codec = Codec(actor.spaces, actor.logged_state_size)
+                state = state or _SquadState(actor, codec, Memories(self._connection.welcome.orphan_ticks))
+                state.codec = codec
+                state.log.clear()
+            state.actor = actor
+            self._squads[number] = state

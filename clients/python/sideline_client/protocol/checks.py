@@ -1,0 +1,139 @@
+"""The contract's rules about values. A client checks them to fail early, and a gateway to stay safe."""
+
+import math
+from typing import NoReturn
+
+import numpy as np
+
+from sideline_client.errors import SidelineError
+from sideline_client.protocol.rows import EXPLORE, OUTSIDE, TRUNCATED_UNSEEN, Rows, is_blank
+from sideline_client.protocol.spaces import Array, Space, Spaces, observation_label
+
+MAX_REWARD = 1e12  # squares and sums of returns must fit in a float32
+MAX_CHOICE = 2**24  # a float32 holds whole numbers up to here
+MAX_RANK = 8
+_RANKS = {"image_hwc": 3, "image_chw": 3, "entities": 2}
+
+
+def check_spaces(spaces: Spaces) -> None:
+    for role, space in (("observation", spaces.observation), ("action", spaces.action)):
+        if fault := _space_fault(space, is_action=role == "action"):
+            raise SidelineError(f"The {role} space has {fault}.")
+
+
+def _space_fault(space: Space, is_action: bool) -> str | None:
+    if space.kind in ("dict", "tuple"):
+        names = [part.name for part in space.parts]
+        if not names:
+            return f"an empty {space.kind}"
+        if space.kind == "dict" and len(set(names)) < len(names):
+            return f"a dict whose keys repeat: {names}"
+        return next(filter(None, (_space_fault(part, is_action) for part in space.parts)), None)
+    if space.parts:
+        return f"a {space.kind} with parts, which only a dict or a tuple may have"
+    if not space.width or len(space.shape) > MAX_RANK:
+        return f"the shape {list(space.shape)}, but a shape has at most {MAX_RANK} sides and none is 0"
+    if space.kind == "box":
+        return _box_fault(space, is_action)
+    if space.kind == "multi_binary":
+        return "a multi_binary with sizes or starts" if space.sizes or space.starts else None
+    if len(space.sizes) != space.width or len(space.starts) not in (0, space.width):
+        return f"a {space}, whose shape {list(space.shape)} needs {space.width} sizes"
+    starts, sizes = space.choices
+    if sizes.min() < 1 or (np.abs(starts) + sizes).max() > MAX_CHOICE:
+        return f"a {space}, but each size must be at least 1 and each choice within {MAX_CHOICE:,}"
+    return None
+
+
+def _box_fault(space: Space, is_action: bool) -> str | None:
+    if len(space.shape) != _RANKS.get(space.layout, len(space.shape)):
+        return f"a box of {space}, but that layout needs {_RANKS[space.layout]} sides"
+    if not is_action:
+        return None
+    if space.dtype != "float32":
+        return f"a box of {space.dtype}. Whole numbers need Discrete or MultiDiscrete"
+    if not {len(space.low), len(space.high)} <= {0, 1, space.width}:
+        return f"a box of {space}, which needs 0, 1 or {space.width} bounds on each side"
+    low, high = space.bounds
+    if not ((low <= high) & (low < math.inf) & (high > -math.inf)).all() or not 0.01 <= space.spread <= 100:
+        return f"a box of {space}, but low must not pass high, and spread must be from 0.01 to 100"
+    return None
+
+
+def check_rows(rows: Rows, spaces: Spaces) -> None:
+    """Raise an error that names the agent and the field of the first value that breaks a rule."""
+    for index, (leaf, column) in enumerate(zip(spaces.observation.leaves, rows.observations, strict=True)):
+        if leaf.kind != "box":
+            flat = column.reshape(rows.size, leaf.width)
+            _check_choices(rows, observation_label(index, leaf), flat, *leaf.choices, excused=False)
+        elif leaf.dtype == "float32" and not _all(finite := np.isfinite(column)):
+            _refuse(rows, observation_label(index, leaf), column, finite, "finite numbers")
+    for name in ("reward", "group_reward"):
+        if not is_blank(column := getattr(rows, name)) and not _all(fine := np.abs(column) <= MAX_REWARD):
+            _refuse(rows, name, column, fine, f"a finite number within {MAX_REWARD:g}")
+    for name, highest in _HIGHEST.items():
+        if not is_blank(column := getattr(rows, name)) and not _all(fine := column <= highest):
+            _refuse(rows, name, column, fine, f"0 to {highest}")
+    for name in ("action", "logp", "state"):
+        if not is_blank(column := getattr(rows, name)) and not _all(finite := np.isfinite(column)):
+            _refuse(rows, name, column, finite, "finite numbers")
+    if spaces.branches and not is_blank(rows.mask):
+        _check_mask(rows, spaces)
+    if not is_blank(rows.action) or not is_blank(rows.chooser):
+        _check_actions(rows, spaces)
+
+
+_HIGHEST = {"status": TRUNCATED_UNSEEN, "purpose": EXPLORE, "chooser": OUTSIDE, "mask": 1, "has_state": 1}
+
+
+def check_one_step_each(rows: Rows) -> None:
+    """Within one tick, an agent can decide only once."""
+    if rows.size > 1:
+        agents = np.sort(rows.agent[rows.is_step])
+        if np.count_nonzero(repeated := agents[1:] == agents[:-1]):
+            raise SidelineError(f"Agent {agents[1:][repeated][0]} decides twice in one tick.")
+
+
+def _check_mask(rows: Rows, spaces: Spaces) -> None:
+    edges = np.cumsum((0, *spaces.branches[:-1]))
+    closed = (np.maximum.reduceat(rows.mask, edges, axis=1) == 0) & rows.is_step[:, None]
+    if closed.any():
+        row, branch = np.argwhere(closed)[0]
+        raise SidelineError(
+            f"Agent {rows.agent[row]} has a mask that forbids every choice of branch {branch}. "
+            "Allow at least one, such as a choice that does nothing."
+        )
+
+
+def _check_actions(rows: Rows, spaces: Spaces) -> None:
+    # A remote game leaves zeros where the server is to choose, and zero may not be a choice.
+    unchosen = ~rows.is_step | ((rows.chooser != OUTSIDE) & (rows.version == 0))
+    start = 0
+    for leaf in spaces.action.leaves:
+        if leaf.kind != "box":
+            column = rows.action[:, start : start + leaf.width]
+            _check_choices(rows, "action", column, *leaf.choices, excused=unchosen[:, None])
+        start += leaf.width
+
+
+def _check_choices(
+    rows: Rows, label: str, column: Array, starts: Array, sizes: Array, excused: Array | bool
+) -> None:
+    fine = (column >= starts) & (column < starts + sizes) & (column % 1 == 0) | excused
+    if not _all(fine):
+        at = np.argwhere(~fine)[0][1]
+        _refuse(
+            rows, label, column, fine, f"a whole number from {starts[at]} to {starts[at] + sizes[at] - 1}"
+        )
+
+
+def _all(flags: Array) -> bool:
+    # Several times faster than flags.all() on the small arrays of one tick.
+    return bool(np.count_nonzero(flags) == flags.size)
+
+
+def _refuse(rows: Rows, label: str, column: Array, fine: Array, expected: str) -> NoReturn:
+    row, *within = np.argwhere(~fine)[0].tolist()
+    place = f" at {within}" if within else ""
+    value = column[(row, *within)]
+    raise SidelineError(f"Agent {rows.agent[row]} has {value} in {label}{place}, but expected {expected}.")

@@ -1,0 +1,404 @@
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class InferenceMode(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    INFERENCE_MODE_REMOTE: _ClassVar[InferenceMode]
+    INFERENCE_MODE_LOCAL: _ClassVar[InferenceMode]
+
+class RowStatus(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    ROW_STATUS_RUNNING: _ClassVar[RowStatus]
+    ROW_STATUS_FIRST: _ClassVar[RowStatus]
+    ROW_STATUS_TERMINATED: _ClassVar[RowStatus]
+    ROW_STATUS_TRUNCATED: _ClassVar[RowStatus]
+    ROW_STATUS_TRUNCATED_UNSEEN: _ClassVar[RowStatus]
+
+class Purpose(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    PURPOSE_TRAIN: _ClassVar[Purpose]
+    PURPOSE_EVALUATE: _ClassVar[Purpose]
+    PURPOSE_EXPLORE: _ClassVar[Purpose]
+
+class Chooser(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    CHOOSER_POLICY: _ClassVar[Chooser]
+    CHOOSER_SNAPSHOT: _ClassVar[Chooser]
+    CHOOSER_OUTSIDE: _ClassVar[Chooser]
+INFERENCE_MODE_REMOTE: InferenceMode
+INFERENCE_MODE_LOCAL: InferenceMode
+ROW_STATUS_RUNNING: RowStatus
+ROW_STATUS_FIRST: RowStatus
+ROW_STATUS_TERMINATED: RowStatus
+ROW_STATUS_TRUNCATED: RowStatus
+ROW_STATUS_TRUNCATED_UNSEEN: RowStatus
+PURPOSE_TRAIN: Purpose
+PURPOSE_EVALUATE: Purpose
+PURPOSE_EXPLORE: Purpose
+CHOOSER_POLICY: Chooser
+CHOOSER_SNAPSHOT: Chooser
+CHOOSER_OUTSIDE: Chooser
+
+class GameMessage(_message.Message):
+    __slots__ = ("hello", "declare", "tick", "report")
+    HELLO_FIELD_NUMBER: _ClassVar[int]
+    DECLARE_FIELD_NUMBER: _ClassVar[int]
+    TICK_FIELD_NUMBER: _ClassVar[int]
+    REPORT_FIELD_NUMBER: _ClassVar[int]
+    hello: Hello
+    declare: Declare
+    tick: Tick
+    report: Report
+    def __init__(self, hello: _Optional[_Union[Hello, _Mapping]] = ..., declare: _Optional[_Union[Declare, _Mapping]] = ..., tick: _Optional[_Union[Tick, _Mapping]] = ..., report: _Optional[_Union[Report, _Mapping]] = ...) -> None: ...
+
+class ServerMessage(_message.Message):
+    __slots__ = ("welcome", "assignment", "actions", "credit", "settings", "finished")
+    WELCOME_FIELD_NUMBER: _ClassVar[int]
+    ASSIGNMENT_FIELD_NUMBER: _ClassVar[int]
+    ACTIONS_FIELD_NUMBER: _ClassVar[int]
+    CREDIT_FIELD_NUMBER: _ClassVar[int]
+    SETTINGS_FIELD_NUMBER: _ClassVar[int]
+    FINISHED_FIELD_NUMBER: _ClassVar[int]
+    welcome: Welcome
+    assignment: Assignment
+    actions: Actions
+    credit: Credit
+    settings: Settings
+    finished: Finished
+    def __init__(self, welcome: _Optional[_Union[Welcome, _Mapping]] = ..., assignment: _Optional[_Union[Assignment, _Mapping]] = ..., actions: _Optional[_Union[Actions, _Mapping]] = ..., credit: _Optional[_Union[Credit, _Mapping]] = ..., settings: _Optional[_Union[Settings, _Mapping]] = ..., finished: _Optional[_Union[Finished, _Mapping]] = ...) -> None: ...
+
+class Hello(_message.Message):
+    __slots__ = ("game_id", "name", "inference_mode", "realtime")
+    GAME_ID_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    INFERENCE_MODE_FIELD_NUMBER: _ClassVar[int]
+    REALTIME_FIELD_NUMBER: _ClassVar[int]
+    game_id: str
+    name: str
+    inference_mode: InferenceMode
+    realtime: bool
+    def __init__(self, game_id: _Optional[str] = ..., name: _Optional[str] = ..., inference_mode: _Optional[_Union[InferenceMode, str]] = ..., realtime: _Optional[bool] = ...) -> None: ...
+
+class Welcome(_message.Message):
+    __slots__ = ("settings", "max_message_bytes", "orphan_ticks")
+    SETTINGS_FIELD_NUMBER: _ClassVar[int]
+    MAX_MESSAGE_BYTES_FIELD_NUMBER: _ClassVar[int]
+    ORPHAN_TICKS_FIELD_NUMBER: _ClassVar[int]
+    settings: Settings
+    max_message_bytes: int
+    orphan_ticks: int
+    def __init__(self, settings: _Optional[_Union[Settings, _Mapping]] = ..., max_message_bytes: _Optional[int] = ..., orphan_ticks: _Optional[int] = ...) -> None: ...
+
+class Settings(_message.Message):
+    __slots__ = ("parameters", "engine")
+    class ParametersEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    class EngineEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    PARAMETERS_FIELD_NUMBER: _ClassVar[int]
+    ENGINE_FIELD_NUMBER: _ClassVar[int]
+    parameters: _containers.ScalarMap[str, float]
+    engine: _containers.ScalarMap[str, float]
+    def __init__(self, parameters: _Optional[_Mapping[str, float]] = ..., engine: _Optional[_Mapping[str, float]] = ...) -> None: ...
+
+class Finished(_message.Message):
+    __slots__ = ("reason",)
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    reason: str
+    def __init__(self, reason: _Optional[str] = ...) -> None: ...
+
+class Declare(_message.Message):
+    __slots__ = ("squad", "behavior", "team", "spaces")
+    SQUAD_FIELD_NUMBER: _ClassVar[int]
+    BEHAVIOR_FIELD_NUMBER: _ClassVar[int]
+    TEAM_FIELD_NUMBER: _ClassVar[int]
+    SPACES_FIELD_NUMBER: _ClassVar[int]
+    squad: int
+    behavior: str
+    team: int
+    spaces: Spaces
+    def __init__(self, squad: _Optional[int] = ..., behavior: _Optional[str] = ..., team: _Optional[int] = ..., spaces: _Optional[_Union[Spaces, _Mapping]] = ...) -> None: ...
+
+class Spaces(_message.Message):
+    __slots__ = ("observation", "action")
+    OBSERVATION_FIELD_NUMBER: _ClassVar[int]
+    ACTION_FIELD_NUMBER: _ClassVar[int]
+    observation: Space
+    action: Space
+    def __init__(self, observation: _Optional[_Union[Space, _Mapping]] = ..., action: _Optional[_Union[Space, _Mapping]] = ...) -> None: ...
+
+class Space(_message.Message):
+    __slots__ = ("kind", "name", "shape", "parts", "sizes", "starts", "dtype", "layout", "low", "high", "spread")
+    class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        BOX: _ClassVar[Space.Kind]
+        DISCRETE: _ClassVar[Space.Kind]
+        MULTI_DISCRETE: _ClassVar[Space.Kind]
+        MULTI_BINARY: _ClassVar[Space.Kind]
+        DICT: _ClassVar[Space.Kind]
+        TUPLE: _ClassVar[Space.Kind]
+    BOX: Space.Kind
+    DISCRETE: Space.Kind
+    MULTI_DISCRETE: Space.Kind
+    MULTI_BINARY: Space.Kind
+    DICT: Space.Kind
+    TUPLE: Space.Kind
+    class Dtype(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        FLOAT32: _ClassVar[Space.Dtype]
+        UINT8: _ClassVar[Space.Dtype]
+    FLOAT32: Space.Dtype
+    UINT8: Space.Dtype
+    class Layout(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        FLAT: _ClassVar[Space.Layout]
+        IMAGE_HWC: _ClassVar[Space.Layout]
+        IMAGE_CHW: _ClassVar[Space.Layout]
+        ENTITIES: _ClassVar[Space.Layout]
+    FLAT: Space.Layout
+    IMAGE_HWC: Space.Layout
+    IMAGE_CHW: Space.Layout
+    ENTITIES: Space.Layout
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    PARTS_FIELD_NUMBER: _ClassVar[int]
+    SIZES_FIELD_NUMBER: _ClassVar[int]
+    STARTS_FIELD_NUMBER: _ClassVar[int]
+    DTYPE_FIELD_NUMBER: _ClassVar[int]
+    LAYOUT_FIELD_NUMBER: _ClassVar[int]
+    LOW_FIELD_NUMBER: _ClassVar[int]
+    HIGH_FIELD_NUMBER: _ClassVar[int]
+    SPREAD_FIELD_NUMBER: _ClassVar[int]
+    kind: Space.Kind
+    name: str
+    shape: _containers.RepeatedScalarFieldContainer[int]
+    parts: _containers.RepeatedCompositeFieldContainer[Space]
+    sizes: _containers.RepeatedScalarFieldContainer[int]
+    starts: _containers.RepeatedScalarFieldContainer[int]
+    dtype: Space.Dtype
+    layout: Space.Layout
+    low: _containers.RepeatedScalarFieldContainer[float]
+    high: _containers.RepeatedScalarFieldContainer[float]
+    spread: float
+    def __init__(self, kind: _Optional[_Union[Space.Kind, str]] = ..., name: _Optional[str] = ..., shape: _Optional[_Iterable[int]] = ..., parts: _Optional[_Iterable[_Union[Space, _Mapping]]] = ..., sizes: _Optional[_Iterable[int]] = ..., starts: _Optional[_Iterable[int]] = ..., dtype: _Optional[_Union[Space.Dtype, str]] = ..., layout: _Optional[_Union[Space.Layout, str]] = ..., low: _Optional[_Iterable[float]] = ..., high: _Optional[_Iterable[float]] = ..., spread: _Optional[float] = ...) -> None: ...
+
+class Assignment(_message.Message):
+    __slots__ = ("squad", "policy", "version", "snapshot")
+    SQUAD_FIELD_NUMBER: _ClassVar[int]
+    POLICY_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    SNAPSHOT_FIELD_NUMBER: _ClassVar[int]
+    squad: int
+    policy: str
+    version: int
+    snapshot: bool
+    def __init__(self, squad: _Optional[int] = ..., policy: _Optional[str] = ..., version: _Optional[int] = ..., snapshot: _Optional[bool] = ...) -> None: ...
+
+class Tick(_message.Message):
+    __slots__ = ("blocks",)
+    BLOCKS_FIELD_NUMBER: _ClassVar[int]
+    blocks: _containers.RepeatedCompositeFieldContainer[Block]
+    def __init__(self, blocks: _Optional[_Iterable[_Union[Block, _Mapping]]] = ...) -> None: ...
+
+class Block(_message.Message):
+    __slots__ = ("squad", "sequence", "agent", "status", "reward", "observations", "mask", "purpose", "tick", "group", "group_reward", "chooser", "action", "logp", "version", "has_state", "state", "steps_played")
+    SQUAD_FIELD_NUMBER: _ClassVar[int]
+    SEQUENCE_FIELD_NUMBER: _ClassVar[int]
+    AGENT_FIELD_NUMBER: _ClassVar[int]
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    REWARD_FIELD_NUMBER: _ClassVar[int]
+    OBSERVATIONS_FIELD_NUMBER: _ClassVar[int]
+    MASK_FIELD_NUMBER: _ClassVar[int]
+    PURPOSE_FIELD_NUMBER: _ClassVar[int]
+    TICK_FIELD_NUMBER: _ClassVar[int]
+    GROUP_FIELD_NUMBER: _ClassVar[int]
+    GROUP_REWARD_FIELD_NUMBER: _ClassVar[int]
+    CHOOSER_FIELD_NUMBER: _ClassVar[int]
+    ACTION_FIELD_NUMBER: _ClassVar[int]
+    LOGP_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    HAS_STATE_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    STEPS_PLAYED_FIELD_NUMBER: _ClassVar[int]
+    squad: int
+    sequence: int
+    agent: bytes
+    status: bytes
+    reward: bytes
+    observations: _containers.RepeatedScalarFieldContainer[bytes]
+    mask: bytes
+    purpose: bytes
+    tick: bytes
+    group: bytes
+    group_reward: bytes
+    chooser: bytes
+    action: bytes
+    logp: bytes
+    version: bytes
+    has_state: bytes
+    state: bytes
+    steps_played: int
+    def __init__(self, squad: _Optional[int] = ..., sequence: _Optional[int] = ..., agent: _Optional[bytes] = ..., status: _Optional[bytes] = ..., reward: _Optional[bytes] = ..., observations: _Optional[_Iterable[bytes]] = ..., mask: _Optional[bytes] = ..., purpose: _Optional[bytes] = ..., tick: _Optional[bytes] = ..., group: _Optional[bytes] = ..., group_reward: _Optional[bytes] = ..., chooser: _Optional[bytes] = ..., action: _Optional[bytes] = ..., logp: _Optional[bytes] = ..., version: _Optional[bytes] = ..., has_state: _Optional[bytes] = ..., state: _Optional[bytes] = ..., steps_played: _Optional[int] = ...) -> None: ...
+
+class Actions(_message.Message):
+    __slots__ = ("blocks",)
+    BLOCKS_FIELD_NUMBER: _ClassVar[int]
+    blocks: _containers.RepeatedScalarFieldContainer[bytes]
+    def __init__(self, blocks: _Optional[_Iterable[bytes]] = ...) -> None: ...
+
+class Credit(_message.Message):
+    __slots__ = ("squad", "until")
+    SQUAD_FIELD_NUMBER: _ClassVar[int]
+    UNTIL_FIELD_NUMBER: _ClassVar[int]
+    squad: int
+    until: int
+    def __init__(self, squad: _Optional[int] = ..., until: _Optional[int] = ...) -> None: ...
+
+class Report(_message.Message):
+    __slots__ = ("stage", "stats")
+    STAGE_FIELD_NUMBER: _ClassVar[int]
+    STATS_FIELD_NUMBER: _ClassVar[int]
+    stage: str
+    stats: _containers.RepeatedCompositeFieldContainer[Stat]
+    def __init__(self, stage: _Optional[str] = ..., stats: _Optional[_Iterable[_Union[Stat, _Mapping]]] = ...) -> None: ...
+
+class Stat(_message.Message):
+    __slots__ = ("name", "value", "summary")
+    class Summary(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        MEAN: _ClassVar[Stat.Summary]
+        LATEST: _ClassVar[Stat.Summary]
+        SUM: _ClassVar[Stat.Summary]
+    MEAN: Stat.Summary
+    LATEST: Stat.Summary
+    SUM: Stat.Summary
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    value: float
+    summary: Stat.Summary
+    def __init__(self, name: _Optional[str] = ..., value: _Optional[float] = ..., summary: _Optional[_Union[Stat.Summary, str]] = ...) -> None: ...
+
+class WeightsRequest(_message.Message):
+    __slots__ = ("policy", "version", "graph_id")
+    POLICY_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    GRAPH_ID_FIELD_NUMBER: _ClassVar[int]
+    policy: str
+    version: int
+    graph_id: str
+    def __init__(self, policy: _Optional[str] = ..., version: _Optional[int] = ..., graph_id: _Optional[str] = ...) -> None: ...
+
+class WeightsChunk(_message.Message):
+    __slots__ = ("version", "graph_id", "graph", "weights")
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    GRAPH_ID_FIELD_NUMBER: _ClassVar[int]
+    GRAPH_FIELD_NUMBER: _ClassVar[int]
+    WEIGHTS_FIELD_NUMBER: _ClassVar[int]
+    version: int
+    graph_id: str
+    graph: bytes
+    weights: bytes
+    def __init__(self, version: _Optional[int] = ..., graph_id: _Optional[str] = ..., graph: _Optional[bytes] = ..., weights: _Optional[bytes] = ...) -> None: ...
+
+class StatusRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class Status(_message.Message):
+    __slots__ = ("run", "waiting_for", "policies", "games")
+    RUN_FIELD_NUMBER: _ClassVar[int]
+    WAITING_FOR_FIELD_NUMBER: _ClassVar[int]
+    POLICIES_FIELD_NUMBER: _ClassVar[int]
+    GAMES_FIELD_NUMBER: _ClassVar[int]
+    run: str
+    waiting_for: str
+    policies: _containers.RepeatedCompositeFieldContainer[PolicyStatus]
+    games: _containers.RepeatedCompositeFieldContainer[GameStatus]
+    def __init__(self, run: _Optional[str] = ..., waiting_for: _Optional[str] = ..., policies: _Optional[_Iterable[_Union[PolicyStatus, _Mapping]]] = ..., games: _Optional[_Iterable[_Union[GameStatus, _Mapping]]] = ...) -> None: ...
+
+class PolicyStatus(_message.Message):
+    __slots__ = ("policy", "algo", "state", "version", "iteration", "env_steps", "episode_return_mean", "evaluation_return_mean", "lag", "progress", "rows", "episodes", "episodes_open", "episodes_cut")
+    POLICY_FIELD_NUMBER: _ClassVar[int]
+    ALGO_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    ITERATION_FIELD_NUMBER: _ClassVar[int]
+    ENV_STEPS_FIELD_NUMBER: _ClassVar[int]
+    EPISODE_RETURN_MEAN_FIELD_NUMBER: _ClassVar[int]
+    EVALUATION_RETURN_MEAN_FIELD_NUMBER: _ClassVar[int]
+    LAG_FIELD_NUMBER: _ClassVar[int]
+    PROGRESS_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    EPISODES_FIELD_NUMBER: _ClassVar[int]
+    EPISODES_OPEN_FIELD_NUMBER: _ClassVar[int]
+    EPISODES_CUT_FIELD_NUMBER: _ClassVar[int]
+    policy: str
+    algo: str
+    state: str
+    version: int
+    iteration: int
+    env_steps: int
+    episode_return_mean: float
+    evaluation_return_mean: float
+    lag: float
+    progress: float
+    rows: RowCounts
+    episodes: int
+    episodes_open: int
+    episodes_cut: int
+    def __init__(self, policy: _Optional[str] = ..., algo: _Optional[str] = ..., state: _Optional[str] = ..., version: _Optional[int] = ..., iteration: _Optional[int] = ..., env_steps: _Optional[int] = ..., episode_return_mean: _Optional[float] = ..., evaluation_return_mean: _Optional[float] = ..., lag: _Optional[float] = ..., progress: _Optional[float] = ..., rows: _Optional[_Union[RowCounts, _Mapping]] = ..., episodes: _Optional[int] = ..., episodes_open: _Optional[int] = ..., episodes_cut: _Optional[int] = ...) -> None: ...
+
+class RowCounts(_message.Message):
+    __slots__ = ("received", "trained", "queued", "dropped", "not_for_training")
+    RECEIVED_FIELD_NUMBER: _ClassVar[int]
+    TRAINED_FIELD_NUMBER: _ClassVar[int]
+    QUEUED_FIELD_NUMBER: _ClassVar[int]
+    DROPPED_FIELD_NUMBER: _ClassVar[int]
+    NOT_FOR_TRAINING_FIELD_NUMBER: _ClassVar[int]
+    received: int
+    trained: int
+    queued: int
+    dropped: int
+    not_for_training: int
+    def __init__(self, received: _Optional[int] = ..., trained: _Optional[int] = ..., queued: _Optional[int] = ..., dropped: _Optional[int] = ..., not_for_training: _Optional[int] = ...) -> None: ...
+
+class GameStatus(_message.Message):
+    __slots__ = ("game_id", "name", "inference_mode", "realtime", "stage", "policies", "steps", "steps_per_second", "throttled")
+    GAME_ID_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    INFERENCE_MODE_FIELD_NUMBER: _ClassVar[int]
+    REALTIME_FIELD_NUMBER: _ClassVar[int]
+    STAGE_FIELD_NUMBER: _ClassVar[int]
+    POLICIES_FIELD_NUMBER: _ClassVar[int]
+    STEPS_FIELD_NUMBER: _ClassVar[int]
+    STEPS_PER_SECOND_FIELD_NUMBER: _ClassVar[int]
+    THROTTLED_FIELD_NUMBER: _ClassVar[int]
+    game_id: str
+    name: str
+    inference_mode: str
+    realtime: bool
+    stage: str
+    policies: _containers.RepeatedScalarFieldContainer[str]
+    steps: int
+    steps_per_second: float
+    throttled: bool
+    def __init__(self, game_id: _Optional[str] = ..., name: _Optional[str] = ..., inference_mode: _Optional[str] = ..., realtime: _Optional[bool] = ..., stage: _Optional[str] = ..., policies: _Optional[_Iterable[str]] = ..., steps: _Optional[int] = ..., steps_per_second: _Optional[float] = ..., throttled: _Optional[bool] = ...) -> None: ...

@@ -1,0 +1,252 @@
+"""What agents observe and do, and how values of those spaces become flat columns."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, cast
+
+import numpy as np
+from google.protobuf import json_format
+from numpy.typing import NDArray
+
+from sideline_client.errors import SidelineError
+from sideline_client.protocol import sideline_pb2 as pb
+
+Array = NDArray[Any]
+Kind = Literal["box", "discrete", "multi_discrete", "multi_binary", "dict", "tuple"]
+Layout = Literal["flat", "image_hwc", "image_chw", "entities"]
+
+
+@dataclass(frozen=True)
+class Space:
+    """An observation or action space. The fields mean what they do in the contract's `Space`."""
+
+    kind: Kind
+    shape: tuple[int, ...] = ()
+    name: str = ""
+    parts: tuple[Space, ...] = ()
+    sizes: tuple[int, ...] = ()
+    starts: tuple[int, ...] = ()
+    dtype: Literal["float32", "uint8"] = "float32"
+    layout: Layout = "flat"
+    low: tuple[float, ...] = ()
+    high: tuple[float, ...] = ()
+    spread: float = 1.0
+
+    @cached_property
+    def leaves(self) -> tuple[Space, ...]:
+        if self.kind in ("dict", "tuple"):
+            return tuple(leaf for part in self.parts for leaf in part.leaves)
+        return (self,)
+
+    @cached_property
+    def width(self) -> int:
+        """How many numbers one value has."""
+        return sum(math.prod(leaf.shape) for leaf in self.leaves)
+
+    @cached_property
+    def column_dtype(self) -> np.dtype[Any]:
+        return np.dtype(self.dtype if self.kind == "box" else "int32")
+
+    @cached_property
+    def choices(self) -> tuple[Array, Array]:
+        """The first value and the number of values of each of a discrete leaf's numbers."""
+        sizes = np.array((2,) * self.width if self.kind == "multi_binary" else self.sizes, np.int64)
+        return np.array(self.starts or np.zeros_like(sizes), np.int64), sizes
+
+    @cached_property
+    def bounds(self) -> tuple[Array, Array]:
+        """The lowest and the highest value of each of a box's numbers."""
+        low, high = np.array(self.low or -np.inf), np.array(self.high or np.inf)
+        return np.broadcast_to(low, self.width), np.broadcast_to(high, self.width)
+
+    def split(self, value: Any) -> list[Any]:
+        """The leaves of a value, in declared order."""
+        if not self.parts:
+            return [value]
+        if self.kind == "dict":
+            names = [part.name for part in self.parts]
+            if not isinstance(value, Mapping) or any(name not in value for name in names):
+                found = f"the keys {list(value)}" if isinstance(value, Mapping) else type(value).__name__
+                raise SidelineError(f"Expected a dict with the keys {names}, but got {found}.")
+            value = [value[name] for name in names]
+        elif not isinstance(value, Sequence | np.ndarray) or len(value) != len(self.parts):
+            raise SidelineError(f"Expected a tuple of {len(self.parts)} values, but got {value!r:.80}.")
+        return [leaf for part, item in zip(self.parts, value, strict=True) for leaf in part.split(item)]
+
+    def join(self, leaves: Iterator[Any]) -> Any:
+        """The inverse of `split`."""
+        if self.kind == "dict":
+            return {part.name: part.join(leaves) for part in self.parts}
+        if self.kind == "tuple":
+            return tuple(part.join(leaves) for part in self.parts)
+        return next(leaves)
+
+    def stack(self, values: Sequence[Any]) -> Any:
+        """Several values as one batch."""
+        return self.join(iter(zip(*map(self.split, values), strict=True))) if self.parts else values
+
+    def pick(self, batch: Any, index: Any) -> Any:
+        """One value of a batch, or some of them."""
+        return self.join(leaf[index] for leaf in self.split(batch)) if self.parts else batch[index]
+
+    def __str__(self) -> str:
+        if self.parts:
+            parts = (f"{part.name!r}: {part}" if part.name else str(part) for part in self.parts)
+            return f"{self.kind}({', '.join(parts)})"
+        if self.kind != "box":
+            starts = f" from {list(self.starts)}" if self.starts else ""
+            return f"{self.kind} {list(self.sizes or self.shape)}{starts}"
+        text = f"{self.dtype} with shape {list(self.shape)}"
+        text += f" as {self.layout}" if self.layout != "flat" else ""
+        text += f" from {list(self.low)} to {list(self.high)}" if self.low or self.high else ""
+        return text + (f" and spread {self.spread:g}" if self.spread != 1 else "")
+
+    def to_proto(self) -> pb.Space:
+        return pb.Space(
+            kind=self.kind.upper(),
+            name=self.name,
+            shape=self.shape,
+            parts=[part.to_proto() for part in self.parts],
+            sizes=self.sizes,
+            starts=self.starts,
+            dtype=self.dtype.upper(),
+            layout=self.layout.upper(),
+            low=self.low,
+            high=self.high,
+            spread=self.spread,
+        )
+
+    @staticmethod
+    def from_proto(message: pb.Space) -> Space:
+        try:
+            kind = pb.Space.Kind.Name(message.kind)
+            dtype = pb.Space.Dtype.Name(message.dtype)
+            layout = pb.Space.Layout.Name(message.layout)
+        except ValueError as error:
+            raise SidelineError(f"The space {message.name!r} is of an unknown sort: {error}.") from None
+        return Space(
+            kind=cast(Any, kind.lower()),
+            name=message.name,
+            shape=tuple(message.shape),
+            parts=tuple(map(Space.from_proto, message.parts)),
+            sizes=tuple(message.sizes),
+            starts=tuple(message.starts) if any(message.starts) else (),
+            dtype=cast(Any, dtype.lower()),
+            layout=cast(Any, layout.lower()),
+            low=tuple(message.low),
+            high=tuple(message.high),
+            spread=message.spread or 1.0,
+        )
+
+
+@dataclass(frozen=True)
+class Spaces:
+    """The two spaces of a behavior, and so of its policy."""
+
+    observation: Space
+    action: Space
+
+    @cached_property
+    def branches(self) -> tuple[int, ...]:
+        """The size of each discrete number in an action."""
+        leaves = (leaf for leaf in self.action.leaves if leaf.kind != "box")
+        return tuple(int(size) for leaf in leaves for size in leaf.choices[1])
+
+    @cached_property
+    def continuous(self) -> int:
+        """How many continuous numbers an action has."""
+        return self.action.width - len(self.branches)
+
+    def observation_columns(self, batch: Any, rows: int) -> tuple[Array, ...]:
+        """A batch of observations as columns. They are copies, since games reuse their arrays."""
+        leaves, values = self.observation.leaves, self.observation.split(batch)
+        return tuple(
+            as_column(values[i], leaf.column_dtype, (rows, *leaf.shape), observation_label(i, leaf))
+            for i, leaf in enumerate(leaves)
+        )
+
+    def action_column(self, batch: Any, rows: int) -> Array:
+        """A batch of actions as float32 [rows, width]."""
+        columns = [
+            as_column(value, np.float32, (rows, *leaf.shape), "the action").reshape(rows, leaf.width)
+            for leaf, value in zip(self.action.leaves, self.action.split(batch), strict=True)
+        ]
+        return np.concatenate(columns, axis=1)
+
+    def action_batch(self, column: Array) -> Any:
+        """The inverse of `action_column`."""
+        leaves, start = [], 0
+        for leaf in self.action.leaves:
+            values = column[:, start : start + leaf.width].reshape(len(column), *leaf.shape)
+            leaves.append(values.astype(_ACTION_DTYPES[leaf.kind]))
+            start += leaf.width
+        return self.action.join(iter(leaves))
+
+    def difference(self, expected: Spaces) -> tuple[str, str] | None:
+        """Where these spaces first differ from the expected ones: what they have, and what was expected."""
+        ours, theirs = self.observation.leaves, expected.observation.leaves
+        if len(ours) == len(theirs):
+            for index, (our, their) in enumerate(zip(ours, theirs, strict=True)):
+                if replace(our, name="") != replace(their, name=""):
+                    return f"{observation_label(index, our)} of {our}", str(their)
+        if self.observation != expected.observation:
+            return f"observations of {self.observation}", str(expected.observation)
+        if self.action != expected.action:
+            return f"actions of {self.action}", str(expected.action)
+        return None
+
+    def to_proto(self) -> pb.Spaces:
+        return pb.Spaces(observation=self.observation.to_proto(), action=self.action.to_proto())
+
+    @staticmethod
+    def from_proto(message: pb.Spaces) -> Spaces:
+        return Spaces(_unbounded(Space.from_proto(message.observation)), Space.from_proto(message.action))
+
+    def to_json(self) -> str:
+        return json_format.MessageToJson(self.to_proto(), indent=None)
+
+    @staticmethod
+    def from_json(text: str) -> Spaces:
+        return Spaces.from_proto(json_format.Parse(text, pb.Spaces()))
+
+
+_ACTION_DTYPES = {
+    "box": np.float32,
+    "discrete": np.int64,
+    "multi_discrete": np.int64,
+    "multi_binary": np.int8,
+}
+
+
+def _unbounded(space: Space) -> Space:
+    """An observation's bounds mean nothing to a policy, so they must not tell two games apart."""
+    return replace(space, low=(), high=(), parts=tuple(map(_unbounded, space.parts)))
+
+
+def observation_label(index: int, leaf: Space) -> str:
+    return f"observation {index} ({leaf.name!r})" if leaf.name else f"observation {index}"
+
+
+def as_column(value: Any, dtype: Any, shape: tuple[int, ...], label: str) -> Array:
+    """A copy of `value` as an array, which must have this shape and, if integer, lose nothing."""
+    try:
+        given = np.asarray(value)
+        if given.dtype.kind not in "biuf":
+            raise TypeError(f"it holds {given.dtype.name}")
+    except (TypeError, ValueError) as error:
+        raise SidelineError(f"Cannot read {label} as an array of numbers: {error}") from None
+    if given.shape != shape:
+        if not given.size and not shape[0]:
+            return np.zeros(shape, dtype)
+        skip = int(given.shape[:1] == shape[:1] and len(shape + given.shape) > 2)
+        found, expected = list(given.shape[skip:]), list(shape[skip:])
+        raise SidelineError(f"Got {label} with shape {found}, but expected {expected}.")
+    column = given.astype(dtype, order="C")
+    if column.dtype.kind != "f" and column.dtype != given.dtype and (column != given).any():
+        wrong = given[column != given].flat[0]
+        raise SidelineError(f"Got {label} with the value {wrong}, but expected {column.dtype.name} values.")
+    return column

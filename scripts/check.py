@@ -1,0 +1,30 @@
+"""Check the stubs, lint, types and import rules, then run the tests. Arguments go to pytest."""
+
+import subprocess
+import sys
+
+from environment import BIN, ROOT, prepare
+
+CHECKS = [
+    ["python", "scripts/stubs.py", "--check"],
+    ["ruff", "check"],
+    ["ruff", "format", "--check"],
+    ["mypy"],
+    ["lint-imports"],
+    ["pytest", "--quiet", "--numprocesses=2", *sys.argv[1:]],
+]
+
+
+def main() -> None:
+    prepare("dev")
+    failed = []
+    for program, *arguments in CHECKS:
+        print("$", program, *arguments, flush=True)
+        if subprocess.call([str(BIN / program), *arguments], cwd=ROOT):
+            failed.append(" ".join([program, *arguments]))
+    if failed:
+        sys.exit("Failed: " + "; ".join(failed))
+
+
+if __name__ == "__main__":
+    main()

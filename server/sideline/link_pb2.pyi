@@ -1,0 +1,127 @@
+from sideline_client.protocol import sideline_pb2 as _sideline_pb2
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from collections.abc import Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class Envelope(_message.Message):
+    __slots__ = ("enroll", "experience", "departure", "publication", "allowance", "launch", "learner_address", "stop", "ready", "failure", "note", "status", "metrics", "report", "which_policy", "whole_status", "answer", "question")
+    ENROLL_FIELD_NUMBER: _ClassVar[int]
+    EXPERIENCE_FIELD_NUMBER: _ClassVar[int]
+    DEPARTURE_FIELD_NUMBER: _ClassVar[int]
+    PUBLICATION_FIELD_NUMBER: _ClassVar[int]
+    ALLOWANCE_FIELD_NUMBER: _ClassVar[int]
+    LAUNCH_FIELD_NUMBER: _ClassVar[int]
+    LEARNER_ADDRESS_FIELD_NUMBER: _ClassVar[int]
+    STOP_FIELD_NUMBER: _ClassVar[int]
+    READY_FIELD_NUMBER: _ClassVar[int]
+    FAILURE_FIELD_NUMBER: _ClassVar[int]
+    NOTE_FIELD_NUMBER: _ClassVar[int]
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    METRICS_FIELD_NUMBER: _ClassVar[int]
+    REPORT_FIELD_NUMBER: _ClassVar[int]
+    WHICH_POLICY_FIELD_NUMBER: _ClassVar[int]
+    WHOLE_STATUS_FIELD_NUMBER: _ClassVar[int]
+    ANSWER_FIELD_NUMBER: _ClassVar[int]
+    QUESTION_FIELD_NUMBER: _ClassVar[int]
+    enroll: Enroll
+    experience: Experience
+    departure: Departure
+    publication: Publication
+    allowance: Allowance
+    launch: Launch
+    learner_address: str
+    stop: Stop
+    ready: str
+    failure: str
+    note: str
+    status: _sideline_pb2.Status
+    metrics: str
+    report: _sideline_pb2.Report
+    which_policy: _sideline_pb2.Declare
+    whole_status: _sideline_pb2.StatusRequest
+    answer: Answer
+    question: int
+    def __init__(self, enroll: _Optional[_Union[Enroll, _Mapping]] = ..., experience: _Optional[_Union[Experience, _Mapping]] = ..., departure: _Optional[_Union[Departure, _Mapping]] = ..., publication: _Optional[_Union[Publication, _Mapping]] = ..., allowance: _Optional[_Union[Allowance, _Mapping]] = ..., launch: _Optional[_Union[Launch, _Mapping]] = ..., learner_address: _Optional[str] = ..., stop: _Optional[_Union[Stop, _Mapping]] = ..., ready: _Optional[str] = ..., failure: _Optional[str] = ..., note: _Optional[str] = ..., status: _Optional[_Union[_sideline_pb2.Status, _Mapping]] = ..., metrics: _Optional[str] = ..., report: _Optional[_Union[_sideline_pb2.Report, _Mapping]] = ..., which_policy: _Optional[_Union[_sideline_pb2.Declare, _Mapping]] = ..., whole_status: _Optional[_Union[_sideline_pb2.StatusRequest, _Mapping]] = ..., answer: _Optional[_Union[Answer, _Mapping]] = ..., question: _Optional[int] = ...) -> None: ...
+
+class Answer(_message.Message):
+    __slots__ = ("refusal", "text", "status")
+    REFUSAL_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    refusal: str
+    text: str
+    status: _sideline_pb2.Status
+    def __init__(self, refusal: _Optional[str] = ..., text: _Optional[str] = ..., status: _Optional[_Union[_sideline_pb2.Status, _Mapping]] = ...) -> None: ...
+
+class Launch(_message.Message):
+    __slots__ = ("config", "secret")
+    CONFIG_FIELD_NUMBER: _ClassVar[int]
+    SECRET_FIELD_NUMBER: _ClassVar[int]
+    config: str
+    secret: bytes
+    def __init__(self, config: _Optional[str] = ..., secret: _Optional[bytes] = ...) -> None: ...
+
+class Stop(_message.Message):
+    __slots__ = ("finished",)
+    FINISHED_FIELD_NUMBER: _ClassVar[int]
+    finished: str
+    def __init__(self, finished: _Optional[str] = ...) -> None: ...
+
+class Enroll(_message.Message):
+    __slots__ = ("policy", "declare")
+    POLICY_FIELD_NUMBER: _ClassVar[int]
+    DECLARE_FIELD_NUMBER: _ClassVar[int]
+    policy: str
+    declare: _sideline_pb2.Declare
+    def __init__(self, policy: _Optional[str] = ..., declare: _Optional[_Union[_sideline_pb2.Declare, _Mapping]] = ...) -> None: ...
+
+class Experience(_message.Message):
+    __slots__ = ("policy", "game_id", "block", "last_sequence", "steps_relayed", "steps_lost")
+    POLICY_FIELD_NUMBER: _ClassVar[int]
+    GAME_ID_FIELD_NUMBER: _ClassVar[int]
+    BLOCK_FIELD_NUMBER: _ClassVar[int]
+    LAST_SEQUENCE_FIELD_NUMBER: _ClassVar[int]
+    STEPS_RELAYED_FIELD_NUMBER: _ClassVar[int]
+    STEPS_LOST_FIELD_NUMBER: _ClassVar[int]
+    policy: str
+    game_id: str
+    block: _sideline_pb2.Block
+    last_sequence: int
+    steps_relayed: int
+    steps_lost: int
+    def __init__(self, policy: _Optional[str] = ..., game_id: _Optional[str] = ..., block: _Optional[_Union[_sideline_pb2.Block, _Mapping]] = ..., last_sequence: _Optional[int] = ..., steps_relayed: _Optional[int] = ..., steps_lost: _Optional[int] = ...) -> None: ...
+
+class Departure(_message.Message):
+    __slots__ = ("game_id", "for_good")
+    GAME_ID_FIELD_NUMBER: _ClassVar[int]
+    FOR_GOOD_FIELD_NUMBER: _ClassVar[int]
+    game_id: str
+    for_good: bool
+    def __init__(self, game_id: _Optional[str] = ..., for_good: _Optional[bool] = ...) -> None: ...
+
+class Publication(_message.Message):
+    __slots__ = ("policy", "version", "graph", "weights", "spaces", "logged_state_size")
+    POLICY_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    GRAPH_FIELD_NUMBER: _ClassVar[int]
+    WEIGHTS_FIELD_NUMBER: _ClassVar[int]
+    SPACES_FIELD_NUMBER: _ClassVar[int]
+    LOGGED_STATE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    policy: str
+    version: int
+    graph: bytes
+    weights: bytes
+    spaces: _sideline_pb2.Spaces
+    logged_state_size: int
+    def __init__(self, policy: _Optional[str] = ..., version: _Optional[int] = ..., graph: _Optional[bytes] = ..., weights: _Optional[bytes] = ..., spaces: _Optional[_Union[_sideline_pb2.Spaces, _Mapping]] = ..., logged_state_size: _Optional[int] = ...) -> None: ...
+
+class Allowance(_message.Message):
+    __slots__ = ("policy", "until")
+    POLICY_FIELD_NUMBER: _ClassVar[int]
+    UNTIL_FIELD_NUMBER: _ClassVar[int]
+    policy: str
+    until: int
+    def __init__(self, policy: _Optional[str] = ..., until: _Optional[int] = ...) -> None: ...
