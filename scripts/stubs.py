@@ -16,6 +16,7 @@ PROTOS = ROOT / "protos"
 PACKAGES = {
     "sideline/v1/sideline.proto": "clients/python/sideline_client/protocol",
     "sideline/internal/link.proto": "server/sideline",
+    "unity/communicator.proto": "clients/python/sideline_client/games/unity",
 }
 
 REWRITES = {

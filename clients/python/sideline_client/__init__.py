@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from sideline_client.client import Client
     from sideline_client.errors import RunFinished, ServerUnavailable, SidelineError
+    from sideline_client.games.unity.adapter import MLAgentsAdapter
     from sideline_client.policy_client import PolicyClient
     from sideline_client.protocol.rows import Status
     from sideline_client.protocol.spaces import Space
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Client",
+    "MLAgentsAdapter",
     "PolicyClient",
     "RunFinished",
     "ServerUnavailable",
@@ -26,6 +28,7 @@ __all__ = [
 # Loaded on first use, so that the server's processes can share the protocol without importing gRPC.
 _MODULES = {
     "Client": "client",
+    "MLAgentsAdapter": "games.unity.adapter",
     "PolicyClient": "policy_client",
     "RunFinished": "errors",
     "ServerUnavailable": "errors",

@@ -1,13 +1,16 @@
 """The kinds of game that `play` and `train` can run."""
 
 from collections.abc import Callable
-from typing import Protocol
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Protocol
 
-from sideline_client.client import Client
 from sideline_client.errors import SidelineError
 from sideline_client.games.options import GameOptions
 
-Connect = Callable[[str], Client]
+if TYPE_CHECKING:
+    from sideline_client.client import Client
+
+Connect = Callable[[str], "Client"]
 """Makes the client for one game, given a name to show for it."""
 
 
@@ -20,12 +23,25 @@ class Games(Protocol):
 
 def open_games(options: GameOptions, seed: int | None) -> Games:
     """Prepare the games, so that a mistake in the options shows before any server is involved."""
-    if (options.env is None) == (options.env_fn is None):
-        raise SidelineError("Name one game, with --env or --env-fn. For example: --env CartPole-v1")
+    in_engine = options.engine or options.game
+    if sum(kind is not None for kind in (options.env, options.env_fn, in_engine)) != 1:
+        raise SidelineError(
+            "Name one game: --env ID, --env-fn MODULE:CALLABLE, --game BUILD, or --engine unity for the "
+            "editor. For example: --env CartPole-v1"
+        )
+    if in_engine:
+        from sideline_client.games.engines import EngineGames
+        from sideline_client.games.unity.bridge import Unity
+
+        return EngineGames(Unity(options), options, seed)
+    if flags := options.engine_flags():
+        raise SidelineError(f"Only a game in an engine takes {', '.join(flags)}, not a Python environment.")
     from sideline_client.games.environments import open_environments
 
     return open_environments(options, seed)
 
 
 def game_name(options: GameOptions) -> str:
-    return options.env or options.env_fn or "game"
+    if options.game:
+        return PurePath(options.game).stem
+    return options.env or options.env_fn or (options.engine.value if options.engine else "game")

@@ -1,17 +1,27 @@
-"""Which games to run, and how. Each field is a flag of `play` and `train`, and a key of the config's `game`."""
+"""Which games to run, and how. Each field is a flag of `play` and `train`, and a config key in `game`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from enum import Enum
-from typing import Annotated
+from typing import Annotated, get_args
 
 from typer import Option
 
 _PANEL = "Games"
+_ENGINE_PANEL = "Games in an engine"
 
 
 class Mode(str, Enum):
     LOCAL = "local"
     REMOTE = "remote"
+
+
+class EngineName(str, Enum):
+    UNITY = "unity"
+
+
+class ImageOrder(str, Enum):
+    HWC = "hwc"
+    CHW = "chw"
 
 
 @dataclass(frozen=True)
@@ -29,7 +39,11 @@ class GameOptions:
     ] = None
     num_envs: Annotated[
         int | None,
-        Option(min=1, help="Copies of the game. Default: 8 of a Python one.", rich_help_panel=_PANEL),
+        Option(
+            min=1,
+            help="Copies of the game. Default: 8 of a Python one, 1 of a build.",
+            rich_help_panel=_PANEL,
+        ),
     ] = None
     inference_mode: Annotated[
         Mode,
@@ -42,3 +56,76 @@ class GameOptions:
     realtime: Annotated[
         bool, Option("--realtime", help="Never make the game wait for the learner.", rich_help_panel=_PANEL)
     ] = False
+
+    engine: Annotated[
+        EngineName | None,
+        Option(
+            case_sensitive=False,
+            help="The game's engine. With no --game, wait for Play in its editor.",
+            rich_help_panel=_ENGINE_PANEL,
+        ),
+    ] = None
+    game: Annotated[
+        str | None,
+        Option(
+            metavar="PATH", help="A build to launch. Alone, it means Unity.", rich_help_panel=_ENGINE_PANEL
+        ),
+    ] = None
+    game_port: Annotated[
+        int | None,
+        Option(
+            min=0,
+            max=65535,
+            help="Where the game connects; further copies count up. Default: the editor's, or free ones.",
+            rich_help_panel=_ENGINE_PANEL,
+        ),
+    ] = None
+    game_args: Annotated[
+        str | None,
+        Option(
+            metavar="ARGS", help="More arguments for the build, in quotes.", rich_help_panel=_ENGINE_PANEL
+        ),
+    ] = None
+    game_logs: Annotated[
+        str | None,
+        Option(
+            metavar="DIR",
+            help="Where the builds' logs go. Default: a new temporary folder.",
+            rich_help_panel=_ENGINE_PANEL,
+        ),
+    ] = None
+    no_graphics: Annotated[
+        bool,
+        Option("--no-graphics", help="Launch headless. Cameras see nothing.", rich_help_panel=_ENGINE_PANEL),
+    ] = False
+    time_scale: Annotated[
+        float | None,
+        Option(
+            min=1,
+            help="How many times faster the game runs. Default: 20, or its own speed with --realtime.",
+            rich_help_panel=_ENGINE_PANEL,
+        ),
+    ] = None
+    num_areas: Annotated[
+        int,
+        Option(
+            min=1, help="Copies that Unity's Training Area Replicator makes.", rich_help_panel=_ENGINE_PANEL
+        ),
+    ] = 1
+    image_order: Annotated[
+        ImageOrder,
+        Option(
+            case_sensitive=False,
+            help="How Unity orders an uncompressed image that is declared channels first. Default: hwc.",
+            rich_help_panel=_ENGINE_PANEL,
+        ),
+    ] = ImageOrder.HWC
+
+    def engine_flags(self) -> list[str]:
+        """The flags that are set, of those that only a game in an engine takes."""
+        return [
+            "--" + field.name.replace("_", "-")
+            for field in fields(self)
+            if get_args(field.type)[1].rich_help_panel == _ENGINE_PANEL
+            and getattr(self, field.name) != field.default
+        ]

@@ -1,0 +1,182 @@
+"""Keeps an engine's games playing: launches builds and relaunches them, or waits for the editor."""
+
+import itertools
+import logging
+import queue
+import secrets
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+from typing import Generic, NoReturn, Protocol, TypeVar
+
+from sideline_client.client import Client
+from sideline_client.errors import RunFinished, SidelineError
+from sideline_client.games import Connect, game_name
+from sideline_client.games.builds import Build, find_program, split_arguments
+from sideline_client.games.life import POLL_SECONDS, GameLeft, Life
+from sideline_client.games.options import GameOptions
+
+log = logging.getLogger("sideline")
+
+# A build is given up when this many lives in a row were short.
+SHORT_LIVES = 3
+SHORT_LIFE_SECONDS = 60.0
+QUIT_SECONDS = 5.0
+
+
+class Port(Protocol):
+    """Where one game at a time connects, on loopback."""
+
+    number: int
+
+    def close(self) -> None: ...
+
+
+P = TypeVar("P", bound=Port)
+
+
+class Engine(Protocol[P]):
+    """All that differs between engines."""
+
+    name: str
+    editor_port: int
+
+    def listen(self, port: int) -> P:
+        """0 takes any free port."""
+
+    def arguments(self, port: int, seed: int, log_file: Path) -> list[str]:
+        """What makes a build connect."""
+
+    def bridge(self, port: P, life: Life) -> NoReturn:
+        """Wait for a game and relay it, until `GameLeft` or an error. Then tell the game to quit."""
+
+
+class EngineGames(Generic[P]):
+    """Each copy of the game has a port and a thread, so that none waits for another."""
+
+    def __init__(self, engine: Engine[P], options: GameOptions, seed: int | None) -> None:
+        self._engine, self._options = engine, options
+        self._seed = secrets.randbits(31) if seed is None else seed
+        self._program = find_program(options.game) if options.game else None
+        self._arguments = split_arguments(options.game_args or "")
+        if not self._program and ((options.num_envs or 1) > 1 or options.no_graphics or self._arguments):
+            raise SidelineError(
+                "--num-envs, --no-graphics and --game-args need a build to launch. Name one with --game, or "
+                "leave them out to play in the editor."
+            )
+        first = options.game_port
+        if first is None:
+            first = 0 if self._program else engine.editor_port
+        with ExitStack() as stack:
+            numbers = [first and first + copy for copy in range(options.num_envs or 1)]
+            self._ports = [stack.enter_context(closing(engine.listen(number))) for number in numbers]
+            self.close = stack.pop_all().close
+        self._stopping = threading.Event()
+        self._clients: set[Client] = set()
+
+    def play(self, connect: Connect) -> None:
+        """A game that fails is left out, and the others go on. The last one's error is raised."""
+        self._connect = connect
+        with ThreadPoolExecutor(len(self._ports), "sideline-game") as threads:
+            games: list[Future[None]] = []
+            try:
+                if self._program:
+                    logs = Path(self._options.game_logs or tempfile.mkdtemp(prefix="sideline-logs-"))
+                    log.info("Launching %s. Its logs are in %s.", self._program, logs)
+                    for copy in range(len(self._ports)):
+                        games.append(threads.submit(self._keep_launching, copy, logs.absolute()))
+                else:
+                    games.append(threads.submit(self._keep_waiting))
+                _watch(games)
+            finally:
+                self._stopping.set()
+                if wait(games, 4 * POLL_SECONDS).not_done:
+                    for client in list(self._clients):
+                        client.close()  # which releases a thread that is waiting for the server
+
+    def _keep_waiting(self) -> None:
+        port, name = self._ports[0], f"{self._engine.name} editor"
+        waiting = stage = f"waiting for Play in the editor, on port {port.number}"
+        for seed in self._seeds(0):
+            log.info("Listening on port %d. Press Play in the %s.", port.number, name)
+            with self._life(name, seed, lambda: True) as life:
+                life.reach(stage, hint=None)
+                try:
+                    self._engine.bridge(port, life)
+                except GameLeft:
+                    stage = waiting
+                except SidelineError as error:
+                    if isinstance(error, RunFinished) or not life.has_connected or self._stopping.is_set():
+                        raise
+                    # The fault can be mended in the editor, so the run need not end.
+                    log.error("Stopped the %s. %s", name, error)
+                    stage = f"{waiting}; the last game was stopped. {error}"
+
+    def _keep_launching(self, copy: int, logs: Path) -> None:
+        name, short_lives = f"{game_name(self._options)}-{copy}", 0
+        for launch, seed in enumerate(self._seeds(copy), 1):
+            started = time.monotonic()
+            try:
+                build = self._launch(name, self._ports[copy], seed, logs / f"{name}-launch-{launch}.log")
+            except RunFinished:
+                raise
+            except SidelineError as error:
+                raise SidelineError(f"Stopped {name}. {error}") from None
+            short_lives = short_lives + 1 if time.monotonic() - started < SHORT_LIFE_SECONDS else 0
+            if short_lives == SHORT_LIVES:
+                raise SidelineError(
+                    f"Gave up on {name}, which ended soon after its launch {SHORT_LIVES} times in a row. "
+                    f"The last time it {build.fate}.\n{build.last_lines()}"
+                )
+            if not self._stopping.is_set():
+                log.warning("%s %s. Launching it again.", name, build.fate)
+
+    def _launch(self, name: str, port: P, seed: int, log_file: Path) -> Build:
+        """One life of a build. Its process has ended when this returns or raises."""
+        command = [str(self._program), *self._engine.arguments(port.number, seed, log_file), *self._arguments]
+        build, life = Build(command, log_file), None
+        try:
+            with self._life(name, seed, build.is_running) as life, suppress(GameLeft):
+                life.reach("launched, but never connected", hint=f"Has it an agent? See {log_file.parent}.")
+                self._engine.bridge(port, life)
+        finally:
+            build.end(QUIT_SECONDS if life and life.has_connected else 0)
+        return build
+
+    @contextmanager
+    def _life(self, name: str, seed: int, is_running: Callable[[], bool]) -> Iterator[Life]:
+        with self._connect(name) as client:
+            self._clients.add(client)
+            try:
+                yield Life(name, client, seed, self._stopping, is_running)
+            finally:
+                self._clients.discard(client)
+
+    def _seeds(self, copy: int) -> Iterator[int]:
+        """One for each life until we stop. No two are alike, or a relaunch would replay its crash."""
+        for seed in itertools.count(self._seed + copy, len(self._ports)):
+            if self._stopping.is_set():
+                return
+            yield seed % 2**31
+
+
+def _watch(games: list[Future[None]]) -> None:
+    ended: queue.SimpleQueue[Future[None]] = queue.SimpleQueue()
+    for game in games:
+        game.add_done_callback(ended.put)
+    playing = len(games)
+    while playing:
+        try:
+            # A bounded wait lets Ctrl-C through on Windows.
+            ended.get(timeout=POLL_SECONDS).result()
+        except queue.Empty:
+            continue
+        except SidelineError as error:
+            if isinstance(error, RunFinished) or playing == 1:
+                raise
+            log.error("%s", error)
+        playing -= 1

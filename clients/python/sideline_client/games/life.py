@@ -1,0 +1,59 @@
+"""One life of an engine's game, from its launch or the press of Play until it leaves."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from sideline_client.client import Client
+
+log = logging.getLogger("sideline")
+
+POLL_SECONDS = 0.25
+SILENCE_SECONDS = 15.0  # before a game's silence is logged
+
+T = TypeVar("T")
+
+
+class GameLeft(Exception):
+    """The game has quit or crashed, or we are stopping it. Either way this life is over."""
+
+
+class Life:
+    """What a bridge needs beside its engine's protocol. `is_running` says if the game's process is alive."""
+
+    def __init__(
+        self, name: str, client: Client, seed: int, stopping: threading.Event, is_running: Callable[[], bool]
+    ) -> None:
+        self.name, self.client, self.seed = name, client, seed
+        self.has_connected = False
+        self._stopping = stopping
+        self._is_running = is_running
+        self._stage = ""
+        self._hint: str | None = None
+
+    def reach(self, stage: str, hint: str | None = "") -> None:
+        """Show a stage in `sideline status`. A silence in it is logged, unless `hint` is None."""
+        self._stage, self._hint = stage, hint
+        self.client.report(stage=stage)
+
+    def wait(self, poll: Callable[[float], T | None]) -> T:
+        """The game's next word, however long it takes. `poll` takes a time-out, and then gives None."""
+        since, shown = time.monotonic(), self._stage
+        while not self._stopping.is_set():
+            if (heard := poll(POLL_SECONDS)) is not None:
+                self.has_connected = True
+                if shown != self._stage:
+                    self.client.report(stage=self._stage)
+                return heard
+            if not self._is_running():
+                break
+            silence = time.monotonic() - since
+            if silence > SILENCE_SECONDS and self._hint is not None:
+                if shown == self._stage:
+                    log.warning("%s is silent. Its stage: %s. %s", self.name, self._stage, self._hint)
+                shown = f"{self._stage}; silent for {silence:.0f} s"
+            # This also tells a restarted server, and raises once the run has finished.
+            self.client.report(stage=shown)
+        raise GameLeft
