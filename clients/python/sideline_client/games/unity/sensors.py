@@ -18,7 +18,10 @@ from sideline_client.games.unity.pngs import decode_pngs, png_size
 from sideline_client.protocol.spaces import Array, Space
 
 _PLAIN, _SPATIAL, _VARIABLE = 1, 2, 4
-_CHANNELS_FIRST = {(_PLAIN, _SPATIAL, _SPATIAL): True, (_SPATIAL, _SPATIAL, _PLAIN): False}
+_CHANNELS_FIRST: dict[tuple[int, ...], bool] = {
+    (_PLAIN, _SPATIAL, _SPATIAL): True,
+    (_SPATIAL, _SPATIAL, _PLAIN): False,
+}
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,8 @@ def find_sensors(record: unity.Record, package_major: int) -> list[Sensor]:
     """The sensors of a behavior, from its first record. Old games list an empty one, which is left out."""
     sensors = []
     for index, observation in enumerate(record.observations):
-        shape, is_png = tuple(observation.shape), observation.HasField("pngs")
+        shape = tuple(observation.shape)
+        is_png = len(shape) == 3 and observation.HasField("pngs")
         channels_first = package_major >= 3
         if is_png and shape[:2] != shape[1:]:
             channels_first = png_size(observation.pngs) == shape[1:]
