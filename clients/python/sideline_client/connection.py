@@ -113,6 +113,7 @@ class Connection:
         self._listener.flush()
         with self._changed:
             self._closing.set()
+            self.send(pb.GameMessage(goodbye=pb.Goodbye()))
             self._outbox.put(None)
         if self.connected:
             self._thread.join(CLOSE_SECONDS)

@@ -60,8 +60,11 @@ def _box_fault(space: Space, is_action: bool) -> str | None:
     return None
 
 
-def check_rows(rows: Rows, spaces: Spaces) -> None:
-    """Raise an error that names the agent and the field of the first value that breaks a rule."""
+def check_rows(rows: Rows, spaces: Spaces, logged: bool = False) -> None:
+    """Raise an error that names the agent and the field of the first value that breaks a rule.
+
+    In `logged` rows, as a local game sends them, every step has an action. In others, only outside steps do.
+    """
     for index, (leaf, column) in enumerate(zip(spaces.observation.leaves, rows.observations, strict=True)):
         if leaf.kind != "box":
             flat = column.reshape(rows.size, leaf.width)
@@ -79,8 +82,8 @@ def check_rows(rows: Rows, spaces: Spaces) -> None:
             _refuse(rows, name, column, finite, "finite numbers")
     if spaces.branches and not is_blank(rows.mask):
         _check_mask(rows, spaces)
-    if not is_blank(rows.action) or not is_blank(rows.chooser):
-        _check_actions(rows, spaces)
+    if logged or not is_blank(rows.chooser):
+        _check_actions(rows, spaces, rows.is_step & (logged | (rows.chooser == OUTSIDE)))
 
 
 _HIGHEST = {"status": TRUNCATED_UNSEEN, "purpose": EXPLORE, "chooser": OUTSIDE, "mask": 1, "has_state": 1}
@@ -105,14 +108,12 @@ def _check_mask(rows: Rows, spaces: Spaces) -> None:
         )
 
 
-def _check_actions(rows: Rows, spaces: Spaces) -> None:
-    # A remote game leaves zeros where the server is to choose, and zero may not be a choice.
-    unchosen = ~rows.is_step | ((rows.chooser != OUTSIDE) & (rows.version == 0))
+def _check_actions(rows: Rows, spaces: Spaces, chosen: Array) -> None:
     start = 0
     for leaf in spaces.action.leaves:
         if leaf.kind != "box":
             column = rows.action[:, start : start + leaf.width]
-            _check_choices(rows, "action", column, *leaf.choices, excused=unchosen[:, None])
+            _check_choices(rows, "action", column, *leaf.choices, excused=~chosen[:, None])
         start += leaf.width
 
 

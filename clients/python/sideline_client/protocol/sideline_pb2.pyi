@@ -46,16 +46,18 @@ CHOOSER_SNAPSHOT: Chooser
 CHOOSER_OUTSIDE: Chooser
 
 class GameMessage(_message.Message):
-    __slots__ = ("hello", "declare", "tick", "report")
+    __slots__ = ("hello", "declare", "tick", "report", "goodbye")
     HELLO_FIELD_NUMBER: _ClassVar[int]
     DECLARE_FIELD_NUMBER: _ClassVar[int]
     TICK_FIELD_NUMBER: _ClassVar[int]
     REPORT_FIELD_NUMBER: _ClassVar[int]
+    GOODBYE_FIELD_NUMBER: _ClassVar[int]
     hello: Hello
     declare: Declare
     tick: Tick
     report: Report
-    def __init__(self, hello: _Optional[_Union[Hello, _Mapping]] = ..., declare: _Optional[_Union[Declare, _Mapping]] = ..., tick: _Optional[_Union[Tick, _Mapping]] = ..., report: _Optional[_Union[Report, _Mapping]] = ...) -> None: ...
+    goodbye: Goodbye
+    def __init__(self, hello: _Optional[_Union[Hello, _Mapping]] = ..., declare: _Optional[_Union[Declare, _Mapping]] = ..., tick: _Optional[_Union[Tick, _Mapping]] = ..., report: _Optional[_Union[Report, _Mapping]] = ..., goodbye: _Optional[_Union[Goodbye, _Mapping]] = ...) -> None: ...
 
 class ServerMessage(_message.Message):
     __slots__ = ("welcome", "assignment", "actions", "credit", "settings", "finished")
@@ -84,6 +86,10 @@ class Hello(_message.Message):
     inference_mode: InferenceMode
     realtime: bool
     def __init__(self, game_id: _Optional[str] = ..., name: _Optional[str] = ..., inference_mode: _Optional[_Union[InferenceMode, str]] = ..., realtime: _Optional[bool] = ...) -> None: ...
+
+class Goodbye(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
 
 class Welcome(_message.Message):
     __slots__ = ("settings", "max_message_bytes", "orphan_ticks")
@@ -336,7 +342,7 @@ class Status(_message.Message):
     def __init__(self, run: _Optional[str] = ..., waiting_for: _Optional[str] = ..., policies: _Optional[_Iterable[_Union[PolicyStatus, _Mapping]]] = ..., games: _Optional[_Iterable[_Union[GameStatus, _Mapping]]] = ...) -> None: ...
 
 class PolicyStatus(_message.Message):
-    __slots__ = ("policy", "algo", "state", "version", "iteration", "env_steps", "episode_return_mean", "evaluation_return_mean", "lag", "progress", "rows", "episodes", "episodes_open", "episodes_cut")
+    __slots__ = ("policy", "algo", "state", "version", "iteration", "env_steps", "episode_return_mean", "evaluation_return_mean", "lag", "progress", "finished_because", "rows", "episodes", "episodes_open", "episodes_cut")
     POLICY_FIELD_NUMBER: _ClassVar[int]
     ALGO_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
@@ -347,6 +353,7 @@ class PolicyStatus(_message.Message):
     EVALUATION_RETURN_MEAN_FIELD_NUMBER: _ClassVar[int]
     LAG_FIELD_NUMBER: _ClassVar[int]
     PROGRESS_FIELD_NUMBER: _ClassVar[int]
+    FINISHED_BECAUSE_FIELD_NUMBER: _ClassVar[int]
     ROWS_FIELD_NUMBER: _ClassVar[int]
     EPISODES_FIELD_NUMBER: _ClassVar[int]
     EPISODES_OPEN_FIELD_NUMBER: _ClassVar[int]
@@ -361,11 +368,12 @@ class PolicyStatus(_message.Message):
     evaluation_return_mean: float
     lag: float
     progress: float
+    finished_because: str
     rows: RowCounts
     episodes: int
     episodes_open: int
     episodes_cut: int
-    def __init__(self, policy: _Optional[str] = ..., algo: _Optional[str] = ..., state: _Optional[str] = ..., version: _Optional[int] = ..., iteration: _Optional[int] = ..., env_steps: _Optional[int] = ..., episode_return_mean: _Optional[float] = ..., evaluation_return_mean: _Optional[float] = ..., lag: _Optional[float] = ..., progress: _Optional[float] = ..., rows: _Optional[_Union[RowCounts, _Mapping]] = ..., episodes: _Optional[int] = ..., episodes_open: _Optional[int] = ..., episodes_cut: _Optional[int] = ...) -> None: ...
+    def __init__(self, policy: _Optional[str] = ..., algo: _Optional[str] = ..., state: _Optional[str] = ..., version: _Optional[int] = ..., iteration: _Optional[int] = ..., env_steps: _Optional[int] = ..., episode_return_mean: _Optional[float] = ..., evaluation_return_mean: _Optional[float] = ..., lag: _Optional[float] = ..., progress: _Optional[float] = ..., finished_because: _Optional[str] = ..., rows: _Optional[_Union[RowCounts, _Mapping]] = ..., episodes: _Optional[int] = ..., episodes_open: _Optional[int] = ..., episodes_cut: _Optional[int] = ...) -> None: ...
 
 class RowCounts(_message.Message):
     __slots__ = ("received", "trained", "queued", "dropped", "not_for_training")

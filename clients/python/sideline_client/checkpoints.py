@@ -1,0 +1,108 @@
+"""Finding and reading checkpoints. docs/runs.md describes the format."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sideline_client.errors import SidelineError
+from sideline_client.protocol.spaces import Spaces
+
+FORMAT = 1
+RECORD, ACTOR, STATE = "checkpoint.json", "actor.onnx", "state.safetensors"
+_FOLDER = re.compile(r"(\d+)-(\d+)")  # the iteration, and the step
+_RESERVED_ON_WINDOWS = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)
+
+
+class DamagedCheckpoint(SidelineError):
+    def __init__(self, path: Path, cause: str) -> None:
+        super().__init__(f"The checkpoint {path} is damaged: {cause}.")
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """One policy at one iteration. The fields after `path` are the keys of its checkpoint.json."""
+
+    path: Path
+    policy: str
+    iteration: int
+    env_steps: int
+    seconds: float
+    version: int
+    episode_return_mean: float | None
+    returns: list[float]
+    settings: dict[str, Any]
+    spaces: Spaces
+    logged_state_size: int
+    sha256: dict[str, str]
+
+    @staticmethod
+    def open(path: Path) -> Checkpoint:
+        try:
+            record = json.loads((path / RECORD).read_bytes())
+            if (found := record.pop("format")) > FORMAT:
+                raise SidelineError(
+                    f"The checkpoint {path} has format {found}, but this Sideline reads up to format "
+                    f"{FORMAT}. Upgrade Sideline."
+                )
+            return Checkpoint(path, **record | {"spaces": Spaces.from_json(json.dumps(record["spaces"]))})
+        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+            raise DamagedCheckpoint(path, f"{RECORD} cannot be read ({error})") from None
+
+    def read(self, name: str) -> bytes:
+        """The bytes of ACTOR or STATE, exactly as they were saved."""
+        try:
+            data = (self.path / name).read_bytes()
+        except OSError as error:
+            raise DamagedCheckpoint(self.path, f"{name} cannot be read ({error.strerror})") from None
+        if hashlib.sha256(data).hexdigest() != self.sha256.get(name):
+            raise DamagedCheckpoint(self.path, f"{name} is cut off or was changed")
+        return data
+
+
+def file_name(text: str) -> str:
+    """A name that any file system takes. It is the text itself if that is plain, and never another's."""
+    plain = re.sub(r"[^A-Za-z0-9_-]", "_", text)[:64]
+    if plain == text and not _RESERVED_ON_WINDOWS.fullmatch(text):
+        return text
+    return f"{plain}~{hashlib.sha256(text.encode()).hexdigest()[:8]}"
+
+
+def policy_folder(run: Path, policy: str) -> Path:
+    return run / "checkpoints" / file_name(policy)
+
+
+def policy_folders(run: Path) -> list[Path]:
+    """The folders of the run's policies that have a checkpoint."""
+    return sorted(folder for folder in run.glob("checkpoints/*") if checkpoint_paths(folder))
+
+
+def checkpoint_paths(folder: Path) -> list[Path]:
+    """A policy's checkpoints, newest first."""
+    matches = ((_FOLDER.fullmatch(path.name), path) for path in folder.glob("*"))
+    numbered = [(int(match[1]), int(match[2]), path) for match, path in matches if match]
+    return [path for *_, path in sorted(numbered, reverse=True)]
+
+
+def find_checkpoint(source: Path, policy: str | None = None, any_sole: bool = False) -> Checkpoint:
+    """`source` itself if it is a checkpoint, and otherwise the newest of that run's policy.
+
+    The policy need not be named if there is only one. With `any_sole`, that one will do for any name.
+    """
+    if (source / RECORD).exists():
+        return Checkpoint.open(source)
+    if not (folders := policy_folders(source)):
+        raise SidelineError(f"{source} is neither a checkpoint nor a run folder that has one.")
+    newest = [Checkpoint.open(checkpoint_paths(folder)[0]) for folder in folders]
+    matching = [checkpoint for checkpoint in newest if policy in (None, checkpoint.policy)]
+    if any_sole and len(newest) == 1:
+        return newest[0]
+    if len(matching) != 1:
+        names = ", ".join(repr(checkpoint.policy) for checkpoint in newest)
+        wanted = "Name one" if policy is None else f"It has no {policy!r}"
+        raise SidelineError(f"The run {source} has these policies: {names}. {wanted}.")
+    return matching[0]

@@ -1,0 +1,73 @@
+"""Python games, made by --env or --env-fn: Gymnasium's and PettingZoo's environments."""
+
+import importlib
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+
+from sideline_client.errors import SidelineError
+from sideline_client.games import Connect, game_name
+from sideline_client.games.gymnasium import play_gymnasium
+from sideline_client.games.options import GameOptions
+from sideline_client.games.pettingzoo import play_pettingzoo
+from sideline_client.protocol.gymnasium_spaces import as_space
+
+DEFAULT_COPIES = 8
+
+
+class Environments:
+    """Copies of one environment. They are one game, so their rows travel in one message."""
+
+    def __init__(self, name: str, envs: Sequence[Any], seed: int | None) -> None:
+        self._name, self._envs, self._seed = name, envs, seed
+
+    def play(self, connect: Connect) -> None:
+        with connect(self._name) as client:
+            if isinstance(self._envs[0], gymnasium.vector.VectorEnv):
+                play_gymnasium(client, self._envs[0], self._seed)
+            else:
+                play_pettingzoo(client, self._envs, self._seed)
+
+    def close(self) -> None:
+        for env in self._envs:
+            env.close()
+
+
+def open_environments(options: GameOptions, seed: int | None) -> Environments:
+    make = _import_callable(options.env_fn) if options.env_fn else lambda: _make_registered(str(options.env))
+    name, first = game_name(options), make()
+    if isinstance(first, gymnasium.vector.VectorEnv):
+        if options.num_envs not in (None, first.num_envs):
+            raise SidelineError(f"{name} makes its own {first.num_envs} copies, so leave out --num-envs.")
+        return Environments(name, [first], seed)
+    if not isinstance(first, gymnasium.Env) and not hasattr(first, "possible_agents"):
+        raise SidelineError(f"{name} gave {first!r:.80}, not a Gymnasium or PettingZoo environment.")
+    envs = [first, *(make() for _ in range((options.num_envs or DEFAULT_COPIES) - 1))]
+    if isinstance(first, gymnasium.Env):
+        as_space(first.observation_space), as_space(first.action_space)  # refuses what is not supported
+        envs = [gymnasium.vector.SyncVectorEnv([lambda env=env: env for env in envs], copy=False)]  # type: ignore[misc]
+    return Environments(name, envs, seed)
+
+
+def _make_registered(name: str) -> gymnasium.Env[Any, Any]:
+    try:
+        return gymnasium.make(name, disable_env_checker=True)
+    except (gymnasium.error.Error, ImportError) as error:
+        raise SidelineError(f"Cannot make the environment {name!r}: {error}") from None
+
+
+def _import_callable(path: str) -> Callable[[], Any]:
+    module_name, _, name = path.partition(":")
+    if not module_name or not name:
+        raise SidelineError(f"--env-fn takes MODULE:CALLABLE, such as my_game:make_env. Got {path!r}.")
+    sys.path.insert(0, str(Path.cwd()))  # as `python -m` would, and a console script does not
+    try:
+        found = getattr(importlib.import_module(module_name), name, None)
+    except (ImportError, TypeError) as error:
+        raise SidelineError(f"Cannot import {module_name!r} for --env-fn: {error}.") from None
+    if not callable(found):
+        raise SidelineError(f"The module {module_name!r} has no function {name!r}.")
+    return found

@@ -1,0 +1,41 @@
+"""Measure Sideline against its targets, by running its real commands. docs/benchmarks.md has the results.
+
+Run it with the Python in .venv, which scripts/check.py makes.
+"""
+
+import argparse
+import importlib
+import sys
+
+from benchmarks.targets import Target
+
+# Each is a module in benchmarks/, with a list named TARGETS.
+SUITES = [
+    "learning",
+    "serving",
+]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)}; by default, all")
+    parser.add_argument("--only", default="", metavar="TEXT", help="only the rows with this in their name")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.suites) - set(SUITES):
+        parser.error(f"there is no suite {unknown.pop()!r}")
+    missed = False
+    print("| Work | Target | Measured | Met |\n|---|---|---|---|", flush=True)
+    for suite in arguments.suites or SUITES:
+        targets: list[Target] = importlib.import_module(f"benchmarks.{suite}").TARGETS
+        for target in targets:
+            if arguments.only.lower() in target.name.lower():
+                measured, met = target.measure()
+                print(
+                    f"| {target.name} | {target.goal} | {measured} | {'yes' if met else 'NO'} |", flush=True
+                )
+                missed |= not met
+    sys.exit(missed)
+
+
+if __name__ == "__main__":
+    main()

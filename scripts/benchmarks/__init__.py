@@ -1,0 +1,1 @@
+"""The suites that scripts/benchmark.py runs, and the games and commands that they share."""

@@ -1,0 +1,52 @@
+"""PPO with its defaults, on games of several kinds."""
+
+from statistics import fmean, median, stdev
+
+from mpe2 import simple_spread_v4
+
+from benchmarks.commands import train
+from benchmarks.targets import SEEDS, Target, reach
+
+CARTPOLE = ["--env", "CartPole-v1"]
+
+
+def random_spread_returns(episodes: int) -> list[float]:
+    """The mean of the agents' returns, in each episode."""
+    env, returns = simple_spread_v4.parallel_env(), []
+    for episode in range(episodes):
+        env.reset(seed=episode)
+        for number, name in enumerate(env.agents):
+            env.action_space(name).seed(episode * len(env.agents) + number)
+        returns.append(0.0)
+        while env.agents:
+            rewards = env.step({name: env.action_space(name).sample() for name in env.agents})[1]
+            returns[-1] += fmean(rewards.values())
+    return returns
+
+
+def measure_spread() -> tuple[str, bool]:
+    window = 1500  # three agents in each of 500 episodes
+    arguments = ["--env-fn", "mpe2.simple_spread_v4:parallel_env", "--stop-timesteps", "1000000"]
+    scores = [
+        train([*arguments, "--set", f"defaults.return_window={window}"], seed).final_return for seed in SEEDS
+    ]
+    at_random = random_spread_returns(window // 3)
+    error = stdev(at_random) / len(at_random) ** 0.5
+    each = "; ".join(f"{score:.1f}" for score in scores)
+    text = f"{median(scores):.1f} ({each}); random play {fmean(at_random):.1f} ± {error:.1f}"
+    return text, median(scores) > fmean(at_random) + 10 * error
+
+
+TARGETS = [
+    reach("CartPole-v1, local", CARTPOLE, 450, 160_000, seconds=30),
+    reach("CartPole-v1, remote", [*CARTPOLE, "--inference-mode", "remote"], 450, 160_000),
+    reach("Pendulum-v1", ["--env", "Pendulum-v1"], -300, 400_000),
+    reach("LunarLander-v3, one seed", ["--env", "LunarLander-v3"], 200, 1_500_000, seeds=[1]),
+    reach(
+        "Two CartPoles, both policies' steps summed",
+        ["--env-fn", "benchmarks.games:TwoCartPoles"],
+        400,
+        300_000,
+    ),
+    Target("mpe2 simple_spread_v4", "clearly above random play at 1,000,000 steps", measure_spread),
+]

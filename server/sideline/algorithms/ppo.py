@@ -1,0 +1,109 @@
+"""Proximal policy optimisation (Schulman et al., 2017), for steps that older weights chose."""
+
+import torch
+from torch import Tensor
+
+from sideline.algorithms.algorithm import Algorithm
+from sideline.algorithms.optimizer import Adam
+from sideline.algorithms.returns import gae
+from sideline.config.policy import Amount, Count, CountOrZero, Fraction, PolicySettings, Schedule, constant
+from sideline.experience.segments import Segments
+from sideline.models.actions import PolicyGradientHead
+from sideline.models.batch import Batch, Sequences
+from sideline.models.critic import Critic
+from sideline.models.network import Network
+from sideline_client.protocol.spaces import Spaces
+
+ROWS_AT_ONCE = 4096
+MAX_WEIGHT = 2.0  # bounds the variance that a stale step can add
+
+
+class PpoSettings(PolicySettings):
+    learning_rate: Schedule = constant(1e-3)
+    minibatch_size: Count = 256
+    """Grows in proportion when an update takes more than `batch_size` steps."""
+    epochs: Count = 10
+    gae_lambda: Fraction = 0.95
+    clip: Schedule = constant(0.2)
+    entropy: Schedule = constant(0.0)
+    value_weight: Amount = 0.5
+    max_lag: CountOrZero = 8
+    horizon: Count = 8
+
+
+def clipped_surrogate(logp: Tensor, proximal_logp: Tensor, advantages: Tensor, clip: float) -> Tensor:
+    """PPO's objective for each step, to be maximised. All tensors are [N]."""
+    ratio = (logp - proximal_logp).exp()
+    return torch.minimum(ratio * advantages, ratio.clamp(1 - clip, 1 + clip) * advantages)
+
+
+class Ppo(Algorithm):
+    Settings = PpoSettings
+
+    def __init__(self, spaces: Spaces, settings: PpoSettings) -> None:
+        super().__init__(spaces, settings)
+        self.settings = settings
+        self.network = Network(spaces, settings, PolicyGradientHead)
+        self.critic = Critic(self.network.situation_size, settings.network)
+        self.optimizer = Adam(self.parameters(), settings.max_grad_norm)
+        self.appetite = self.network.appetite(settings.batch_size, settings.horizon, max_lag=settings.max_lag)
+
+    def update(self, segments: Segments, env_steps: int) -> dict[str, float]:
+        settings = self.settings
+        learning_rate, clip, entropy_weight = (
+            settings.scheduled(schedule, env_steps)
+            for schedule in (settings.learning_rate, settings.clip, settings.entropy)
+        )
+        batch, sequences = Batch.of(segments, self.network.layout), self.network.sequences(segments)
+        learn = batch.learn
+
+        # The clip is around the weights as they are now, and a step's staleness is corrected apart from
+        # it, by an importance weight (Hilton et al., 2022).
+        proximal_logp, values = self.evaluate(batch, sequences)
+        ratio = (proximal_logp - batch.logp).exp()
+        advantages = gae(batch.reward, settings.gamma * batch.continues, values, learn, settings.gae_lambda)
+        returns = advantages + values
+        self.critic.adapt(returns[learn])
+        targets = self.critic.normalize(returns)
+        deviation, mean = torch.std_mean(advantages[learn], correction=0)
+        advantages = (advantages - mean) / (deviation + 1e-8) * ratio.clamp(max=MAX_WEIGHT)
+        import os
+
+        if os.environ.get("PLAIN"):
+            advantages = (returns - values - mean) / (deviation + 1e-8)
+            proximal_logp = batch.logp
+
+        sequences = sequences.containing(learn)
+        for _ in range(settings.epochs):
+            reports = []
+            for minibatch in sequences.shuffled(max(round(settings.batch_size / settings.minibatch_size), 1)):
+                rows, hidden, situation = self.network.unroll(batch, minibatch).where(learn)
+                policy = self.network.head.distribution(self.network.head(hidden), batch.mask[rows])
+                logp, before = policy.log_prob(batch.sample[rows]), proximal_logp[rows]
+                policy_loss = -clipped_surrogate(logp, before, advantages[rows], clip).mean()
+                value_loss = (self.critic(situation) - targets[rows]).square().mean()
+                entropy = policy.entropy().mean()
+                loss = policy_loss + settings.value_weight * value_loss - entropy_weight * entropy
+                self.optimizer.minimize(loss, learning_rate)
+                reports.append(
+                    torch.stack([policy_loss, value_loss, entropy, (before - logp).mean()]).detach()
+                )
+
+        # Last, so that the steps were judged under the statistics that chose them.
+        self.observe(batch)
+        last_epoch = torch.stack(reports).mean(0).tolist()
+        return dict(zip(("policy_loss", "value_loss", "entropy", "kl"), last_epoch, strict=True)) | {
+            "value_mean": float(values[learn].mean()),
+            "ratio_error": float((ratio[learn] - 1).abs().mean()),
+            "learning_rate": learning_rate,
+        }
+
+    @torch.no_grad()
+    def evaluate(self, batch: Batch, sequences: Sequences) -> tuple[Tensor, Tensor]:
+        """Each row's log-probability and value, under the present weights."""
+        logp, values = torch.zeros_like(batch.logp), torch.zeros_like(batch.logp)
+        for piece in sequences.in_pieces(ROWS_AT_ONCE):
+            rows, hidden, situation = self.network.unroll(batch, piece)
+            policy = self.network.head.distribution(self.network.head(hidden), batch.mask[rows])
+            logp[rows], values[rows] = policy.log_prob(batch.sample[rows]), self.critic.value(situation)
+        return logp, values

@@ -1,0 +1,61 @@
+"""The flags of `serve` and `train`, and the config that they make."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from sideline.config.documents import Document
+from sideline.config.loading import load_config
+from sideline.config.schema import Config
+from sideline_client.commands import Flags
+
+_server = partial(Option, rich_help_panel="Server", show_default=False)
+_policy = partial(Option, rich_help_panel="Every policy", show_default=False)
+
+ConfigFile = Annotated[Path | None, Argument(help="A YAML config.", show_default=False)]
+Assignments = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Set any key of the config, as in defaults.gamma=0.9."),
+]
+DryRun = Annotated[bool, Option("--dry-run", help="Check and print the settings, and exit.")]
+AsTest = Annotated[bool, Option("--as-test", help="Exit with 1 unless --stop-reward was reached.")]
+
+
+@dataclass(frozen=True)
+class ServerFlags:
+    run_dir: Annotated[Path | None, _server(help="The run folder. Default: runs/NAME-ALGO.")] = None
+    no_restore: Annotated[
+        bool, _server("--no-restore", help="Start afresh. What the run folder holds is moved aside.")
+    ] = False
+    host: Annotated[str | None, _server(help="The address to listen on. Default: 127.0.0.1.")] = None
+    port: Annotated[int | None, _server(help="Default: 9900. 0 takes any free port.")] = None
+    seed: Annotated[int | None, _server(help="Seeds the weights, the exploration and the games.")] = None
+    num_cpus: Annotated[int | None, _server(help="Math threads for the learner. Default: 1.")] = None
+
+
+@dataclass(frozen=True)
+class PolicyFlags:
+    algo: Annotated[str | None, _policy("--algo", "--run", help="The algorithm. Default: ppo.")] = None
+    memory: Annotated[str | None, _policy(metavar="none|lstm|attention", help="Default: none.")] = None
+    prev_action: Annotated[bool, _policy("--prev-action", help="The memory sees the last action.")] = False
+    prev_reward: Annotated[bool, _policy("--prev-reward", help="The memory sees the last reward.")] = False
+    checkpoint_freq: Annotated[int | None, _policy(help="Iterations between checkpoints.")] = None
+    stop_iters: Annotated[int | None, _policy(help="Stop after this many iterations.")] = None
+    stop_timesteps: Annotated[int | None, _policy(help="Stop after this many agent steps.")] = None
+    stop_reward: Annotated[float | None, _policy(help="Stop at this mean over the last 100 episodes.")] = None
+
+
+def build_config(
+    file: Path | None, server: Flags, policy: Flags, game: Flags, sets: list[str] | None
+) -> Config:
+    flags: Document = {**server, "game": game}
+    if flags.pop("no_restore", False):
+        flags["restore"] = False
+    memory_keys = {"memory": "kind", "prev_action": "prev_action", "prev_reward": "prev_reward"}
+    policy_flags = {name: value for name, value in policy.items() if name not in memory_keys}
+    if memory := {key: policy[name] for name, key in memory_keys.items() if name in policy}:
+        policy_flags["memory"] = memory
+    return load_config(file, flags=flags, policy_flags=policy_flags, assignments=sets or ())

@@ -1,0 +1,32 @@
+"""`sideline status`."""
+
+import json
+from typing import Annotated
+
+from rich.console import Console
+from typer import Option
+
+from sideline.cli.tables import games_table, policies_table, rows_table
+from sideline_client.channel import DEFAULT_ADDRESS, fetch_status
+from sideline_client.cli import ServerAddress
+
+
+def status(
+    server: ServerAddress = DEFAULT_ADDRESS,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Show a server's policies, games and counters."""
+    report = fetch_status(server)
+    if as_json:
+        print(json.dumps(report, indent=2))
+        return
+    console = Console(markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = 160
+    console.print(f"Run: {report['run']}")
+    if report["waiting_for"]:
+        console.print(f"Waiting for {report['waiting_for']}.")
+    if report["policies"]:
+        console.print("", policies_table(report["policies"]), "", rows_table(report["policies"]))
+    if report["games"]:
+        console.print("", games_table(report["games"]))

@@ -1,0 +1,59 @@
+"""A server's status, as tables for people."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from rich.console import RenderableType
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+Entry = Mapping[str, Any]
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:,.0f}" if isinstance(value, int) or abs(value) >= 1000 else f"{value:.4g}"
+
+
+def policies_table(policies: Iterable[Entry], rates: Mapping[str, float] | None = None) -> Table:
+    rate = ["steps/s"] if rates is not None else []
+    table = _table(["policy", "algo", "progress"], ["iteration", "steps", "return", *rate, "lag"])
+    for policy in policies:
+        progress: RenderableType = Text(policy["state"])
+        if rates is not None and policy["state"] == "training" and policy["progress"] is not None:
+            progress = ProgressBar(total=1, completed=policy["progress"], width=16)
+        values = [policy["iteration"], policy["env_steps"], policy["episode_return_mean"]]
+        values += [round(rates.get(policy["policy"], 0))] if rates is not None else []
+        table.add_row(
+            Text(policy["policy"]), policy["algo"], progress, *map(number, values), f"{policy['lag']:.1f}"
+        )
+    return table
+
+
+def rows_table(policies: Iterable[Entry]) -> Table:
+    counts = ["received", "trained", "queued", "dropped", "not_for_training"]
+    table = _table(["policy"], [*(name.replace("_", " ") for name in counts), "episodes", "open", "cut"])
+    for policy in policies:
+        values = [policy["rows"][name] for name in counts]
+        values += [policy["episodes"], policy["episodes_open"], policy["episodes_cut"]]
+        table.add_row(Text(policy["policy"]), *map(number, values))
+    return table
+
+
+def games_table(games: Iterable[Entry]) -> Table:
+    table = _table(["game", "inference", "policies", "stage"], ["steps", "steps/s"])
+    for game in games:
+        mode = game["inference_mode"] + ", realtime" * game["realtime"]
+        stage = "waiting for the learner" if game["throttled"] else game["stage"]
+        texts = map(Text, [game["name"], mode, ", ".join(game["policies"]), stage])
+        table.add_row(*texts, number(game["steps"]), number(round(game["steps_per_second"])))
+    return table
+
+
+def _table(texts: list[str], numbers: list[str]) -> Table:
+    table = Table(*texts, box=None, pad_edge=False, header_style="dim")
+    for header in numbers:
+        table.add_column(header, justify="right")
+    return table

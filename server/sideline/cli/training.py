@@ -1,0 +1,127 @@
+"""`sideline serve` and `sideline train`."""
+
+import _thread
+import contextlib
+import logging
+import sys
+import threading
+from collections.abc import Iterator
+
+import yaml
+
+from sideline.cli.flags import Assignments, AsTest, ConfigFile, DryRun, PolicyFlags, ServerFlags, build_config
+from sideline.cli.view import watching
+from sideline.config.loading import policy_document
+from sideline.config.schema import Config
+from sideline.supervisor.supervisor import Supervisor
+from sideline_client.cli import connector
+from sideline_client.commands import Flags, flag_groups
+from sideline_client.errors import RunFinished, SidelineError
+from sideline_client.games import Games, open_games
+from sideline_client.games.options import GameOptions
+
+log = logging.getLogger("sideline")
+
+POLL_SECONDS = 0.1  # a wait without a time-out would not see Ctrl-C on Windows
+
+
+@flag_groups(server=ServerFlags, policy=PolicyFlags)
+def serve(
+    server: Flags,
+    policy: Flags,
+    config: ConfigFile = None,
+    sets: Assignments = None,
+    dry_run: DryRun = False,
+    as_test: AsTest = False,
+) -> None:
+    """Run the server, and wait for games."""
+    _run(build_config(config, server, policy, {}, sets), dry_run, as_test, with_games=False)
+
+
+@flag_groups(game=GameOptions, server=ServerFlags, policy=PolicyFlags)
+def train(
+    game: Flags,
+    server: Flags,
+    policy: Flags,
+    config: ConfigFile = None,
+    sets: Assignments = None,
+    dry_run: DryRun = False,
+    as_test: AsTest = False,
+) -> None:
+    """Run the server and its games on this machine."""
+    _run(build_config(config, server, policy, game, sets), dry_run, as_test, with_games=True)
+
+
+def _run(config: Config, dry_run: bool, as_test: bool, with_games: bool) -> None:
+    if as_test and all(
+        policy_document(config, name).get("stop_reward") is None for name in ("", *config.policies)
+    ):
+        raise SidelineError("--as-test needs a reward to test for. Add --stop-reward.")
+    if dry_run:
+        _print_settings(config)
+        return
+    supervisor = Supervisor(config)
+    try:
+        with contextlib.ExitStack() as stack:
+            stack.callback(supervisor.kill)
+            supervisor.launch()  # first, so that the games load while the learner does
+            games = (
+                stack.enter_context(contextlib.closing(open_games(config.game, config.seed)))
+                if with_games
+                else None
+            )
+            supervisor.start()
+            log.info("Listening on %s. The run folder is %s", supervisor.address, config.run_dir)
+            with watching(supervisor), _saving(supervisor):
+                _play(games, supervisor) if games else _wait(supervisor)
+            log.info("%s", supervisor.finished or "Stopped. The same command resumes the run.")
+    except RunFinished as already:
+        log.info("%s", already)
+    trained = [policy for policy in supervisor.status().policies if policy.state != "frozen"]
+    if as_test and not (trained and all(policy.finished_because == "stop_reward" for policy in trained)):
+        sys.exit("The run ended without reaching its stop reward.")
+
+
+@contextlib.contextmanager
+def _saving(supervisor: Supervisor) -> Iterator[None]:
+    """However the block ends, the server saves and stops. A second Ctrl-C gives up on that."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        log.info("Saving and stopping.")
+    finally:
+        supervisor.stop()
+        _wait(supervisor)
+
+
+def _wait(supervisor: Supervisor) -> None:
+    while not supervisor.wait(POLL_SECONDS):
+        pass
+
+
+def _play(games: Games, supervisor: Supervisor) -> None:
+    returned = threading.Event()
+
+    def call_back_the_games() -> None:
+        # Games would wait for a server that has gone, as they should when it is another command's.
+        with contextlib.suppress(SidelineError):
+            supervisor.wait()
+        if not returned.wait(2):
+            _thread.interrupt_main()
+
+    threading.Thread(target=call_back_the_games, daemon=True).start()
+    host, _, port = supervisor.address.rpartition(":")
+    address = f"{ {'0.0.0.0': '127.0.0.1', '[::]': '[::1]'}.get(host, host) }:{port}"
+    try:
+        with contextlib.suppress(RunFinished):
+            games.play(connector(address, supervisor.config.game, supervisor.config.seed))
+    finally:
+        returned.set()
+
+
+def _print_settings(config: Config) -> None:
+    from sideline.learner.settings import all_settings  # imports torch, which this process otherwise avoids
+
+    settings = {name: policy.model_dump(mode="json") for name, policy in all_settings(config).items()}
+    document = config.model_dump(mode="json") | {"defaults": settings.pop(None, {}), "policies": settings}
+    print(yaml.safe_dump(document, sort_keys=False, allow_unicode=True), end="")

@@ -1,0 +1,71 @@
+"""Plain nested settings, before they are checked: merging them, and explaining what is wrong with them."""
+
+import difflib
+from collections.abc import Iterator, Mapping
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from sideline_client.errors import SidelineError
+
+Document = dict[str, Any]
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def merge(base: Mapping[str, Any], *layers: Mapping[str, Any]) -> Document:
+    """Later layers win, key by key and at any depth."""
+    merged = dict(base)
+    for layer in layers:
+        for key, value in layer.items():
+            both = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
+            merged[key] = merge(merged[key], value) if both else value
+    return merged
+
+
+def flatten(document: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each value with its dotted key."""
+    for key, value in document.items():
+        if isinstance(value, Mapping):
+            yield from flatten(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def validate(model: type[Model], document: Mapping[str, Any], source: str, prefix: str = "") -> Model:
+    try:
+        return model.model_validate(document)
+    except ValidationError as error:
+        faults = dict.fromkeys(_explain(model, detail, prefix) for detail in error.errors())
+        raise SidelineError("\n".join(f"{source}: {fault}" for fault in faults)) from None
+
+
+def _explain(model: type[BaseModel], detail: ErrorDetails, prefix: str) -> str:
+    key = (prefix + ".".join(map(str, detail["loc"]))).rstrip(".")
+    if detail["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+        known = _keys_at(model, detail["loc"][:-1])
+        close = difflib.get_close_matches(str(detail["loc"][-1]), known, n=1)
+        hint = f"Did you mean {close[0]!r}?" if close else f"The keys here are: {', '.join(known)}."
+        return f"unknown key {key!r}. {hint}"
+    message = detail["msg"].removeprefix("Value error, ")
+    message = message[0].lower() + message[1:]
+    if detail["type"] in ("model_type", "dict_type", "dataclass_type"):
+        message = "expected keys with values"
+    if isinstance(detail["input"], Mapping):
+        return f"{key}: {message}." if key else f"{message}."
+    return f"{key} is {detail['input']!r}: {message}."
+
+
+def _keys_at(section: Any, path: tuple[int | str, ...]) -> list[str]:
+    for part in path:
+        fields = _fields(section)
+        section = fields.get(str(part), section)
+        while not _fields(section) and get_args(section):  # look inside tuple[Rule, ...] and `X | None`
+            section = next((inner for inner in get_args(section) if _fields(inner)), None)
+    return list(_fields(section))
+
+
+def _fields(section: Any) -> dict[str, Any]:
+    if isinstance(section, type) and issubclass(section, BaseModel):
+        return {name: field.annotation for name, field in section.model_fields.items()}
+    return {name: field.type for name, field in getattr(section, "__dataclass_fields__", {}).items()}

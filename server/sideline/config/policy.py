@@ -1,0 +1,120 @@
+"""The settings that every policy has. Each algorithm's module adds its own."""
+
+import contextlib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+
+class Section(BaseModel):
+    """A part of the config. An unknown key is an error, and a key with nothing after it is left out."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _skip_empty(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        return {key: value for key, value in data.items() if value is not None or key not in cls.model_fields}
+
+
+def _number(value: Any) -> Any:
+    """YAML reads 1e7 and 3e-4 as text."""
+    if isinstance(value, bool):
+        raise ValueError("expected a number")
+    with contextlib.suppress(ValueError):
+        return float(value) if isinstance(value, str) else value
+    return value
+
+
+Count = Annotated[int, Field(ge=1), BeforeValidator(_number)]
+CountOrZero = Annotated[int, Field(ge=0), BeforeValidator(_number)]
+Fraction = Annotated[float, Field(ge=0, le=1), BeforeValidator(_number)]
+Amount = Annotated[float, Field(ge=0), BeforeValidator(_number)]
+
+
+class Schedule(Section):
+    """A value that moves in a line from `start` to `end`, and stays there. A plain number is a constant."""
+
+    start: Amount
+    end: Amount
+    steps: Count | None = None
+    """How long it takes. By default, the policy's `stop_timesteps`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _constant(cls, data: Any) -> Any:
+        return data if isinstance(data, dict | Schedule) else {"start": data, "end": data}
+
+
+def constant(value: float) -> Schedule:
+    return Schedule(start=value, end=value)
+
+
+class NetworkSettings(Section):
+    hidden: tuple[Count, ...] = Field((64, 64), min_length=1)
+    activation: Literal["tanh", "relu", "swish"] = "tanh"
+    normalize: bool = True
+    encoder: Literal["small", "nature"] = "small"
+
+
+class MemorySettings(Section):
+    kind: Literal["none", "lstm", "attention"] = "none"
+    size: Count = 64
+    sequence_length: Count = 16
+    prev_action: bool = False
+    prev_reward: bool = False
+    window: Count = 16
+    layers: Count = 1
+    heads: Count = 4
+
+    @model_validator(mode="before")
+    @classmethod
+    def _kind_alone(cls, data: Any) -> Any:
+        return {"kind": data} if isinstance(data, str) else data
+
+    @model_validator(mode="after")
+    def _check(self) -> "MemorySettings":
+        if self.kind == "none" and (self.prev_action or self.prev_reward):
+            raise ValueError("prev_action and prev_reward feed a memory; add --memory lstm")
+        if self.kind == "attention" and self.size % self.heads:
+            raise ValueError(f"size ({self.size}) must be a multiple of heads ({self.heads})")
+        return self
+
+
+class PolicySettings(Section):
+    algo: Annotated[str, BeforeValidator(lambda name: str(name).lower())] = "ppo"
+    frozen: bool = False
+    checkpoint: Path | None = None
+    """For a frozen policy: another run, or one checkpoint in it, to take the weights from."""
+
+    network: NetworkSettings = NetworkSettings()
+    memory: MemorySettings = MemorySettings()
+    gamma: Fraction = 0.99
+    learning_rate: Schedule = constant(3e-4)
+    max_grad_norm: Annotated[Amount, Field(gt=0)] = 0.5
+    batch_size: Count = 2048
+    """An iteration waits for at least this many new steps."""
+
+    stop_iters: Count | None = None
+    stop_timesteps: Count | None = None
+    stop_reward: float | None = None
+    return_window: Count = 100
+    checkpoint_freq: Count = 20
+    keep_checkpoints: Count = 3
+
+    @model_validator(mode="after")
+    def _check(self) -> "PolicySettings":
+        for name, value in self:
+            if isinstance(value, Schedule) and value.start != value.end:  # noqa: SIM102
+                if not (value.steps or self.stop_timesteps):
+                    raise ValueError(f"the schedule of {name} needs `steps`, or the policy a stop_timesteps")
+        if self.checkpoint and not self.frozen:
+            raise ValueError("`checkpoint` is for a policy with `frozen: true`")
+        return self
+
+    def scheduled(self, schedule: Schedule, env_steps: int) -> float:
+        done = min(env_steps / (schedule.steps or self.stop_timesteps or 1), 1.0)
+        return schedule.start + (schedule.end - schedule.start) * done

@@ -1,0 +1,1 @@
+"""From blocks as they arrive to segments that an algorithm can learn from. NumPy only."""

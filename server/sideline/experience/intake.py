@@ -1,0 +1,99 @@
+"""One policy's side of the stream: blocks in, scores and batches out."""
+
+import itertools
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from sideline.experience.episodes import Episodes
+from sideline.experience.queue import Queue, RowCounts
+from sideline.experience.scores import Scores
+from sideline.experience.segments import Appetite, Segments
+from sideline_client.protocol.rows import Rows
+
+
+@dataclass
+class _Source:
+    """A squad of some game. It gets a new key at each gap, so that nothing is joined across one."""
+
+    key: int
+    sequence: int = 0
+
+
+class Intake:
+    """Blocks gather until `digest`, which costs about as much for many as for one."""
+
+    def __init__(self, appetite: Appetite | None, return_window: int, orphan_ticks: int) -> None:
+        self.counts = RowCounts()
+        self.episodes = Episodes(orphan_ticks)
+        self.scores = Scores(return_window)
+        self.queue = Queue(appetite, self.counts) if appetite else None
+        self.env_steps = 0
+        self._keys = itertools.count()
+        self._games: dict[str, dict[int, _Source]] = {}
+        self._deadlines: dict[str, float] = {}  # of the games that are away
+        self._inbox: list[tuple[int, Rows]] = []
+        self._inbox_rows = 0
+        self._abandoned: list[int] = []
+
+    @property
+    def is_urgent(self) -> bool:
+        """Whether the blocks that have gathered may complete a batch."""
+        return self.queue is not None and 0 < self.queue.lacking <= self._inbox_rows
+
+    def receive(self, game_id: str, squad: int, first: int, last: int, rows: Rows) -> None:
+        """Take a squad's blocks, numbered `first` to `last`."""
+        self._deadlines.pop(game_id, None)
+        source = self._games.setdefault(game_id, {}).setdefault(squad, _Source(next(self._keys)))
+        if first <= source.sequence:
+            return
+        if first > source.sequence + 1:
+            self._abandoned.append(source.key)
+            source.key = next(self._keys)
+        source.sequence = last
+        if rows.size:
+            self._inbox.append((source.key, rows))
+            self._inbox_rows += rows.size
+
+    def lose(self, steps: int) -> None:
+        """Count steps that a gateway received but could not pass on."""
+        self.counts.received += steps
+        self.counts.dropped += steps
+
+    def depart(self, game_id: str, grace_seconds: float) -> None:
+        if game_id in self._games:
+            self._deadlines[game_id] = time.monotonic() + grace_seconds
+
+    def digest(self) -> None:
+        if self._inbox:
+            keys, parts = zip(*self._inbox, strict=True)
+            self._inbox, self._inbox_rows = [], 0
+            self._place(np.repeat(keys, [part.size for part in parts]), Rows.concat(parts))
+        now = time.monotonic()
+        for game_id in [game_id for game_id, deadline in self._deadlines.items() if deadline <= now]:
+            del self._deadlines[game_id]
+            self._abandoned += [source.key for source in self._games.pop(game_id).values()]
+        if self._abandoned:
+            self.episodes.abandon(self._abandoned)
+            self._abandoned = []
+
+    def take(self, version: int) -> Segments | None:
+        return self.queue.take(self.episodes.open, version) if self.queue else None
+
+    def close_queue(self) -> None:
+        """The policy trains no more."""
+        if self.queue:
+            self.counts.dropped += self.queue.queued
+            self.queue = None
+
+    def _place(self, keys: np.ndarray, rows: Rows) -> None:
+        placed = self.episodes.place(keys, rows)
+        self.scores.add(placed.finished)
+        steps = int(np.count_nonzero(rows.is_step))
+        self.counts.received += steps
+        if self.queue:
+            self.env_steps += rows.training_steps
+            self.queue.put(rows, placed.episode, placed.age, len(self.episodes.open))
+        else:
+            self.counts.not_for_training += steps

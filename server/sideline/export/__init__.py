@@ -1,0 +1,1 @@
+"""From a network to the files that other programs run."""

@@ -1,0 +1,6 @@
+import asyncio
+
+from sideline.child import run_child
+from sideline.gateway.gateway import run_gateway
+
+run_child(lambda start: asyncio.run(run_gateway(start)))

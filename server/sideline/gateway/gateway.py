@@ -1,0 +1,91 @@
+"""A gateway's life: listen, follow the supervisor's orders, and see the games off."""
+
+import asyncio
+import contextlib
+import socket
+import time
+
+import grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from sideline.child import Start
+from sideline.config.schema import Config
+from sideline.gateway.relay import Relay
+from sideline.gateway.service import NAME, Service
+from sideline.link_pb2 import Envelope
+from sideline_client.errors import SidelineError
+from sideline_client.protocol import sideline_pb2 as pb
+
+REPORT_SECONDS = 0.25
+FAREWELL_SECONDS = 2.0
+PING_MS = 10_000
+
+
+async def run_gateway(start: Start) -> None:
+    relay = Relay(start.secret, start.config.seed)
+    service = Service(start.config, relay, start.supervisor)
+    server, address = await _listen(start.config, service)
+    start.supervisor.send(Envelope(ready=address))
+    reporter = asyncio.create_task(_report(service))
+    while not (order := await asyncio.to_thread(start.orders.get)).HasField("stop"):
+        relay.connect(order.learner_address)
+    reporter.cancel()
+    if order.stop.finished:
+        await _see_off(service, order.stop.finished)
+    await server.stop(grace=None)
+    relay.close()
+
+
+async def _listen(config: Config, service: Service) -> tuple[grpc.aio.Server, str]:
+    options = {
+        # gRPC's default would let a second server share the port, and take some of the games.
+        "grpc.so_reuseport": 0,
+        # Above our own limit, so that the refusal can name the setting.
+        "grpc.max_receive_message_length": 2 * config.limits.message_bytes + (16 << 20),
+        "grpc.keepalive_time_ms": PING_MS,
+        "grpc.keepalive_timeout_ms": 2 * PING_MS,
+        "grpc.http2.ping_timeout_ms": 2 * PING_MS,
+        "grpc.keepalive_permit_without_calls": 1,
+        "grpc.http2.max_pings_without_data": 0,
+        "grpc.http2.min_ping_interval_without_data_ms": 500,
+    }
+    server = grpc.aio.server(handlers=[service.handler()], options=list(options.items()))
+    health_service = health.aio.HealthServicer()
+    await health_service.set(NAME, health_pb2.HealthCheckResponse.SERVING)
+    health_pb2_grpc.add_HealthServicer_to_server(health_service, server)
+    reflection.enable_server_reflection([NAME, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
+
+    host = f"[{config.host}]" if ":" in config.host else config.host
+    try:
+        # gRPC gives no cause when it cannot bind, so a plain socket tries first.
+        family = socket.AF_INET6 if ":" in config.host else socket.AF_INET
+        socket.create_server((config.host, config.port), family=family).close()
+        port = server.add_insecure_port(f"{host}:{config.port}")
+    except (OSError, RuntimeError) as error:
+        cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
+        raise SidelineError(
+            f"Cannot listen on {host}:{config.port}: {cause}. "
+            f"Stop what is using port {config.port}, or choose another with --port or --host."
+        ) from None
+    await server.start()
+    return server, f"{host}:{port}"
+
+
+async def _report(service: Service) -> None:
+    while True:
+        service.report()
+        await asyncio.sleep(REPORT_SECONDS)
+
+
+async def _see_off(service: Service, reason: str) -> None:
+    """Tell the games that the run has finished, and give them a moment to hang up."""
+    message, deadline = (
+        pb.ServerMessage(finished=pb.Finished(reason=reason)),
+        time.monotonic() + FAREWELL_SECONDS,
+    )
+    with contextlib.suppress(TimeoutError):
+        sent = asyncio.gather(*(game.send(message) for game in service.games), return_exceptions=True)
+        await asyncio.wait_for(sent, FAREWELL_SECONDS)
+    while service.games and time.monotonic() < deadline:
+        await asyncio.sleep(0.01)

@@ -1,0 +1,99 @@
+"""A policy as a gateway holds it: its newest weights, its actor, and its room for more steps."""
+
+import asyncio
+import hashlib
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from sideline.link_pb2 import Publication
+from sideline_client.actor import Actor, Ask, Decision, decide
+from sideline_client.protocol import sideline_pb2 as pb
+from sideline_client.protocol.rows import Codec
+from sideline_client.protocol.spaces import Spaces
+
+CHUNK_BYTES = 1 << 20  # well below the 4 MiB that a gRPC client accepts by default
+
+
+class ServedPolicy:
+    def __init__(self, publication: Publication, random: np.random.Generator) -> None:
+        self.name = publication.policy
+        self.codec = Codec(Spaces.from_proto(publication.spaces), publication.logged_state_size)
+        # One for each squad that it plays: called when the weights or the allowance change.
+        self.watchers: list[Callable[[], None]] = []
+        self.remote_squads = 0
+        self.allowed = self.relayed = self.unsent = 0
+        self.lost = 0
+        self._random = random
+        self._actor: Actor | None = None
+        self._building: asyncio.Task[None] | None = None
+        self._waiting: list[tuple[Ask, asyncio.Future[Decision]]] = []
+        self.publication = Publication()
+        self.publish(publication)
+
+    @property
+    def room(self) -> int:
+        """How many more steps for training the learner will take."""
+        return self.allowed - self.relayed - self.unsent
+
+    def publish(self, publication: Publication) -> None:
+        if publication.graph != self.publication.graph:
+            self._graph_id = hashlib.sha256(publication.graph).hexdigest()
+        self.publication = publication
+        if self.remote_squads:
+            self.refresh_actor()
+        self._notify()
+
+    def allow(self, until: int) -> None:
+        self.allowed = until
+        self._notify()
+
+    def chunks(self, known_graph: str) -> Iterator[pb.WeightsChunk]:
+        """All of one version, even if a newer one is published meanwhile."""
+        publication, graph_id = self.publication, self._graph_id
+        graph, weights = b"" if known_graph == graph_id else publication.graph, publication.weights
+        for start in range(0, max(len(graph), len(weights), 1), CHUNK_BYTES):
+            part = slice(start, start + CHUNK_BYTES)
+            yield pb.WeightsChunk(
+                version=publication.version, graph_id=graph_id, graph=graph[part], weights=weights[part]
+            )
+
+    def refresh_actor(self) -> asyncio.Task[None]:
+        """Load the newest weights on another thread. The old actor plays on meanwhile."""
+        if self._building is None or self._building.done():
+            self._building = asyncio.create_task(self._build())
+        return self._building
+
+    async def _build(self) -> None:
+        if self._actor is None or self._actor.version != self.publication.version:
+            newest = self.publication
+            self._actor = await asyncio.to_thread(
+                Actor, newest.graph + newest.weights, newest.version, self._random
+            )
+            if self.publication is not newest:  # a task of its own, so that whoever waits need not chase
+                self._building = asyncio.create_task(self._build())
+
+    def decide(self, ask: Ask) -> asyncio.Future[Decision]:
+        """Joins whatever else has arrived by the event loop's next turn, and waits for nothing more."""
+        loop = asyncio.get_running_loop()
+        if not self._waiting:
+            loop.call_soon(self._run_batch)
+        self._waiting.append((ask, loop.create_future()))
+        return self._waiting[-1][1]
+
+    def _run_batch(self) -> None:
+        waiting, self._waiting = [pair for pair in self._waiting if not pair[1].cancelled()], []
+        if not waiting or self._actor is None:
+            return
+        try:
+            decisions = decide(self._actor, [ask for ask, _ in waiting])
+        except Exception as error:  # the games must hear of it, or they would wait for ever
+            for _, future in waiting:
+                future.set_exception(error)
+        else:
+            for (_, future), decision in zip(waiting, decisions, strict=True):
+                future.set_result(decision)
+
+    def _notify(self) -> None:
+        for watcher in self.watchers:
+            watcher()

@@ -1,0 +1,4 @@
+from sideline.child import run_child
+from sideline.learner.learner import run_learner
+
+run_child(run_learner)

@@ -1,0 +1,91 @@
+"""The learner's two loops: one trains, and one keeps the rows moving and the supervisor informed."""
+
+import json
+import logging
+import queue
+import threading
+
+import torch
+
+from sideline.child import Start
+from sideline.learner.gateways import Gateways
+from sideline.learner.roster import Roster
+from sideline.learner.trainee import Trainee
+from sideline.link_pb2 import Answer, Envelope
+from sideline_client.protocol import sideline_pb2 as pb
+
+log = logging.getLogger("sideline")
+
+BEAT_SECONDS = 0.1
+
+
+def run_learner(start: Start) -> None:
+    torch.set_num_threads(start.config.num_cpus)
+    if start.config.seed is not None:
+        torch.manual_seed(start.config.seed)
+    Learner(start).run()
+
+
+class Learner:
+    def __init__(self, start: Start) -> None:
+        self._supervisor, self._orders = start.supervisor, start.orders
+        self._work, self._stopping = threading.Event(), threading.Event()
+        self._reporting = threading.Lock()
+        self._roster = Roster(start.config)
+        self._gateways = Gateways(
+            self._roster, start.secret, start.config.limits.grace_seconds, self._work.set
+        )
+
+    def run(self) -> None:
+        self._supervisor.send(Envelope(ready=self._gateways.address))
+        if not (order := self._orders.get()).HasField("resume"):
+            return
+        self._roster.resume()
+        self._supervisor.answer(order, Answer(status=self._status()))
+        threading.Thread(target=self._beat, name="beat", daemon=True).start()
+        while not self._stopping.is_set():
+            self._work.wait()
+            self._work.clear()
+            for trainee in self._roster.trainees:
+                self._iterate(trainee)
+        self._gateways.wait_until_gone(timeout=2)
+        for trainee in self._roster.trainees:
+            self._gateways.digest(trainee)
+            log.info("Policy %r is saved in %s", trainee.name, trainee.save())
+        self._report()
+
+    def _iterate(self, trainee: Trainee) -> None:
+        with trainee.lock:
+            segments = None if self._stopping.is_set() else trainee.intake.take(trainee.publication.version)
+        self._gateways.digest(trainee)  # the games collect the next batch during this update
+        if segments is None:
+            return
+        metrics = trainee.learn(segments)
+        self._gateways.publish(trainee)
+        self._supervisor.send(Envelope(metrics=json.dumps(metrics)))
+        if trainee.finished or trainee.iteration % trainee.settings.checkpoint_freq == 0:
+            try:
+                trainee.save()
+            except OSError as error:  # the disk may have room again by the next one
+                log.warning("Policy %r could not be saved, and trains on: %s", trainee.name, error)
+        if trainee.finished:
+            self._report()
+
+    def _beat(self) -> None:
+        while True:
+            try:
+                if self._orders.get(timeout=BEAT_SECONDS).HasField("stop"):
+                    break
+            except queue.Empty:
+                for policy in self._roster.policies.values():
+                    self._gateways.digest(policy)
+                self._report()
+        self._stopping.set()
+        self._work.set()
+
+    def _report(self) -> None:
+        with self._reporting:  # or an older status could overtake a newer one
+            self._supervisor.send(Envelope(status=self._status()))
+
+    def _status(self) -> pb.Status:
+        return pb.Status(policies=[policy.status() for policy in self._roster.policies.values()])

@@ -1,0 +1,58 @@
+"""A policy as the learner holds it, whether or not it trains."""
+
+import threading
+
+from sideline.config.policy import PolicySettings
+from sideline.experience.intake import Intake
+from sideline.experience.scores import mean
+from sideline.link_pb2 import Publication
+from sideline_client.checkpoints import ACTOR, Checkpoint
+from sideline_client.protocol import sideline_pb2 as pb
+from sideline_client.protocol.rows import Codec
+from sideline_client.protocol.spaces import Spaces
+
+
+class Policy:
+    """By itself, a frozen policy: it is served and scored. `Trainee` adds the learning."""
+
+    def __init__(self, publication: Publication, settings: PolicySettings, intake: Intake) -> None:
+        self.name = publication.policy
+        self.publication = publication
+        self.settings = settings
+        self.intake = intake
+        self.codec = Codec(Spaces.from_proto(publication.spaces), publication.logged_state_size)
+        self.iteration = 0
+        self.lock = threading.Lock()  # guards the intake, which the links' threads fill
+
+    def status(self) -> pb.PolicyStatus:
+        with self.lock:
+            intake, counts = self.intake, self.intake.counts
+            return pb.PolicyStatus(
+                policy=self.name,
+                algo=self.settings.algo,
+                state="frozen",
+                version=self.publication.version,
+                iteration=self.iteration,
+                env_steps=intake.env_steps,
+                episode_return_mean=mean(intake.scores.returns),
+                evaluation_return_mean=mean(intake.scores.evaluation_returns),
+                rows=pb.RowCounts(**vars(counts), queued=intake.queue.queued if intake.queue else 0),
+                episodes=intake.scores.episodes,
+                episodes_open=len(intake.episodes.open),
+                episodes_cut=intake.episodes.cut,
+            )
+
+
+def frozen_policy(name: str, checkpoint: Checkpoint, settings: PolicySettings, orphan_ticks: int) -> Policy:
+    """Serves the checkpoint's own actor, so its network need not match the settings."""
+    publication = Publication(
+        policy=name,
+        version=checkpoint.version,
+        graph=checkpoint.read(ACTOR),
+        spaces=checkpoint.spaces.to_proto(),
+        logged_state_size=checkpoint.logged_state_size,
+    )
+    settings = settings.model_copy(update={"algo": checkpoint.settings["algo"]})
+    policy = Policy(publication, settings, Intake(None, settings.return_window, orphan_ticks))
+    policy.iteration, policy.intake.env_steps = checkpoint.iteration, checkpoint.env_steps
+    return policy

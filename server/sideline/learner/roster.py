@@ -1,0 +1,72 @@
+"""The run's policies: resumed from its checkpoints, or made when a game first needs one."""
+
+import logging
+import threading
+
+from sideline.config.schema import Config
+from sideline.experience.intake import Intake
+from sideline.learner.policy import Policy, frozen_policy
+from sideline.learner.saving import newest_whole
+from sideline.learner.settings import all_settings, policy_settings
+from sideline.learner.trainee import Trainee
+from sideline_client.checkpoints import Checkpoint, find_checkpoint, policy_folders
+from sideline_client.errors import Mismatch
+from sideline_client.protocol import sideline_pb2 as pb
+from sideline_client.protocol.spaces import Spaces
+
+log = logging.getLogger("sideline")
+
+
+class Roster:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._named = all_settings(config)  # so that a bad setting shows at the start
+        self._lock = threading.Lock()
+        self.policies: dict[str, Policy] = {}  # replaced rather than changed, so any thread can iterate
+
+    @property
+    def trainees(self) -> list[Trainee]:
+        return [policy for policy in self.policies.values() if isinstance(policy, Trainee)]
+
+    def resume(self) -> None:
+        for folder in policy_folders(self._config.run_dir):
+            checkpoint = newest_whole(folder)
+            if checkpoint and (checkpoint.policy in self._named or None in self._named):
+                self._add(checkpoint.policy, checkpoint.spaces, checkpoint)
+        for name, settings in self._named.items():
+            if name and settings.checkpoint and name not in self.policies:
+                self._add(name, find_checkpoint(settings.checkpoint, name, any_sole=True).spaces, None)
+
+    def enroll(self, name: str, declare: pb.Declare) -> Policy:
+        """The policy for a squad, whose spaces must be the policy's."""
+        spaces = Spaces.from_proto(declare.spaces)
+        with self._lock:
+            if name not in self.policies:
+                if twin := next((other for other in self.policies if other.lower() == name.lower()), None):
+                    raise Mismatch(
+                        f"The policies {name!r} and {twin!r} differ only in case, so on some systems they "
+                        "would share a folder. Rename one."
+                    )
+                self._add(name, spaces, None)
+        policy = self.policies[name]
+        if difference := spaces.difference(policy.codec.spaces):
+            raise Mismatch(
+                f"Behavior {declare.behavior!r} has {difference[0]}, but policy {name!r} in "
+                f"{self._config.run_dir} has {difference[1]}.\n"
+                "Undo the change to the game, or start a new run with --run-dir."
+            )
+        return policy
+
+    def _add(self, name: str, spaces: Spaces, checkpoint: Checkpoint | None) -> None:
+        settings, orphan_ticks = policy_settings(self._config, name), self._config.limits.orphan_ticks
+        if settings.checkpoint:
+            checkpoint = find_checkpoint(settings.checkpoint, name, any_sole=True)
+        if not settings.frozen:
+            policy: Policy = Trainee(name, spaces, settings, self._config, checkpoint)
+        elif checkpoint:
+            policy = frozen_policy(name, checkpoint, settings, orphan_ticks)
+        else:
+            log.warning("Policy %r is frozen and has no checkpoint, so it plays untrained.", name)
+            untrained = Trainee(name, spaces, settings, self._config, None).publication
+            policy = Policy(untrained, settings, Intake(None, settings.return_window, orphan_ticks))
+        self.policies = {**self.policies, name: policy}

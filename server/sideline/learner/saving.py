@@ -1,0 +1,79 @@
+"""Writing checkpoints so that a crash at any moment leaves only whole ones."""
+
+import contextlib
+import dataclasses
+import hashlib
+import json
+import logging
+import os
+import shutil
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+from sideline_client.checkpoints import (
+    ACTOR,
+    FORMAT,
+    RECORD,
+    STATE,
+    Checkpoint,
+    DamagedCheckpoint,
+    checkpoint_paths,
+)
+
+log = logging.getLogger("sideline")
+
+_SCRATCH = ".scratch"  # a checkpoint has this name while it is being written or removed
+
+
+def write_checkpoint(checkpoint: Checkpoint, files: Mapping[str, bytes]) -> None:
+    record = {field.name: getattr(checkpoint, field.name) for field in dataclasses.fields(checkpoint)[1:]}
+    record["spaces"] = json.loads(checkpoint.spaces.to_json())
+    record["sha256"] = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
+    scratch = checkpoint.path.with_name(_SCRATCH)
+    shutil.rmtree(scratch, ignore_errors=True)
+    try:
+        scratch.mkdir(parents=True)
+        for name, data in {
+            **files,
+            RECORD: json.dumps({"format": FORMAT, **record}, indent=1).encode(),
+        }.items():
+            with (scratch / name).open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+        scratch.rename(checkpoint.path)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def prune(folder: Path, keep: int) -> None:
+    """Remove all but the newest `keep` checkpoints and the one with the best return."""
+    paths, scores = checkpoint_paths(folder), {}
+    for path in paths:
+        with contextlib.suppress(DamagedCheckpoint):
+            if (score := Checkpoint.open(path).episode_return_mean) is not None:
+                scores[path] = score
+    best = max(scores, key=scores.__getitem__, default=None)
+    for path in paths[keep:]:
+        if path != best:
+            shutil.rmtree(path.rename(folder / _SCRATCH))
+
+
+def newest_whole(folder: Path) -> Checkpoint | None:
+    """The checkpoint to resume from. Damaged ones that are newer are reported and moved out of the way."""
+    damaged: dict[Path, DamagedCheckpoint] = {}
+    for path in checkpoint_paths(folder):
+        try:
+            checkpoint = Checkpoint.open(path)
+            checkpoint.read(STATE), checkpoint.read(ACTOR)
+        except DamagedCheckpoint as error:
+            damaged[path] = error
+            continue
+        for newer, fault in damaged.items():
+            log.warning("%s Using %s instead.", fault, path.name)
+            newer.rename(newer.with_name(f"{newer.name}.damaged-{int(time.time())}"))
+        return checkpoint
+    if damaged:  # starting afresh would look like a resumed run that has forgotten everything
+        raise next(iter(damaged.values()))
+    return None

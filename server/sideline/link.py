@@ -1,0 +1,101 @@
+"""Envelopes between the server's own processes, over a pipe or a socket."""
+
+import contextlib
+import itertools
+import queue
+import struct
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import IO
+
+from sideline.link_pb2 import Answer, Envelope
+
+_LENGTH = struct.Struct("<I")
+CAPACITY_BYTES = 256 << 20
+
+
+class LinkClosed(Exception):
+    """The other process has gone."""
+
+
+class Link:
+    """Sending never waits, so that no process can stall another."""
+
+    def __init__(self, reader: IO[bytes], writer: IO[bytes]) -> None:
+        self._reader, self._writer = reader, writer
+        self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._lock = threading.Lock()
+        self._backlog_bytes = 0
+        self._closed = False
+        self._questions: dict[int, Future[Answer]] = {}
+        self._numbers = itertools.count(1)
+        self._sender = threading.Thread(target=self._write, name="link-writer", daemon=True)
+        self._sender.start()
+
+    def listen(self, receive: Callable[[Envelope], object], closed: Callable[[], object]) -> None:
+        """Call `receive` for each envelope but the answers, and `closed` at the end, on a new thread."""
+        threading.Thread(target=self._read, args=(receive, closed), name="link-reader", daemon=True).start()
+
+    @property
+    def is_full(self) -> bool:
+        """A sender that can produce without end must check this, and drop."""
+        return self._closed or self._backlog_bytes > CAPACITY_BYTES
+
+    def send(self, envelope: Envelope) -> None:
+        data = envelope.SerializeToString()
+        with self._lock:
+            if not self._closed:
+                self._backlog_bytes += len(data)
+                self._outbox.put(data)
+
+    def ask(self, envelope: Envelope) -> Future[Answer]:
+        future: Future[Answer] = Future()
+        future.set_running_or_notify_cancel()  # a caller that gives up cannot take the question back
+        with self._lock:
+            if self._closed:
+                future.set_exception(LinkClosed())
+                return future
+            envelope.question = next(self._numbers)
+            self._questions[envelope.question] = future
+        self.send(envelope)
+        return future
+
+    def answer(self, question: Envelope, answer: Answer) -> None:
+        self.send(Envelope(question=question.question, answer=answer))
+
+    def close(self, timeout: float = 5.0) -> None:
+        """Deliver what was sent, and end this direction."""
+        self._outbox.put(None)
+        self._sender.join(timeout)
+
+    def _write(self) -> None:
+        with contextlib.suppress(OSError), self._writer:
+            while (data := self._outbox.get()) is not None:
+                self._writer.write(_LENGTH.pack(len(data)))
+                self._writer.write(data)
+                self._writer.flush()
+                with self._lock:
+                    self._backlog_bytes -= len(data)
+
+    def _read(self, receive: Callable[[Envelope], object], closed: Callable[[], object]) -> None:
+        with self._reader:
+            while (envelope := self._next()) is not None:
+                if envelope.HasField("answer"):
+                    self._questions.pop(envelope.question).set_result(envelope.answer)
+                else:
+                    receive(envelope)
+        with self._lock:
+            self._closed = True
+            self._outbox.put(None)
+        for future in self._questions.values():
+            future.set_exception(LinkClosed())
+        closed()
+
+    def _next(self) -> Envelope | None:
+        try:
+            (length,) = _LENGTH.unpack(self._reader.read(_LENGTH.size))
+            data = self._reader.read(length)
+        except (OSError, struct.error):
+            return None
+        return Envelope.FromString(data) if len(data) == length else None

@@ -1,0 +1,103 @@
+"""Segments as tensors, and the sequences in which a network reads them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sideline.experience.segments import Segments
+from sideline.models.actions import ActionLayout
+from sideline_client.protocol.rows import FIRST, OUTSIDE, TERMINATED
+from sideline_client.protocol.spaces import Array
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Each field has an entry for each row. Where `learn` is set, the next row holds that step's outcome."""
+
+    observations: tuple[Tensor, ...]
+    mask: Tensor
+    sample: Tensor
+    logp: Tensor  # under the weights that acted
+    learn: Tensor
+    reward: Tensor  # for this row's step
+    continues: Tensor  # 0 if this row's step ended its episode for good, and otherwise 1
+    started: Tensor  # 0 in an episode's first row, and otherwise 1
+    prev_action: Tensor  # as it was played
+    prev_reward: Tensor
+    state: Tensor
+
+    @staticmethod
+    def of(segments: Segments, layout: ActionLayout) -> Batch:
+        def tensor(values: Array) -> Tensor:
+            return torch.from_numpy(np.require(values, requirements="CW")).to(layout.scale.device)
+
+        rows = segments.rows
+        action, outside = tensor(rows.action), tensor(rows.chooser == OUTSIDE)[:, None]
+        sample = torch.where(outside, layout.unplay(action), action - layout.starts)
+        sample = sample * tensor(rows.is_step)[:, None]  # an ending row's action is not checked
+        earned = tensor(rows.reward + rows.group_reward)
+        return Batch(
+            observations=tuple(map(tensor, rows.observations)),
+            mask=tensor(rows.mask),
+            sample=sample,
+            logp=tensor(rows.logp),
+            learn=tensor(segments.learn),
+            reward=earned.roll(-1),
+            continues=tensor(rows.status != TERMINATED).float().roll(-1),
+            started=tensor(rows.status != FIRST).float(),
+            prev_action=layout.play(sample.roll(1, 0) * tensor(~segments.begins)[:, None]),
+            prev_reward=earned,
+            state=tensor(rows.state),
+        )
+
+
+@dataclass(frozen=True)
+class Sequences:
+    """B sequences of a batch's rows. The first `lookback` places of each are context, and give no output."""
+
+    index: Tensor  # [B, lookback + T], row numbers
+    valid: Tensor  # [B, lookback + T], False for padding
+    lookback: int = 0
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def __getitem__(self, which: Tensor) -> Sequences:
+        return Sequences(self.index[which], self.valid[which], self.lookback)
+
+    @property
+    def rows(self) -> Tensor:
+        """The rows that give an output, in the order that they give it."""
+        return self.index[:, self.lookback :][self.valid[:, self.lookback :]]
+
+    def containing(self, flags: Tensor) -> Sequences:
+        """Those with an output for a flagged row."""
+        return self[(flags[self.index] & self.valid)[:, self.lookback :].any(1)]
+
+    def shuffled(self, parts: int) -> list[Sequences]:
+        order = torch.randperm(len(self), device=self.index.device)
+        return [self[part] for part in order.tensor_split(min(parts, len(self)))]
+
+    def in_pieces(self, rows: int) -> list[Sequences]:
+        """Pieces of about this many rows, to bound the memory that a pass takes."""
+        size = max(rows // self.index.shape[1], 1)
+        pieces = zip(self.index.split(size), self.valid.split(size), strict=True)
+        return [Sequences(index, valid, self.lookback) for index, valid in pieces]
+
+
+def cut(segments: Segments, length: int, from_states: bool, lookback: int, device: torch.device) -> Sequences:
+    """Cut segments into sequences, which start at each logged state or else every `length` rows."""
+    begins = segments.begins
+    rows = np.arange(len(begins))
+    segment_start = np.maximum.accumulate(np.where(begins, rows, 0))
+    starts = segments.rows.has_state != 0 if from_states else (rows - segment_start) % length == 0
+    edges = np.flatnonzero(starts | begins)
+    heads, ends = edges[starts[edges]], np.append(edges[1:], len(rows))[starts[edges]]
+    # An ending row logs no state, so it can make its sequence one longer.
+    index = heads[:, None] + np.arange(-lookback, min((ends - heads).max(), length + 1))
+    valid = (index >= segment_start[heads, None]) & (index < ends[:, None])
+    return Sequences(torch.tensor(index * valid, device=device), torch.tensor(valid, device=device), lookback)

@@ -1,0 +1,174 @@
+"""From raw observation columns to one vector of features."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from sideline.config.policy import NetworkSettings
+from sideline.models.layers import linear, masked
+from sideline_client.protocol.spaces import Space
+
+# For each image encoder: its convolutions as (filters, kernel, stride), and the size of its output.
+ENCODERS = {
+    "small": (((16, 8, 4), (32, 4, 2)), 128),
+    "nature": (((32, 8, 4), (64, 4, 2), (64, 3, 1)), 512),  # Mnih et al., 2015
+}
+
+
+class Sensor(nn.Module):
+    """Reads one leaf of the observation space, and gives [rows, size]."""
+
+    size: int
+
+
+class Vector(Sensor):
+    def __init__(self, space: Space, scale: float = 1.0) -> None:
+        super().__init__()
+        self.size, self._scale = space.width, scale
+
+    def forward(self, column: Tensor) -> Tensor:
+        flat = column.float() if column.dim() == 2 else column.float().reshape(-1, self.size)
+        return flat if self._scale == 1 else flat * self._scale
+
+
+class NormalizedVector(Vector):
+    """Shifts and scales each number by the mean and deviation of all that were trained on."""
+
+    LIMIT = 5.0
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, space: Space) -> None:
+        super().__init__(space)
+        self.register_buffer("mean", torch.zeros(self.size))
+        self.register_buffer("deviation", torch.ones(self.size))
+
+    def forward(self, column: Tensor) -> Tensor:
+        return ((super().forward(column) - self.mean) / self.deviation).clamp(-self.LIMIT, self.LIMIT)
+
+    def observe(self, column: Tensor, seen: int) -> None:
+        # Chan's formula, in float64: the squares of large observations overflow a float32.
+        values = super().forward(column).cpu().double()
+        mean, deviation = self.mean.cpu().double(), self.deviation.cpu().double()
+        share, shift = len(values) / (seen + len(values)), values.mean(0) - mean
+        variance = (
+            torch.lerp(deviation**2, values.var(0, correction=0), share) + share * (1 - share) * shift**2
+        )
+        self.mean.copy_(mean + share * shift)
+        self.deviation.copy_(variance.sqrt().clamp(1e-4, torch.finfo(torch.float32).max))
+
+
+class OneHot(Sensor):
+    owner: Tensor
+    value: Tensor
+
+    def __init__(self, starts: Sequence[int], sizes: Sequence[int]) -> None:
+        super().__init__()
+        self.size, self._width = int(sum(sizes)), len(sizes)
+        value = np.concatenate([start + np.arange(size) for start, size in zip(starts, sizes, strict=True)])
+        self.register_buffer("owner", torch.tensor(np.repeat(np.arange(len(sizes)), sizes)), persistent=False)
+        self.register_buffer("value", torch.tensor(value, dtype=torch.float32), persistent=False)
+
+    def forward(self, column: Tensor) -> Tensor:
+        chosen = column.float().reshape(-1, self._width).index_select(1, self.owner)
+        return ((chosen - self.value).abs() < 0.5).float()
+
+
+class Image(Sensor):
+    def __init__(self, space: Space, encoder: str) -> None:
+        super().__init__()
+        convolutions, self.size = ENCODERS[encoder]
+        self._channels_last, self._scale = space.layout == "image_hwc", _image_scale(space)
+        channels, height, width = _channels_first(space)
+        layers: list[nn.Module] = []
+        for filters, kernel, stride in convolutions:
+            layers += [nn.Conv2d(channels, filters, kernel, stride), nn.ReLU()]
+            channels, height, width = filters, (height - kernel) // stride + 1, (width - kernel) // stride + 1
+        self.convolutions = nn.Sequential(*layers)
+        self.output = nn.Linear(channels * height * width, self.size)
+        for layer in [*layers[::2], self.output]:
+            nn.init.kaiming_normal_(layer.get_parameter("weight"))
+            nn.init.zeros_(layer.get_parameter("bias"))
+
+    def forward(self, column: Tensor) -> Tensor:
+        pixels = column.float() * self._scale
+        maps = self.convolutions(pixels.permute(0, 3, 1, 2) if self._channels_last else pixels)
+        return self.output(maps.reshape(-1, self.output.in_features)).relu()
+
+    @staticmethod
+    def fits(space: Space, encoder: str) -> bool:
+        side = min(_channels_first(space)[1:])
+        for _, kernel, stride in ENCODERS[encoder][0]:
+            side = (side - kernel) // stride + 1
+        return side >= 1
+
+
+class Entities(Sensor):
+    """One layer of self-attention, then the mean. Neither order nor padding changes the result."""
+
+    size = 64
+    HEADS = 4
+    PADDING = 0.01  # a row whose squares sum to less is no entity, as in Unity's buffer sensor
+
+    def __init__(self, space: Space) -> None:
+        super().__init__()
+        self._count, features = space.shape
+        self.embed = nn.Sequential(linear(features, self.size), nn.ReLU(), linear(self.size, self.size, 1))
+        self.query, self.key, self.value, self.mix = (linear(self.size, self.size, 1) for _ in range(4))
+
+    def forward(self, column: Tensor) -> Tensor:
+        entities = column.float()
+        present = ((entities * entities).sum(2, keepdim=True) * -1 < -self.PADDING).float()
+        x = self.embed(entities)
+        query, key, value = (
+            layer(x).reshape(-1, self._count, self.HEADS, self.size // self.HEADS).transpose(1, 2)
+            for layer in (self.query, self.key, self.value)
+        )
+        scores = query @ key.transpose(2, 3) * (self.size // self.HEADS) ** -0.5
+        weights = masked(scores, present.reshape(-1, 1, 1, self._count)).softmax(3)
+        x = (x + self.mix((weights @ value).transpose(1, 2).reshape(-1, self._count, self.size))).relu()
+        return (x * present).sum(1) / (present.sum(1) + 1e-6)
+
+
+class Sensors(nn.Module):
+    def __init__(self, space: Space, settings: NetworkSettings) -> None:
+        super().__init__()
+        self.parts = [_sensor(leaf, settings) for leaf in space.leaves]
+        self.leaves = nn.ModuleList(self.parts)
+        self.size = sum(sensor.size for sensor in self.parts)
+
+    def forward(self, columns: Sequence[Tensor]) -> Tensor:
+        features = [sensor(column) for sensor, column in zip(self.parts, columns, strict=True)]
+        return features[0] if len(features) == 1 else torch.cat(features, 1)
+
+    @torch.no_grad()
+    def observe(self, columns: Sequence[Tensor], rows: Tensor, seen: int) -> None:
+        """Update the normalisers with these rows of the columns, after `seen` earlier rows."""
+        for sensor, column in zip(self.parts, columns, strict=True):
+            if isinstance(sensor, NormalizedVector):
+                sensor.observe(column[rows], seen)
+
+
+def _sensor(leaf: Space, settings: NetworkSettings) -> Sensor:
+    if leaf.kind == "multi_binary":
+        return Vector(leaf)
+    if leaf.kind != "box":
+        starts, sizes = leaf.choices
+        return OneHot(starts.tolist(), sizes.tolist())
+    if leaf.layout == "entities":
+        return Entities(leaf)
+    if leaf.layout == "flat":
+        return NormalizedVector(leaf) if settings.normalize else Vector(leaf)
+    # An image that is too small for the encoder that was asked for gets the next that fits.
+    encoder = next((name for name in (settings.encoder, "small") if Image.fits(leaf, name)), None)
+    return Image(leaf, encoder) if encoder else Vector(leaf, _image_scale(leaf))
+
+
+def _image_scale(space: Space) -> float:
+    return 1 / 255 if space.dtype == "uint8" else 1.0
+
+
+def _channels_first(space: Space) -> tuple[int, ...]:
+    return (space.shape[2], *space.shape[:2]) if space.layout == "image_hwc" else space.shape

@@ -1,0 +1,174 @@
+"""Running a server's processes, from their start to the run's end."""
+
+import json
+import logging
+import secrets
+import threading
+from collections.abc import Callable
+from concurrent import futures
+from contextlib import ExitStack
+from typing import TypeVar
+
+from sideline.config.mapping import map_to_policy
+from sideline.config.schema import Config
+from sideline.link import LinkClosed
+from sideline.link_pb2 import Answer, Envelope, Resume
+from sideline.supervisor.children import Child
+from sideline.supervisor.metrics import Metrics
+from sideline.supervisor.run_folder import claim
+from sideline_client.errors import RunFinished, SidelineError
+from sideline_client.protocol import sideline_pb2 as pb
+
+log = logging.getLogger("sideline")
+
+Mapping = Callable[[str, int], str]
+Result = TypeVar("Result")
+
+
+class Supervisor:
+    def __init__(self, config: Config, mapping: Mapping | None = None) -> None:
+        self.config = config
+        self.address = ""
+        self.finished = ""  # why, once every policy that trains has met a stop condition
+        self._mapping = mapping or (lambda behavior, team: map_to_policy(config, behavior, team))
+        self._children: list[Child] = []  # in the order that they stop
+        self._parts: dict[str, pb.Status] = {}  # what each child last said
+        self._played: set[str] = set()
+        self._metrics = Metrics(config.run_dir)
+        self._resources = ExitStack()
+        self._failure: SidelineError | None = None
+        self._stop_asked, self._stopped = threading.Event(), threading.Event()
+
+    def launch(self) -> None:
+        """Start the processes, which then take a few seconds to import their libraries."""
+        secret = secrets.token_bytes(32)
+        self._children = [
+            Child(role, self.config, secret, self._receive, self._fail) for role in ("gateway", "learner")
+        ]
+
+    def start(self) -> None:
+        """Return once games can play. A start that fails leaves no process, and no run folder."""
+        try:
+            if not self._children:
+                self.launch()
+            gateway, learner = self._children
+            self.address, learner_address = self._await(gateway.ready), self._await(learner.ready)
+            self._resources.callback(claim(self.config.run_dir, self.config.restore).release)
+            resumed = self._await(learner.link.ask(Envelope(resume=Resume()))).status
+            self._parts.setdefault("learner", resumed)
+            if reason := self._reason_to_finish(resumed, {policy.policy for policy in resumed.policies}):
+                self.finished = reason
+                raise RunFinished(
+                    f"The run in {self.config.run_dir} has already finished. {reason}\n"
+                    "To extend it, raise that setting. To start again, add --no-restore."
+                )
+        except BaseException:
+            self.kill()
+            raise
+        gateway.link.send(Envelope(learner_address=learner_address))
+        threading.Thread(target=self._see_out, name="supervisor", daemon=True).start()
+
+    def status(self) -> pb.Status:
+        status = pb.Status(run=str(self.config.run_dir))
+        for part in list(self._parts.values()):
+            status.MergeFrom(part)
+        status.games.sort(key=lambda game: (game.name, game.game_id))
+        status.waiting_for = self._waiting_for(status)
+        return status
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Whether the server has stopped. If it failed, this raises the cause."""
+        if self._stopped.wait(timeout) and self._failure:
+            raise self._failure
+        return self._stopped.is_set()
+
+    def stop(self) -> None:
+        """Ask the server to save and stop. `wait` says when it has."""
+        self._stop_asked.set()
+
+    def kill(self) -> None:
+        """Stop at once, without saving."""
+        for child in self._children:
+            child.kill()
+        self._resources.close()
+        self._stopped.set()
+
+    def _await(self, future: futures.Future[Result]) -> Result:
+        while not self._failure:
+            try:
+                return future.result(timeout=0.05)
+            except TimeoutError:
+                pass
+            except LinkClosed:
+                self._stop_asked.wait()  # for the cause
+        raise self._failure
+
+    def _see_out(self) -> None:
+        self._stop_asked.wait()
+        try:
+            for child in self._children:
+                child.stop(self.finished and f"The run has finished. {self.finished}")
+                self._failure = self._failure or child.failure
+            self._metrics.close()
+        finally:
+            self._resources.close()
+            self._stopped.set()
+
+    def _fail(self, failure: SidelineError) -> None:
+        self._failure = self._failure or failure
+        self.stop()
+
+    def _receive(self, child: Child, envelope: Envelope) -> None:
+        match envelope.WhichOneof("body"):
+            case "status":
+                self._parts[child.role] = envelope.status
+                if reason := self._reason_to_finish(envelope.status, self._played):
+                    self.finished = self.finished or reason
+                    self.stop()
+            case "metrics":
+                self._metrics.write(json.loads(envelope.metrics))
+            case "report":
+                self._metrics.add_stats(envelope.report)
+            case "note":
+                log.log(envelope.note.level, "%s", envelope.note.text)
+            case "which_policy":
+                child.link.answer(envelope, self._which_policy(envelope.which_policy))
+            case "whole_status":
+                child.link.answer(envelope, Answer(status=self.status()))
+
+    def _which_policy(self, declare: pb.Declare) -> Answer:
+        try:
+            policy = self._mapping(declare.behavior, declare.team)
+        except SidelineError as error:
+            return Answer(refusal=str(error))
+        except Exception as error:  # the user's own function
+            return Answer(refusal=f"The mapping function raised {error!r} for behavior {declare.behavior!r}.")
+        if not isinstance(policy, str) or not policy:
+            return Answer(refusal=f"The mapping function gave {policy!r} for behavior {declare.behavior!r}.")
+        self._played.add(policy)
+        return Answer(text=policy)
+
+    @staticmethod
+    def _reason_to_finish(status: pb.Status, among: set[str]) -> str:
+        trained = [
+            policy for policy in status.policies if policy.state != "frozen" and policy.policy in among
+        ]
+        if not all(policy.finished_because for policy in trained):
+            return ""
+        return " ".join(
+            f"Policy {policy.policy!r} met {policy.finished_because} at step {policy.env_steps:,}"
+            + (
+                f", with a mean return of {policy.episode_return_mean:.4g}."
+                if policy.HasField("episode_return_mean")
+                else "."
+            )
+            for policy in trained
+        )
+
+    def _waiting_for(self, status: pb.Status) -> str:
+        if not status.games:
+            return f"a game to connect to {self.address}"
+        if any(game.steps_per_second or game.throttled for game in status.games):
+            return ""
+        stages = dict.fromkeys("paused" if game.stage == "playing" else game.stage for game in status.games)
+        return f"steps from the connected games ({'; '.join(stages)})"
