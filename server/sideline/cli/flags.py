@@ -10,7 +10,9 @@ from typer import Argument, Option
 from sideline.config.documents import Document
 from sideline.config.loading import load_config
 from sideline.config.schema import Config
+from sideline.presets import PRESETS, find_preset
 from sideline_client.commands import Flags
+from sideline_client.errors import SidelineError
 
 _server = partial(Option, rich_help_panel="Server", show_default=False)
 _policy = partial(Option, rich_help_panel="Every policy", show_default=False)
@@ -20,12 +22,17 @@ Assignments = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Set any key of the config, as in defaults.gamma=0.9."),
 ]
+# RLlib's server names a preset with --env. It is taken only to say what to write instead.
+MisplacedEnv = Annotated[str | None, Option("--env", hidden=True)]
 DryRun = Annotated[bool, Option("--dry-run", help="Check and print the settings, and exit.")]
 AsTest = Annotated[bool, Option("--as-test", help="Exit with 1 unless --stop-reward was reached.")]
 
 
 @dataclass(frozen=True)
 class ServerFlags:
+    preset: Annotated[
+        str | None, _server(metavar="NAME", help=f"The config for a Unity example: {', '.join(PRESETS)}.")
+    ] = None
     run_dir: Annotated[Path | None, _server(help="The run folder. Default: runs/NAME-ALGO.")] = None
     no_restore: Annotated[
         bool, _server("--no-restore", help="Start afresh. What the run folder holds is moved aside.")
@@ -52,6 +59,12 @@ def build_config(
     file: Path | None, server: Flags, policy: Flags, game: Flags, sets: list[str] | None
 ) -> Config:
     flags: Document = {**server, "game": game}
+    if (env := game.get("env")) in PRESETS:
+        raise SidelineError(f"{env} is a Unity game, not a Gymnasium environment. Write --preset {env}.")
+    if preset := flags.pop("preset", None):
+        if file:
+            raise SidelineError(f"A preset is a config, so give --preset {preset} or {file}, not both.")
+        file = find_preset(preset)
     if flags.pop("no_restore", False):
         flags["restore"] = False
     memory_keys = {"memory": "kind", "prev_action": "prev_action", "prev_reward": "prev_reward"}

@@ -9,7 +9,16 @@ from collections.abc import Iterator
 
 import yaml
 
-from sideline.cli.flags import Assignments, AsTest, ConfigFile, DryRun, PolicyFlags, ServerFlags, build_config
+from sideline.cli.flags import (
+    Assignments,
+    AsTest,
+    ConfigFile,
+    DryRun,
+    MisplacedEnv,
+    PolicyFlags,
+    ServerFlags,
+    build_config,
+)
 from sideline.cli.view import watching
 from sideline.config.loading import policy_document
 from sideline.config.schema import Config
@@ -33,9 +42,13 @@ def serve(
     sets: Assignments = None,
     dry_run: DryRun = False,
     as_test: AsTest = False,
+    env: MisplacedEnv = None,
 ) -> None:
     """Run the server, and wait for games."""
-    _run(build_config(config, server, policy, {}, sets), dry_run, as_test, with_games=False)
+    settings = build_config(config, server, policy, {"env": env} if env else {}, sets)
+    if names := ", ".join(settings.model_dump(exclude_defaults=True).get("game", ())):
+        log.warning("`serve` runs no games, so give these settings to `play`: %s.", names)
+    _run(settings, dry_run, as_test, with_games=False)
 
 
 @flag_groups(game=GameOptions, server=ServerFlags, policy=PolicyFlags)

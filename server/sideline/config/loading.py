@@ -1,5 +1,6 @@
 """From a file and flags to a checked Config."""
 
+import logging
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,9 +9,12 @@ from typing import Any
 import yaml
 
 from sideline.config.documents import Document, merge, validate
+from sideline.config.mlagents import is_trainer_file, translate
 from sideline.config.schema import Config
 from sideline_client.errors import SidelineError
 from sideline_client.games import game_name
+
+log = logging.getLogger("sideline")
 
 
 def load_config(
@@ -23,6 +27,10 @@ def load_config(
     """Later layers win: the source, then `flags`, `policy_flags` for every policy, and KEY=VALUE pairs."""
     document = read_document(source) if isinstance(source, Path) else dict(source or {})
     label = str(source) if isinstance(source, Path) else "Settings"
+    if is_trainer_file(document):
+        document, warnings = translate(document, label)
+        for warning in warnings:
+            log.warning("%s", warning)
     written = validate(Config, document, label)
     policies = {
         "defaults": _override(written.defaults, policy_flags or {}),

@@ -63,11 +63,10 @@ class EngineGames(Generic[P]):
         self._seed = secrets.randbits(31) if seed is None else seed
         self._program = find_program(options.game) if options.game else None
         self._arguments = split_arguments(options.game_args or "")
-        if not self._program and ((options.num_envs or 1) > 1 or options.no_graphics or self._arguments):
-            raise SidelineError(
-                "--num-envs, --no-graphics and --game-args need a build to launch. Name one with --game, or "
-                "leave them out to play in the editor."
-            )
+        if not self._program and (options.num_envs or 1) > 1:
+            raise SidelineError("The editor is one game, so --num-envs needs a build. Name one with --game.")
+        if not self._program and (options.no_graphics or self._arguments or options.game_logs):
+            log.warning("--no-graphics, --game-args and --game-logs have no effect on the editor.")
         first = options.game_port
         if first is None:
             first = 0 if self._program else engine.editor_port

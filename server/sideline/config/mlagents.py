@@ -1,0 +1,125 @@
+"""Translates an ML-Agents trainer file into a config of our own."""
+
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from sideline.config.documents import Document, merge, validate
+from sideline.config.mlagents_file import (
+    Network,
+    PpoTrainer,
+    ScheduleKind,
+    Trainer,
+    TrainerFile,
+    unused_settings,
+)
+from sideline.config.schema import Engine
+from sideline_client.errors import SidelineError
+
+_TRAINERS: dict[str, type[Trainer]] = {"ppo": PpoTrainer}
+_ENCODERS = {"simple": "small", "nature_cnn": "nature"}
+
+
+def is_trainer_file(document: Mapping[str, Any]) -> bool:
+    return not document.keys().isdisjoint(TrainerFile.model_fields)
+
+
+def translate(document: Mapping[str, Any], source: str) -> tuple[Document, list[str]]:
+    """The config, and a warning for each setting that has no effect. Raises if any must be refused."""
+    file = validate(TrainerFile, document, source)
+    trainers = {
+        name: _check_trainer(merge(file.default_settings or {}, written), source, f"behaviors.{name}.")
+        for name, written in file.behaviors.items()
+    }
+    config = _run(file) | {"policies": {name: _policy(trainer) for name, trainer in trainers.items()}}
+    checked = list(trainers.values())
+    if file.default_settings is not None or not trainers:
+        checked.append(_check_trainer(file.default_settings or {}, source, "default_settings."))
+        config |= {"defaults": _policy(checked[-1]), "mapping": [{"behavior": "*"}]}
+    else:
+        config["defaults"] = {"algo": checked[0].trainer_type}  # it names the run's folder
+    warnings = [warning for section in (*checked, file) for warning in unused_settings(section)]
+    if file.env_settings.base_port and not file.env_settings.env_path:
+        warnings.append("env_settings.base_port has no effect without env_path: use --game-port.")
+    return config, [f"{source}: {warning}" for warning in dict.fromkeys(warnings)]
+
+
+def _check_trainer(written: Document, source: str, prefix: str) -> Trainer:
+    model = _TRAINERS.get(str(written.get("trainer_type", "ppo")), Trainer)
+    trainer = validate(model, written, source, prefix)
+    signals = written.get("reward_signals")
+    if signals is not None and "extrinsic" not in signals:
+        raise SidelineError(f"{source}: {prefix}reward_signals leaves out `extrinsic`, so nothing is paid.")
+    return trainer
+
+
+def _run(file: TrainerFile) -> Document:
+    env, checkpoints = file.env_settings, file.checkpoint_settings
+    game = {
+        "game": env.env_path,
+        "game_args": shlex.join(env.env_args),
+        # ML-Agents' editor port does not follow it.
+        "game_port": env.base_port if env.env_path else None,
+        "num_envs": env.num_envs,
+        "num_areas": env.num_areas,
+        "no_graphics": file.engine_settings.no_graphics,
+    }
+    config: Document = {
+        "game": {key: value for key, value in game.items() if value},
+        "engine": file.engine_settings.model_dump(include=set(Engine.model_fields), exclude_none=True),
+        "parameters": file.environment_parameters,
+        "restore": not checkpoints.force,
+        "seed": None if env.seed < 0 else env.seed,
+    }
+    if checkpoints.run_id or checkpoints.results_dir:
+        config["run_dir"] = Path(checkpoints.results_dir or "runs", checkpoints.run_id or "ppo")
+    return config
+
+
+def _policy(trainer: Trainer) -> Document:
+    policy = _network(trainer.network_settings) | {
+        "algo": trainer.trainer_type,
+        "gamma": trainer.reward_signals.extrinsic.gamma,
+        "stop_timesteps": trainer.max_steps,
+        "keep_checkpoints": trainer.keep_checkpoints,
+    }
+    if isinstance(trainer, PpoTrainer):
+        policy |= _ppo(trainer)
+    even = trainer.max_steps / trainer.keep_checkpoints
+    if steps := even if trainer.even_checkpoints else trainer.checkpoint_interval:
+        policy["checkpoint_freq"] = max(round(steps / policy["batch_size"]), 1)
+    return policy
+
+
+def _network(network: Network) -> Document:
+    memory: Document = {"kind": "none"}
+    if network.memory:
+        # ML-Agents counts an LSTM's two state vectors together.
+        size, length = network.memory.memory_size // 2, network.memory.sequence_length
+        memory = {"kind": "lstm", "size": size, "sequence_length": length}
+    layers = {
+        "hidden": [network.hidden_units] * network.num_layers,
+        "activation": "swish",
+        "normalize": network.normalize,
+        "encoder": _ENCODERS[network.vis_encode_type],
+    }
+    return {"network": layers, "memory": memory}
+
+
+def _ppo(trainer: PpoTrainer) -> Document:
+    given = trainer.hyperparameters
+    schedule = given.learning_rate_schedule
+    return {
+        "batch_size": given.buffer_size,
+        "minibatch_size": given.batch_size,
+        "epochs": given.num_epoch,
+        "gae_lambda": given.lambd,
+        "learning_rate": _schedule(schedule, given.learning_rate, end=1e-10),
+        "entropy": _schedule(given.beta_schedule or schedule, given.beta, end=1e-5),
+        "clip": _schedule(given.epsilon_schedule or schedule, given.epsilon, end=0.1),
+    }
+
+
+def _schedule(kind: ScheduleKind, start: float, end: float) -> Document:
+    return {"start": start, "end": end if kind == "linear" else start}
