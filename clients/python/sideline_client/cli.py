@@ -3,12 +3,12 @@
 import contextlib
 import itertools
 import logging
-from typing import Annotated
+from typing import Annotated, cast
 
 from typer import Option
 
 from sideline_client.channel import DEFAULT_ADDRESS
-from sideline_client.client import Client
+from sideline_client.client import Client, InferenceMode
 from sideline_client.commands import Flags, flag_groups, make_app, run_app
 from sideline_client.errors import RunFinished
 from sideline_client.games import Connect, open_games
@@ -41,7 +41,7 @@ def connector(address: str, options: GameOptions, seed: int | None) -> Connect:
     seeds = itertools.repeat(None) if seed is None else itertools.count(seed)
 
     def connect(name: str) -> Client:
-        mode = options.inference_mode.value
+        mode = cast(InferenceMode, options.inference_mode.value)
         return Client(address, mode, name=name, realtime=options.realtime, seed=next(seeds))
 
     return connect

@@ -128,7 +128,7 @@ class PolicyClient:
                 )
 
     def end_episode(self, episode_id: Hashable, observation: Any = None, truncated: bool = False) -> None:
-        """`truncated` means stopped by a time limit. The final observation is then used, so give it if you can."""
+        """`truncated` means stopped by a time limit. Give the final observation then, if you can."""
         with self._lock:
             episode = self._episode(episode_id)
             final = (

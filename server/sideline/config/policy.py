@@ -54,7 +54,7 @@ def constant(value: float) -> Schedule:
 
 
 class NetworkSettings(Section):
-    hidden: tuple[Count, ...] = Field((64, 64), min_length=1)
+    hidden: tuple[Count, ...] = Field(default=(64, 64), min_length=1)
     activation: Literal["tanh", "relu", "swish"] = "tanh"
     normalize: bool = True
     encoder: Literal["small", "nature"] = "small"

@@ -17,7 +17,7 @@ class Scores:
         self.evaluation_returns: deque[float] = deque(maxlen=window)
 
     def add(self, finished: Array) -> None:
-        """Takes `Placed.finished`. An episode that was played wholly from outside says nothing of the policy."""
+        """Takes `Placed.finished`. An episode played wholly from outside says nothing of the policy."""
         self.episodes += len(finished)
         training = finished[finished["training"]]
         self.returns.extend(training["score"].tolist())

@@ -3,7 +3,6 @@
 import asyncio
 import socket
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -44,7 +43,9 @@ class Relay:
             connection.sendall(self._secret)
             self._link = Link(connection.makefile("rb"), connection.makefile("wb"))
         later = asyncio.get_running_loop().call_soon_threadsafe
-        self._link.listen(partial(later, self._receive), partial(later, self._connected.clear))
+        self._link.listen(
+            lambda envelope: later(self._receive, envelope), lambda: later(self._connected.clear)
+        )
         self._connected.set()
 
     async def enroll(self, policy: str, declare: pb.Declare) -> ServedPolicy:

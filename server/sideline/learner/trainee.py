@@ -171,7 +171,7 @@ def _restore(algorithm: Algorithm, checkpoint: Checkpoint, settings: PolicySetti
         ) from None
     if _shapes(state) != _shapes(algorithm.state_dict()) or {"algo", "network.activation"} & set(changed):
         raise SidelineError(
-            f"Policy {checkpoint.policy!r} cannot resume from {checkpoint.path}, because its model has changed: "
+            f"Policy {checkpoint.policy!r} cannot resume from {checkpoint.path}, as its model has changed: "
             f"{changes}. Undo that, or start a new run with --run-dir or --no-restore."
         )
     algorithm.load_state_dict(state)

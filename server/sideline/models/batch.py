@@ -33,7 +33,7 @@ class Batch:
     @staticmethod
     def of(segments: Segments, layout: ActionLayout) -> Batch:
         def tensor(values: Array) -> Tensor:
-            return torch.from_numpy(np.require(values, requirements="CW")).to(layout.scale.device)
+            return torch.from_numpy(np.require(values, requirements=["C", "W"])).to(layout.scale.device)
 
         rows = segments.rows
         action, outside = tensor(rows.action), tensor(rows.chooser == OUTSIDE)[:, None]

@@ -24,7 +24,7 @@ class Memory(nn.Module, ABC):
 
     @abstractmethod
     def unroll(self, x: Tensor, state: Tensor, valid: Tensor) -> Tensor:
-        """x: [B, lookback + T, inputs]; state: [B, logged size]; valid: [B, lookback + T]. Gives [B, T, size]."""
+        """x: [B, lookback + T, inputs]; state: [B, as logged]; valid: as x. Gives [B, T, size]."""
 
 
 class Lstm(Memory):

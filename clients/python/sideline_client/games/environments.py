@@ -48,7 +48,7 @@ def open_environments(options: GameOptions, seed: int | None) -> Environments:
     envs = [first, *(make() for _ in range((options.num_envs or DEFAULT_COPIES) - 1))]
     if isinstance(first, gymnasium.Env):
         as_space(first.observation_space), as_space(first.action_space)  # refuses what is not supported
-        envs = [gymnasium.vector.SyncVectorEnv([lambda env=env: env for env in envs], copy=False)]  # type: ignore[misc]
+        envs = [gymnasium.vector.SyncVectorEnv([lambda env=env: env for env in envs], copy=False)]
     return Environments(name, envs, seed)
 
 

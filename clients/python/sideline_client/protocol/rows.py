@@ -123,7 +123,7 @@ class Codec:
 
     def encode(self, rows: Rows, block: pb.Block) -> None:
         """Fill the block's columns."""
-        for name, column, default in zip(self._sent_whole, rows, self.blank(rows.size), strict=False):
+        for name, column, default in zip(self._sent_whole, rows[:-1], self.blank(rows.size), strict=False):
             if column is not default:
                 setattr(block, name, column.tobytes())
         if self.state_size:
