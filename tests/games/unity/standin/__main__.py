@@ -24,6 +24,8 @@ def play(game: Communicator, note: Note, options: argparse.Namespace) -> None:
             os._exit(3)
         if exchange == options.nan_at and game.trainer.seed == options.nan_seed:
             game.put("3DBall?team=0", 99, [vector([float("nan")] * 8)])
+        if options.slow:
+            time.sleep(0.02)
         steps.send(game.exchange())
 
 
@@ -35,6 +37,7 @@ def main() -> None:
     parser.add_argument("--crash-at", type=int, help="Crash before this exchange.")
     parser.add_argument("--nan-at", type=int, help="Send a NaN in this exchange, if the seed is --nan-seed.")
     parser.add_argument("--nan-seed", type=int)
+    parser.add_argument("--slow", action="store_true", help="Leave the processor to others.")
     parser.add_argument("--hang", action="store_true", help="Never connect.")
     options, _ = parser.parse_known_args()
 

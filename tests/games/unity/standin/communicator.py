@@ -49,7 +49,7 @@ class Communicator:
         self._port = port
         self._is_old = version.startswith(("1.0", "1.1", "1.2"))
         self._specs: dict[str, tuple[int, Sequence[int]]] = {}
-        self._described: set[str] = set()
+        self._undescribed: dict[str, unity.Behavior] = {}
         self._deciding: dict[str, list[int]] = {}
         self._next = unity.Envelope()
         self.reconnect()
@@ -82,7 +82,22 @@ class Communicator:
         return self
 
     def subscribe(self, behavior: str, continuous: int = 0, branches: Sequence[int] = ()) -> None:
-        self._specs[behavior] = continuous, branches
+        message = unity.Behavior(name=behavior)
+        if self._is_old:
+            message.old_is_continuous = bool(continuous)
+            message.old_sizes.extend(branches or [continuous])
+        else:
+            assert self.trainer.capabilities.hybrid_actions
+            message.actions.continuous, message.actions.branch_count = continuous, len(branches)
+            message.actions.branches.extend(branches)
+        self.subscribe_as_recorded(message, continuous, branches)
+
+    def subscribe_as_recorded(
+        self, message: unity.Behavior, continuous: int, branches: Sequence[int]
+    ) -> None:
+        if message.name not in self._specs:
+            self._specs[message.name] = continuous, branches
+            self._undescribed[message.name] = message
 
     def put(self, behavior: str, agent: int, sensors: Sequence[unity.Observation], **fields: Any) -> None:
         """Queue a record for the next exchange. The `fields` are those of a Record."""
@@ -91,8 +106,8 @@ class Communicator:
     def put_record(self, behavior: str, record: unity.Record) -> None:
         if any(4 in sensor.sides for sensor in record.observations):
             assert self.trainer.capabilities.buffer_sensors
-        if behavior not in self._described:
-            self._describe(behavior)
+        if behavior in self._undescribed:
+            self._next.output.greeting.behaviors.append(self._undescribed.pop(behavior))
         self._next.output.step.behaviors[behavior].records.append(record)
         deciding = self._deciding.setdefault(behavior, [])
         if not record.done:
@@ -135,18 +150,6 @@ class Communicator:
     def quit(self) -> None:
         self._exchange(unity.Envelope(header={"status": 400}))
         self._channel.close()
-
-    def _describe(self, name: str) -> None:
-        self._described.add(name)
-        continuous, branches = self._specs[name]
-        behavior = self._next.output.greeting.behaviors.add(name=name)
-        if self._is_old:
-            behavior.old_is_continuous = bool(continuous)
-            behavior.old_sizes.extend(branches or [continuous])
-        else:
-            assert self.trainer.capabilities.hybrid_actions
-            behavior.actions.continuous, behavior.actions.branch_count = continuous, len(branches)
-            behavior.actions.branches.extend(branches)
 
     def _read(self, message: unity.Action, continuous: int, branches: Sequence[int]) -> Action:
         if self._is_old:

@@ -43,7 +43,7 @@ def ball(game: Communicator, note: Note, agents: int = 12) -> Steps:
 
 
 def quiz(game: Communicator, note: Note, agents: int = 8) -> Steps:
-    """Three tasks of one step each. Chance earns 0.25 in each, and the best play 1."""
+    """Three tasks of one step each. Chance earns 0.25 in each, and the best play 1. It has one stat."""
     rng = np.random.default_rng(game.trainer.seed)
     asks = {"Camera?team=0": _ask_camera, "Entities?team=0": _ask_entities}
     for name in asks:
@@ -59,6 +59,7 @@ def quiz(game: Communicator, note: Note, agents: int = 8) -> Steps:
             game.put(name, agent, [sensor])
         for agent, cue in members.items():
             game.put("Together?team=0", agent, [vector([cue])], group=agent // 2)
+        game.put_stat("Quiz/Mass", game.parameters.get("mass", 0))
         actions = yield
         for agent, (name, sensor, answer) in questions.items():
             game.put(name, agent, [sensor], reward=actions[agent].discrete == [answer], done=True)

@@ -23,7 +23,7 @@ def float_image(image: NDArray[Any], package: str = "3.0.0", name: str = "Camera
 
 
 def png_image(image: NDArray[Any], package: str = "3.0.0", name: str = "CameraSensor") -> unity.Observation:
-    return unity.Observation(pngs=pngs(image), name=name, **_layout(image, package))
+    return unity.Observation(compression=1, pngs=pngs(image), name=name, **_layout(image, package))
 
 
 def pngs(image: NDArray[Any]) -> bytes:

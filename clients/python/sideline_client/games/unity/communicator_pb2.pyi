@@ -122,25 +122,27 @@ class Record(_message.Message):
     def __init__(self, reward: _Optional[float] = ..., done: _Optional[bool] = ..., interrupted: _Optional[bool] = ..., agent: _Optional[int] = ..., forbidden: _Optional[bytes] = ..., observations: _Optional[_Iterable[_Union[Observation, _Mapping]]] = ..., group: _Optional[int] = ..., group_reward: _Optional[float] = ...) -> None: ...
 
 class Observation(_message.Message):
-    __slots__ = ("shape", "pngs", "floats", "channel_map", "sides", "name")
+    __slots__ = ("shape", "compression", "pngs", "floats", "channel_map", "sides", "name")
     class Floats(_message.Message):
         __slots__ = ("data",)
         DATA_FIELD_NUMBER: _ClassVar[int]
         data: bytes
         def __init__(self, data: _Optional[bytes] = ...) -> None: ...
     SHAPE_FIELD_NUMBER: _ClassVar[int]
+    COMPRESSION_FIELD_NUMBER: _ClassVar[int]
     PNGS_FIELD_NUMBER: _ClassVar[int]
     FLOATS_FIELD_NUMBER: _ClassVar[int]
     CHANNEL_MAP_FIELD_NUMBER: _ClassVar[int]
     SIDES_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     shape: _containers.RepeatedScalarFieldContainer[int]
+    compression: int
     pngs: bytes
     floats: Observation.Floats
     channel_map: _containers.RepeatedScalarFieldContainer[int]
     sides: _containers.RepeatedScalarFieldContainer[int]
     name: str
-    def __init__(self, shape: _Optional[_Iterable[int]] = ..., pngs: _Optional[bytes] = ..., floats: _Optional[_Union[Observation.Floats, _Mapping]] = ..., channel_map: _Optional[_Iterable[int]] = ..., sides: _Optional[_Iterable[int]] = ..., name: _Optional[str] = ...) -> None: ...
+    def __init__(self, shape: _Optional[_Iterable[int]] = ..., compression: _Optional[int] = ..., pngs: _Optional[bytes] = ..., floats: _Optional[_Union[Observation.Floats, _Mapping]] = ..., channel_map: _Optional[_Iterable[int]] = ..., sides: _Optional[_Iterable[int]] = ..., name: _Optional[str] = ...) -> None: ...
 
 class Input(_message.Message):
     __slots__ = ("step", "greeting")

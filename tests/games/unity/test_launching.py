@@ -1,0 +1,90 @@
+import os
+import signal
+
+import psutil
+import pytest
+
+from sideline_client import SidelineError
+from sideline_client.games import engines
+from tests.games.unity.standin import build, read_log
+from tests.games.unity.watching import watch
+from tests.processes import eventually
+
+
+def logged(folder, name, key):
+    """The first line with this key in a launch's log, once it is there."""
+    return eventually(lambda: next((line for line in read_log(folder / f"{name}.log") if key in line), None))
+
+
+def goes_on(client):
+    ticks = len(client.ticks)
+    return eventually(lambda: len(client.ticks) > ticks + 5)
+
+
+def client_of(games, name):
+    return eventually(lambda: [client for client in games.clients if client.name == name])[-1]
+
+
+def test_each_copy_has_its_own_seed_port_and_log_and_is_told_to_quit(address, tmp_path):
+    folder = tmp_path / "my $game's folder"
+    folder.mkdir()
+    options = {"num_envs": 2, "no_graphics": True, "game_args": "--level 'The Pit'", "game_logs": str(folder)}
+    with watch(address, seed=7, game=str(build(folder, "Ball").with_suffix("")), **options) as games:
+        assert all(goes_on(client_of(games, f"Ball-{copy}")) for copy in range(2))
+    starts, settings, ends = (
+        [logged(folder, f"Ball-{copy}-launch-1", key) for copy in range(2)] for key in ("pid", "seed", "quit")
+    )
+    assert [line["seed"] for line in settings] == [7, 8]
+    assert starts[0]["port"] != starts[1]["port"]
+    assert {"-nographics", "-batchmode", "The Pit"} <= set(starts[0]["arguments"])
+    assert [line["quit"] for line in ends] == ["status 400"] * 2
+    assert not any(psutil.pid_exists(line["pid"]) for line in starts)
+
+
+def test_a_killed_game_is_launched_again_ten_times_while_the_other_goes_on(address, tmp_path, monkeypatch):
+    monkeypatch.setattr(engines, "SHORT_LIFE_SECONDS", 0)
+    seeds = set()
+    with watch(
+        address, game=str(build(tmp_path, "Ball", "--slow")), num_envs=2, game_logs=str(tmp_path)
+    ) as games:
+        steady = client_of(games, "Ball-1")
+        for launch in range(1, 11):
+            seeds.add(logged(tmp_path, f"Ball-0-launch-{launch}", "seed")["seed"])
+            assert goes_on(client_of(games, "Ball-0"))
+            os.kill(logged(tmp_path, f"Ball-0-launch-{launch}", "pid")["pid"], signal.SIGKILL)
+            assert goes_on(steady)
+        assert client_of(games, "Ball-1") is steady
+    assert len(seeds) == 10
+
+
+def test_a_game_that_keeps_crashing_is_given_up_with_the_end_of_its_log(address, tmp_path):
+    with watch(address, game=str(build(tmp_path, "Ball", "--crash-at=3")), game_logs=str(tmp_path)) as games:
+        with pytest.raises(SidelineError, match=r"(?s)Gave up on Ball-0.*code 3.*NullReferenceException"):
+            games.playing.result()
+        assert len(games.clients) == 3
+
+
+def test_a_nan_stops_its_own_game_for_good_and_the_other_goes_on(address, tmp_path, caplog):
+    game = build(tmp_path, "Ball", "--slow", "--nan-at=2", "--nan-seed=0")
+    with watch(address, game=str(game), num_envs=2, game_logs=str(tmp_path)) as games:
+        eventually(lambda: "Stopped Ball-0. Behavior '3DBall': sensor 0 ('VectorSensor')" in caplog.text)
+        assert goes_on(client_of(games, "Ball-1"))
+        assert len(games.clients) == 2
+
+
+def test_a_game_that_never_connects_is_shown_as_such_and_is_ended(address, tmp_path):
+    with watch(address, game=str(build(tmp_path, "Ball", "--hang")), game_logs=str(tmp_path)) as games:
+        start = logged(tmp_path, "Ball-0-launch-1", "pid")
+        eventually(lambda: client_of(games, "Ball-0").stage == "launched, but never connected")
+    assert not psutil.pid_exists(start["pid"])
+    assert "-nographics" not in start["arguments"]
+
+
+@pytest.mark.parametrize(("scene", "warnings"), [("Quiz", 1), ("GridFoodCollector", 0)])
+def test_a_headless_game_is_warned_of_its_cameras_but_not_its_grids(
+    address, tmp_path, caplog, scene, warnings
+):
+    with watch(address, game=str(build(tmp_path, scene)), no_graphics=True, game_logs=str(tmp_path)) as games:
+        eventually(lambda: client_of(games, f"{scene}-0").ticks)
+    assert caplog.text.count("('CameraSensor') is an image, and cameras see nothing") == warnings
+    assert caplog.text.count("cameras see nothing") == warnings
