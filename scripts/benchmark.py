@@ -13,6 +13,7 @@ from benchmarks.targets import Target
 SUITES = [
     "learning",
     "serving",
+    "unity",
 ]
 
 

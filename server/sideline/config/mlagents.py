@@ -78,7 +78,7 @@ def _run(file: TrainerFile) -> Document:
 
 
 def _policy(trainer: Trainer) -> Document:
-    policy = _network(trainer.network_settings) | {
+    policy: Document = _network(trainer.network_settings) | {
         "algo": trainer.trainer_type,
         "gamma": trainer.reward_signals.extrinsic.gamma,
         "stop_timesteps": trainer.max_steps,

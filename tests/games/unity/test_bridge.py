@@ -8,7 +8,11 @@ from gymnasium.spaces import Box, MultiDiscrete
 
 from sideline_client import Client, Status
 from sideline_client.channel import fetch_status
+from sideline_client.games.options import ImageOrder
 from sideline_client.games.unity import communicator_pb2 as unity
+from sideline_client.games.unity.behaviors import ActionSpec, Behavior
+from sideline_client.games.unity.sensors import find_sensors
+from sideline_client.games.unity.wire import read_records
 from tests.games.unity.standin.communicator import Communicator, NoTrainer, Quit
 from tests.games.unity.standin.sensors import float_image, png_image, vector
 from tests.games.unity.watching import watch
@@ -75,6 +79,17 @@ def test_an_ending_of_an_agent_that_never_decided_is_ignored(playing):
     game.put(MOVER, 3, see(6))
     game.exchange()
     assert rows(client) == [(3, FIRST, 0, 6)]
+
+
+def test_after_a_reset_each_agent_starts_a_new_episode(address):
+    # The bridge never resets a game, but the adapter's users can.
+    sent = [unity.Record(agent=3, observations=see())]
+    with Client(address, "remote") as client:
+        mover = Behavior(client, MOVER, find_sensors(sent[0], 3), ActionSpec(2, ()))
+    records = read_records(mover, sent, ImageOrder.HWC)
+    assert [mover.tick(records).status for _ in range(2)] == [[FIRST], [RUNNING]]
+    mover.forget_episodes()
+    assert mover.tick(records).status == [FIRST]
 
 
 def test_actions_follow_the_order_of_the_decisions(playing):

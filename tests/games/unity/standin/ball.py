@@ -16,6 +16,17 @@ TURN = np.radians(2)
 MAX_TILT = 2 * np.arcsin(0.25)
 ROLL = np.array([-1.0, 1.0]) * 5 / 7 * GRAVITY  # along x for a tilt about z, and along z for one about x
 
+# The values that Unity trains the real game with, as a trainer file.
+_PPO = {
+    "batch_size": 64,
+    "buffer_size": 12_000,
+    "learning_rate": 3e-4,
+    "beta": 1e-3,
+    "lambd": 0.99,
+}
+_TRAINER = {"trainer_type": "ppo", "hyperparameters": _PPO, "network_settings": {"normalize": True}}
+TRAINER_FILE = {"behaviors": {"3DBall": _TRAINER | {"time_horizon": 1000, "summary_freq": 12_000}}}
+
 
 class Balls:
     """Many platforms at once. A perfect episode earns 100."""

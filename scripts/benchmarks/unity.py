@@ -1,0 +1,136 @@
+"""The Unity bridge, on the tests' stand-in player. The comparison needs `mlagents-learn` on the PATH."""
+
+import contextlib
+import math
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
+from pathlib import Path
+from statistics import fmean, median
+from typing import NamedTuple
+
+import psutil
+import yaml
+
+from benchmarks.commands import SCRIPTS, SIDELINE, serving
+from benchmarks.targets import SEEDS, Target
+
+sys.path.append(str(SCRIPTS.parent))
+from tests.games.unity.standin import build, read_log
+from tests.games.unity.standin.ball import TRAINER_FILE
+
+REWARD, EPISODES, STEPS = 90, 24, 250_000
+MEGABYTES, WATCH_SECONDS = 200, 15
+PEER = "mlagents-learn"
+MODES = ("local", "remote")
+
+
+class Solved(NamedTuple):
+    steps: float
+    seconds: float
+
+
+@contextlib.contextmanager
+def running(command: Sequence[str], folder: Path) -> Iterator[psutil.Popen]:
+    """Ends the command with Ctrl-C, so that it closes its games."""
+    with (folder / "output.txt").open("wb") as output:
+        process = psutil.Popen(command, cwd=folder, stdout=output, stderr=subprocess.STDOUT)
+    try:
+        yield process
+    finally:
+        if process.poll() is not None:
+            sys.exit(f"{' '.join(command)} failed:\n{(folder / 'output.txt').read_text(encoding='utf-8')}")
+        process.send_signal(signal.SIGINT)
+        process.wait()
+
+
+def trainer_command(trainer: str, game: Path, seed: int) -> list[str]:
+    shared = ["3DBall.yaml", "--no-graphics", "--seed", str(seed)]
+    if trainer == PEER:
+        # It listens on every interface, so it gets a network that has only loopback.
+        isolated = ["unshare", "-rn", "sh", "-c", 'ip link set lo up; exec "$@"', "sh"]
+        return [*isolated, PEER, *shared, "--env", str(game)]
+    return [
+        *SIDELINE,
+        "train",
+        *shared,
+        f"--game={game}",
+        f"--inference-mode={trainer}",
+        "--game-logs=.",
+        "--port=0",
+    ]
+
+
+@cache
+def solve(trainer: str, seed: int) -> Solved:
+    """Judged by the game's own log, so that every trainer is measured alike. Seconds count from its start."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, started = Path(scratch), time.time()
+        (folder / "3DBall.yaml").write_text(yaml.safe_dump(TRAINER_FILE), encoding="utf-8")
+        with running(trainer_command(trainer, build(folder, "Ball"), seed), folder) as process:
+            while process.poll() is None:
+                time.sleep(2)
+                episodes = [
+                    line for log in folder.rglob("*.log") for line in read_log(log) if "steps" in line
+                ]
+                returns = [episode["episode_return"] for episode in episodes]
+                for end, last in enumerate(episodes[EPISODES - 1 :], EPISODES):
+                    if last["steps"] > STEPS:
+                        return Solved(math.inf, math.inf)
+                    if fmean(returns[end - EPISODES : end]) >= REWARD:
+                        return Solved(last["steps"], last["time"] - started)
+    return Solved(math.inf, math.inf)
+
+
+def middle(trainer: str) -> tuple[Solved, str]:
+    runs = [solve(trainer, seed) for seed in SEEDS]
+    typical = Solved(*map(median, zip(*runs, strict=True)))
+    each = "; ".join(f"{run.steps:,} in {run.seconds:.0f} s" for run in runs)
+    return typical, f"{typical.steps:,} steps, {typical.seconds:.0f} s ({each})"
+
+
+def measure_steps(mode: str) -> tuple[str, bool]:
+    typical, text = middle(mode)
+    return text, typical.steps <= STEPS
+
+
+def measure_peer() -> tuple[str, bool]:
+    if not shutil.which(PEER):
+        return f"{PEER} is not on the PATH", False
+    peer, text = middle(PEER)
+    return text, all(middle(mode)[0].seconds < peer.seconds for mode in MODES)
+
+
+def peak_megabytes(scene: str, mode: str) -> float:
+    with tempfile.TemporaryDirectory() as scratch, serving(["--preset", scene]) as address:
+        games = [f"--game={build(Path(scratch), scene)}", "--num-envs=4", "--game-logs=."]
+        command = [*SIDELINE, "play", *games, "--server", address, "--inference-mode", mode]
+        with running(command, Path(scratch)) as bridge:
+            peak, deadline = 0, time.monotonic() + WATCH_SECONDS
+            while time.monotonic() < deadline:
+                time.sleep(0.05)
+                peak = max(peak, bridge.memory_info().rss)
+    return peak / 1e6
+
+
+def measure_memory(scene: str) -> tuple[str, bool]:
+    peaks = {mode: peak_megabytes(scene, mode) for mode in MODES}
+    return ", ".join(f"{mode} {peak:.0f} MB" for mode, peak in peaks.items()), max(peaks.values()) < MEGABYTES
+
+
+TARGETS = [
+    *(
+        Target(f"Stand-in 3DBall, {mode}", f"{REWARD} within {STEPS:,} steps", partial(measure_steps, mode))
+        for mode in MODES
+    ),
+    Target(f"Stand-in 3DBall under {PEER}", "slower by the clock than both modes", measure_peer),
+    *(
+        Target(f"Bridge with four {scene} games", f"under {MEGABYTES} MB", partial(measure_memory, scene))
+        for scene in ("3DBall", "VisualHallway")
+    ),
+]
