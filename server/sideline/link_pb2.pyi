@@ -7,17 +7,19 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Envelope(_message.Message):
-    __slots__ = ("enroll", "experience", "departure", "publication", "allowance", "launch", "learner_address", "stop", "resume", "ready", "failure", "note", "status", "metrics", "report", "which_policy", "whole_status", "answer", "question")
+    __slots__ = ("enroll", "experience", "departure", "publication", "allowance", "briefed", "launch", "learner_address", "stop", "resume", "ready", "http_address", "failure", "note", "status", "metrics", "report", "which_policy", "whole_status", "answer", "question")
     ENROLL_FIELD_NUMBER: _ClassVar[int]
     EXPERIENCE_FIELD_NUMBER: _ClassVar[int]
     DEPARTURE_FIELD_NUMBER: _ClassVar[int]
     PUBLICATION_FIELD_NUMBER: _ClassVar[int]
     ALLOWANCE_FIELD_NUMBER: _ClassVar[int]
+    BRIEFED_FIELD_NUMBER: _ClassVar[int]
     LAUNCH_FIELD_NUMBER: _ClassVar[int]
     LEARNER_ADDRESS_FIELD_NUMBER: _ClassVar[int]
     STOP_FIELD_NUMBER: _ClassVar[int]
     RESUME_FIELD_NUMBER: _ClassVar[int]
     READY_FIELD_NUMBER: _ClassVar[int]
+    HTTP_ADDRESS_FIELD_NUMBER: _ClassVar[int]
     FAILURE_FIELD_NUMBER: _ClassVar[int]
     NOTE_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
@@ -32,11 +34,13 @@ class Envelope(_message.Message):
     departure: Departure
     publication: Publication
     allowance: Allowance
+    briefed: Briefed
     launch: Launch
     learner_address: str
     stop: Stop
     resume: Resume
     ready: str
+    http_address: str
     failure: str
     note: Note
     status: _sideline_pb2.Status
@@ -46,7 +50,7 @@ class Envelope(_message.Message):
     whole_status: _sideline_pb2.StatusRequest
     answer: Answer
     question: int
-    def __init__(self, enroll: _Optional[_Union[Enroll, _Mapping]] = ..., experience: _Optional[_Union[Experience, _Mapping]] = ..., departure: _Optional[_Union[Departure, _Mapping]] = ..., publication: _Optional[_Union[Publication, _Mapping]] = ..., allowance: _Optional[_Union[Allowance, _Mapping]] = ..., launch: _Optional[_Union[Launch, _Mapping]] = ..., learner_address: _Optional[str] = ..., stop: _Optional[_Union[Stop, _Mapping]] = ..., resume: _Optional[_Union[Resume, _Mapping]] = ..., ready: _Optional[str] = ..., failure: _Optional[str] = ..., note: _Optional[_Union[Note, _Mapping]] = ..., status: _Optional[_Union[_sideline_pb2.Status, _Mapping]] = ..., metrics: _Optional[str] = ..., report: _Optional[_Union[_sideline_pb2.Report, _Mapping]] = ..., which_policy: _Optional[_Union[_sideline_pb2.Declare, _Mapping]] = ..., whole_status: _Optional[_Union[_sideline_pb2.StatusRequest, _Mapping]] = ..., answer: _Optional[_Union[Answer, _Mapping]] = ..., question: _Optional[int] = ...) -> None: ...
+    def __init__(self, enroll: _Optional[_Union[Enroll, _Mapping]] = ..., experience: _Optional[_Union[Experience, _Mapping]] = ..., departure: _Optional[_Union[Departure, _Mapping]] = ..., publication: _Optional[_Union[Publication, _Mapping]] = ..., allowance: _Optional[_Union[Allowance, _Mapping]] = ..., briefed: _Optional[_Union[Briefed, _Mapping]] = ..., launch: _Optional[_Union[Launch, _Mapping]] = ..., learner_address: _Optional[str] = ..., stop: _Optional[_Union[Stop, _Mapping]] = ..., resume: _Optional[_Union[Resume, _Mapping]] = ..., ready: _Optional[str] = ..., http_address: _Optional[str] = ..., failure: _Optional[str] = ..., note: _Optional[_Union[Note, _Mapping]] = ..., status: _Optional[_Union[_sideline_pb2.Status, _Mapping]] = ..., metrics: _Optional[str] = ..., report: _Optional[_Union[_sideline_pb2.Report, _Mapping]] = ..., which_policy: _Optional[_Union[_sideline_pb2.Declare, _Mapping]] = ..., whole_status: _Optional[_Union[_sideline_pb2.StatusRequest, _Mapping]] = ..., answer: _Optional[_Union[Answer, _Mapping]] = ..., question: _Optional[int] = ...) -> None: ...
 
 class Answer(_message.Message):
     __slots__ = ("refusal", "text", "status")
@@ -75,6 +79,10 @@ class Note(_message.Message):
     def __init__(self, level: _Optional[int] = ..., text: _Optional[str] = ...) -> None: ...
 
 class Resume(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class Briefed(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 

@@ -35,6 +35,11 @@ class Server:
         return self._supervisor.address
 
     @property
+    def http_address(self) -> str:
+        """HOST:PORT, for HTTP. It is empty unless the config has an `http_port`."""
+        return self._supervisor.http_address
+
+    @property
     def run_dir(self) -> Path:
         return self._supervisor.config.run_dir
 

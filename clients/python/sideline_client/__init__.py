@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from sideline_client.client import Client
     from sideline_client.errors import RunFinished, ServerUnavailable, SidelineError
     from sideline_client.games.unity.adapter import MLAgentsAdapter
+    from sideline_client.policy import Policy
     from sideline_client.policy_client import PolicyClient
     from sideline_client.protocol.rows import Status
     from sideline_client.protocol.spaces import Space
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Client",
     "MLAgentsAdapter",
+    "Policy",
     "PolicyClient",
     "RunFinished",
     "ServerUnavailable",
@@ -29,6 +31,7 @@ __all__ = [
 _MODULES = {
     "Client": "client",
     "MLAgentsAdapter": "games.unity.adapter",
+    "Policy": "policy",
     "PolicyClient": "policy_client",
     "RunFinished": "errors",
     "ServerUnavailable": "errors",

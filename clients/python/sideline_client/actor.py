@@ -33,7 +33,7 @@ class Actor:
         self.inputs = frozenset(value.name for value in self._session.get_inputs())
         self._observation_names = [f"obs_{i}" for i in range(len(self.spaces.observation.leaves))]
         self._random = np.random.default_rng(seed)
-        self._noise = np.empty((0, 0), np.float32)
+        self._noise = np.empty((0, self.spaces.continuous + sum(self.spaces.branches)), np.float32)
 
     def run(self, inputs: dict[str, Array], outputs: list[str]) -> list[Array]:
         """Run the model. Inputs that it does not take are ignored."""
@@ -51,16 +51,17 @@ class Actor:
         return inputs
 
     def _draw_noise(self, rows: int) -> Array:
-        if len(self._noise) < rows:
+        noise = self._noise  # read once, since threads may share an actor
+        if len(noise) < rows:
             continuous, choices = self.spaces.continuous, sum(self.spaces.branches)
             count = max(rows, NOISE_DRAWN_AHEAD // (continuous + choices))
             parts = (
                 self._random.standard_normal((count, continuous)),
                 self._random.gumbel(size=(count, choices)),
             )
-            self._noise = np.concatenate(parts, axis=1, dtype=np.float32)
-        noise, self._noise = self._noise[:rows], self._noise[rows:]
-        return noise
+            noise = np.concatenate(parts, axis=1, dtype=np.float32)
+        self._noise = noise[rows:]
+        return noise[:rows]
 
 
 class Ask(NamedTuple):

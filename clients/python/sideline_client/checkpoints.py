@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -88,21 +89,40 @@ def checkpoint_paths(folder: Path) -> list[Path]:
     return [path for *_, path in sorted(numbered, reverse=True)]
 
 
-def find_checkpoint(source: Path, policy: str | None = None, any_sole: bool = False) -> Checkpoint:
-    """`source` itself if it is a checkpoint, and otherwise the newest of that run's policy.
+def checkpoint_sources(source: Path) -> list[Path]:
+    """For each policy under `source`, its folder or its one checkpoint. Either may be copied out of a run."""
+    if any((source / name).exists() for name in (RECORD, ACTOR)) or checkpoint_paths(source):
+        return [source]
+    return policy_folders(source)
+
+
+def find_checkpoints(source: Path, best: bool = False) -> list[Checkpoint]:
+    """For each policy under `source`, its newest checkpoint, or the one with the `best` mean return."""
+    if not (sources := checkpoint_sources(source)):
+        raise SidelineError(f"{source} is neither a checkpoint nor a run folder that has one.")
+    return [_choose(checkpoint_paths(path) or [path], best) for path in sources]
+
+
+def find_checkpoint(
+    source: Path, policy: str | None = None, any_sole: bool = False, best: bool = False
+) -> Checkpoint:
+    """One of `find_checkpoints`.
 
     The policy need not be named if there is only one. With `any_sole`, that one will do for any name.
     """
-    if (source / RECORD).exists():
-        return Checkpoint.open(source)
-    if not (folders := policy_folders(source)):
-        raise SidelineError(f"{source} is neither a checkpoint nor a run folder that has one.")
-    newest = [Checkpoint.open(checkpoint_paths(folder)[0]) for folder in folders]
-    matching = [checkpoint for checkpoint in newest if policy in (None, checkpoint.policy)]
-    if any_sole and len(newest) == 1:
-        return newest[0]
+    found = find_checkpoints(source, best)
+    matching = [checkpoint for checkpoint in found if policy in (None, checkpoint.policy)]
+    if any_sole and len(found) == 1:
+        return found[0]
     if len(matching) != 1:
-        names = ", ".join(repr(checkpoint.policy) for checkpoint in newest)
+        names = ", ".join(repr(checkpoint.policy) for checkpoint in found)
         wanted = "Name one" if policy is None else f"It has no {policy!r}"
-        raise SidelineError(f"The run {source} has these policies: {names}. {wanted}.")
+        raise SidelineError(f"{source} has these policies: {names}. {wanted}.")
     return matching[0]
+
+
+def _choose(paths: list[Path], best: bool) -> Checkpoint:
+    def score(checkpoint: Checkpoint) -> float:
+        return -math.inf if checkpoint.episode_return_mean is None else checkpoint.episode_return_mean
+
+    return max(map(Checkpoint.open, paths if best else paths[:1]), key=score)

@@ -37,8 +37,12 @@ class ServerFlags:
     no_restore: Annotated[
         bool, _server("--no-restore", help="Start afresh. What the run folder holds is moved aside.")
     ] = False
+    frozen: Annotated[
+        bool, _server("--frozen", help="Serve the run's newest checkpoints. Train nothing and write nothing.")
+    ] = False
     host: Annotated[str | None, _server(help="The address to listen on. Default: 127.0.0.1.")] = None
     port: Annotated[int | None, _server(help="Default: 9900. 0 takes any free port.")] = None
+    http_port: Annotated[int | None, _server(help="Also give actions over HTTP, on this port.")] = None
     seed: Annotated[int | None, _server(help="Seeds the weights, the exploration and the games.")] = None
     num_cpus: Annotated[int | None, _server(help="Math threads for the learner. Default: 1.")] = None
 

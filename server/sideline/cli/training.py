@@ -84,10 +84,13 @@ def _run(config: Config, dry_run: bool, as_test: bool, with_games: bool) -> None
                 else None
             )
             supervisor.start()
+            if supervisor.http_address:
+                log.info("HTTP is on http://%s, and described at /docs.", supervisor.http_address)
             log.info("Listening on %s. The run folder is %s", supervisor.address, config.run_dir)
             with watching(supervisor), _saving(supervisor):
                 _play(games, supervisor) if games else _wait(supervisor)
-            log.info("%s", supervisor.finished or "Stopped. The same command resumes the run.")
+            stopped = "Stopped." if config.frozen else "Stopped. The same command resumes the run."
+            log.info("%s", supervisor.finished or stopped)
     except RunFinished as already:
         log.info("%s", already)
     trained = [policy for policy in supervisor.status().policies if policy.state != "frozen"]
@@ -101,7 +104,7 @@ def _saving(supervisor: Supervisor) -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
-        log.info("Saving and stopping.")
+        log.info("Stopping." if supervisor.config.frozen else "Saving and stopping.")
     finally:
         supervisor.stop()
         _wait(supervisor)

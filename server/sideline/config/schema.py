@@ -32,6 +32,7 @@ class Engine(Section):
 
 class Limits(Section):
     message_bytes: Annotated[Count, Field(le=1 << 29)] = 128 << 20
+    http_body_bytes: Count = 16 << 20
     grace_seconds: Amount = 30.0
     orphan_ticks: Annotated[Count, Field(lt=1 << 62)] = 10_000
 
@@ -39,8 +40,10 @@ class Limits(Section):
 class Config(Section):
     run_dir: Path = Path("runs/default")
     restore: bool = True
+    frozen: bool = False
     host: str = "127.0.0.1"
     port: int = Field(9900, ge=0, le=65535)
+    http_port: int | None = Field(None, ge=0, le=65535)
     seed: Annotated[CountOrZero, Field(lt=1 << 31)] | None = None
     num_cpus: Count = 1
 

@@ -26,10 +26,19 @@ async def run_gateway(start: Start) -> None:
     relay = Relay(start.secret, start.config.seed)
     service = Service(start.config, relay, start.supervisor)
     server, address = await _listen(start.config, service)
-    start.supervisor.send(Envelope(ready=address))
-    reporter = asyncio.create_task(_report(service))
-    while not (order := await asyncio.to_thread(start.orders.get)).HasField("stop"):
-        relay.connect(order.learner_address)
+    async with contextlib.AsyncExitStack() as stack:
+        if start.config.http_port is not None:
+            from sideline.gateway.http import serving_http  # its libraries are slow to import
+
+            listener = stack.enter_context(_bind(start.config.host, start.config.http_port, "--http-port"))
+            await stack.enter_async_context(serving_http(start.config, relay, listener))
+            start.supervisor.send(
+                Envelope(http_address=_address(start.config.host, listener.getsockname()[1]))
+            )
+        start.supervisor.send(Envelope(ready=address))
+        reporter = asyncio.create_task(_report(service))
+        while not (order := await asyncio.to_thread(start.orders.get)).HasField("stop"):
+            relay.connect(order.learner_address)
     reporter.cancel()
     if order.stop.finished:
         await _see_off(service, order.stop.finished)
@@ -56,20 +65,32 @@ async def _listen(config: Config, service: Service) -> tuple[grpc.aio.Server, st
     health_pb2_grpc.add_HealthServicer_to_server(health_service, server)
     reflection.enable_server_reflection([NAME, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
 
-    host = f"[{config.host}]" if ":" in config.host else config.host
+    # gRPC gives no cause when it cannot bind, so a plain socket tries first.
+    _bind(config.host, config.port, "--port").close()
     try:
-        # gRPC gives no cause when it cannot bind, so a plain socket tries first.
-        family = socket.AF_INET6 if ":" in config.host else socket.AF_INET
-        socket.create_server((config.host, config.port), family=family).close()
-        port = server.add_insecure_port(f"{host}:{config.port}")
-    except (OSError, RuntimeError) as error:
-        cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
-        raise SidelineError(
-            f"Cannot listen on {host}:{config.port}: {cause}. "
-            f"Stop what is using port {config.port}, or choose another with --port or --host."
-        ) from None
+        port = server.add_insecure_port(_address(config.host, config.port))
+    except RuntimeError as error:
+        raise _cannot_listen(config.host, config.port, "--port", str(error)) from None
     await server.start()
-    return server, f"{host}:{port}"
+    return server, _address(config.host, port)
+
+
+def _bind(host: str, port: int, flag: str) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise _cannot_listen(host, port, flag, str(error.strerror).partition(" (while")[0]) from None
+
+
+def _cannot_listen(host: str, port: int, flag: str, cause: str) -> SidelineError:
+    return SidelineError(
+        f"Cannot listen on {_address(host, port)}: {cause}. "
+        f"Stop what is using port {port}, or choose another with {flag} or --host."
+    )
+
+
+def _address(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 async def _report(service: Service) -> None:

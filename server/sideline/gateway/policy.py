@@ -8,6 +8,7 @@ import numpy as np
 
 from sideline.link_pb2 import Publication
 from sideline_client.actor import Actor, Ask, Decision, decide
+from sideline_client.policy import Policy
 from sideline_client.protocol import sideline_pb2 as pb
 from sideline_client.protocol.rows import Codec
 from sideline_client.protocol.spaces import Spaces
@@ -26,6 +27,7 @@ class ServedPolicy:
         self.lost = 0
         self._random = random
         self._actor: Actor | None = None
+        self._policy: tuple[Policy, int] | None = None
         self._building: asyncio.Task[None] | None = None
         self._waiting: list[tuple[Ask, asyncio.Future[Decision]]] = []
         self.publication = Publication()
@@ -72,6 +74,15 @@ class ServedPolicy:
             )
             if self.publication is not newest:  # a task of its own, so that whoever waits need not chase
                 self._building = asyncio.create_task(self._build())
+
+    async def newest(self) -> tuple[Policy, int]:
+        """The policy at its newest version, and that version, for a caller that holds its own state."""
+        wanted = self.publication.version  # not chased, since a learner may publish faster than we load
+        while self._actor is None or self._actor.version < min(wanted, self.publication.version):
+            await asyncio.shield(self.refresh_actor())
+        if self._policy is None or self._policy[1] != self._actor.version:
+            self._policy = Policy(self._actor), self._actor.version
+        return self._policy
 
     def decide(self, ask: Ask) -> asyncio.Future[Decision]:
         """Joins whatever else has arrived by the event loop's next turn, and waits for nothing more."""

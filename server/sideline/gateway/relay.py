@@ -29,6 +29,7 @@ class _Parcel:
 class Relay:
     def __init__(self, secret: bytes, seed: int | None) -> None:
         self.policies: dict[str, ServedPolicy] = {}
+        self.briefed = asyncio.Event()  # it has heard of every policy that the run started with
         self._secret = secret
         self._random = np.random.default_rng(seed)
         self._link: Link | None = None
@@ -116,6 +117,8 @@ class Relay:
     def _receive(self, envelope: Envelope) -> None:
         if envelope.HasField("allowance"):
             self.policies[envelope.allowance.policy].allow(envelope.allowance.until)
+        elif envelope.HasField("briefed"):
+            self.briefed.set()
         elif (publication := envelope.publication).policy in self.policies:
             self.policies[publication.policy].publish(publication)
         else:

@@ -1,5 +1,6 @@
 """The learner's links to its gateways: rows come in, and weights and allowances go out."""
 
+import contextlib
 import hmac
 import socket
 import threading
@@ -46,13 +47,15 @@ class Gateways:
         self._roster, self._secret, self._grace_seconds, self._wake = roster, secret, grace_seconds, wake
         self._gateways: set[_Gateway] = set()
         self._changed = threading.Condition()
+        self._closed = False
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.address = "{}:{}".format(*self._listener.getsockname())
         threading.Thread(target=self._accept, name="gateways", daemon=True).start()
 
     def publish(self, policy: Policy) -> None:
-        with policy.lock:
-            for gateway in self._serving(policy):
+        """To every gateway, since a caller over HTTP may ask any of them for any policy."""
+        with policy.lock, self._changed:
+            for gateway in self._gateways:
                 gateway.link.send(Envelope(publication=policy.publication))
 
     def digest(self, policy: Policy) -> None:
@@ -74,13 +77,25 @@ class Gateways:
         with self._changed:
             self._changed.wait_for(lambda: not self._gateways, timeout)
 
+    def close(self) -> None:
+        """Take no more gateways."""
+        self._closed = True
+        with contextlib.suppress(OSError):
+            self._listener.shutdown(socket.SHUT_RDWR)  # on Linux, closing alone does not end an accept
+        self._listener.close()
+
     def _serving(self, policy: Policy) -> list[_Gateway]:
         with self._changed:
             return [gateway for gateway in self._gateways if policy.name in gateway.accounts]
 
     def _accept(self) -> None:
         while True:
-            connection, _ = self._listener.accept()
+            try:
+                connection, _ = self._listener.accept()
+            except OSError:
+                if self._closed:
+                    return
+                raise
             threading.Thread(target=self._greet, args=(connection,), daemon=True).start()
 
     def _greet(self, connection: socket.socket) -> None:
@@ -99,6 +114,10 @@ class Gateways:
             gateway = _Gateway(Link(reader, connection.makefile("wb")))
         with self._changed:
             self._gateways.add(gateway)
+        for policy in self._roster.policies.values():
+            with policy.lock:
+                gateway.link.send(Envelope(publication=policy.publication))
+        gateway.link.send(Envelope(briefed={}))
         gateway.link.listen(partial(self._receive, gateway), partial(self._forget, gateway))
 
     def _receive(self, gateway: _Gateway, envelope: Envelope) -> None:

@@ -1,12 +1,14 @@
 """A policy as the learner holds it, whether or not it trains."""
 
 import threading
+from pathlib import Path
 
 from sideline.config.policy import PolicySettings
 from sideline.experience.intake import Intake
 from sideline.experience.scores import mean
 from sideline.link_pb2 import Publication
 from sideline_client.checkpoints import ACTOR, Checkpoint
+from sideline_client.errors import Mismatch
 from sideline_client.protocol import sideline_pb2 as pb
 from sideline_client.protocol.rows import Codec
 from sideline_client.protocol.spaces import Spaces
@@ -41,6 +43,15 @@ class Policy:
                 episodes_open=len(intake.episodes.open),
                 episodes_cut=intake.episodes.cut,
             )
+
+
+def check_fit(declare: pb.Declare, policy: Policy, run: Path) -> None:
+    if difference := Spaces.from_proto(declare.spaces).difference(policy.codec.spaces):
+        raise Mismatch(
+            f"Behavior {declare.behavior!r} has {difference[0]}, but policy {policy.name!r} in "
+            f"{run} has {difference[1]}.\n"
+            "Undo the change to the game, or start a new run with --run-dir."
+        )
 
 
 def frozen_policy(name: str, checkpoint: Checkpoint, settings: PolicySettings, orphan_ticks: int) -> Policy:

@@ -5,7 +5,7 @@ import threading
 
 from sideline.config.schema import Config
 from sideline.experience.intake import Intake
-from sideline.learner.policy import Policy, frozen_policy
+from sideline.learner.policy import Policy, check_fit, frozen_policy
 from sideline.learner.saving import newest_whole
 from sideline.learner.settings import all_settings, policy_settings
 from sideline.learner.trainee import Trainee
@@ -48,14 +48,8 @@ class Roster:
                         "would share a folder. Rename one."
                     )
                 self._add(name, spaces, None)
-        policy = self.policies[name]
-        if difference := spaces.difference(policy.codec.spaces):
-            raise Mismatch(
-                f"Behavior {declare.behavior!r} has {difference[0]}, but policy {name!r} in "
-                f"{self._config.run_dir} has {difference[1]}.\n"
-                "Undo the change to the game, or start a new run with --run-dir."
-            )
-        return policy
+        check_fit(declare, self.policies[name], self._config.run_dir)
+        return self.policies[name]
 
     def _add(self, name: str, spaces: Spaces, checkpoint: Checkpoint | None) -> None:
         settings, orphan_ticks = policy_settings(self._config, name), self._config.limits.orphan_ticks

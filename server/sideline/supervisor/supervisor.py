@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from sideline.config.mapping import map_to_policy
 from sideline.config.schema import Config
+from sideline.learner.frozen import FrozenRun
 from sideline.link import LinkClosed
 from sideline.link_pb2 import Answer, Envelope, Resume
 from sideline.supervisor.children import Child
@@ -28,10 +29,11 @@ Result = TypeVar("Result")
 class Supervisor:
     def __init__(self, config: Config, mapping: Mapping | None = None) -> None:
         self.config = config
-        self.address = ""
+        self.address = self.http_address = ""
         self.finished = ""  # why, once every policy that trains has met a stop condition
         self._mapping = mapping or (lambda behavior, team: map_to_policy(config, behavior, team))
         self._children: list[Child] = []  # in the order that they stop
+        self._secret = secrets.token_bytes(32)
         self._parts: dict[str, pb.Status] = {}  # what each child last said
         self._played: set[str] = set()
         self._metrics = Metrics(config.run_dir)
@@ -41,27 +43,17 @@ class Supervisor:
 
     def launch(self) -> None:
         """Start the processes, which then take a few seconds to import their libraries."""
-        secret = secrets.token_bytes(32)
-        self._children = [
-            Child(role, self.config, secret, self._receive, self._fail) for role in ("gateway", "learner")
-        ]
+        roles = ["gateway"] if self.config.frozen else ["gateway", "learner"]
+        self._children = [Child(role, self.config, self._secret, self._receive, self._fail) for role in roles]
 
     def start(self) -> None:
         """Return once games can play. A start that fails leaves no process, and no run folder."""
         try:
             if not self._children:
                 self.launch()
-            gateway, learner = self._children
-            self.address, learner_address = self._await(gateway.ready), self._await(learner.ready)
-            self._resources.callback(claim(self.config.run_dir, self.config.restore).release)
-            resumed = self._await(learner.link.ask(Envelope(resume=Resume()))).status
-            self._parts.setdefault("learner", resumed)
-            if reason := self._reason_to_finish(resumed, {policy.policy for policy in resumed.policies}):
-                self.finished = reason
-                raise RunFinished(
-                    f"The run in {self.config.run_dir} has already finished. {reason}\n"
-                    "To extend it, raise that setting. To start again, add --no-restore."
-                )
+            gateway = self._children[0]
+            self.address = self._await(gateway.ready)
+            learner_address = self._freeze() if self.config.frozen else self._resume(self._children[1])
         except BaseException:
             self.kill()
             raise
@@ -92,6 +84,26 @@ class Supervisor:
             child.kill()
         self._resources.close()
         self._stopped.set()
+
+    def _resume(self, learner: Child) -> str:
+        """Hand the run folder to the learner. Returns where gateways find it."""
+        address = self._await(learner.ready)
+        self._resources.callback(claim(self.config.run_dir, self.config.restore).release)
+        resumed = self._await(learner.link.ask(Envelope(resume=Resume()))).status
+        self._parts.setdefault("learner", resumed)
+        if reason := self._reason_to_finish(resumed, {policy.policy for policy in resumed.policies}):
+            self.finished = reason
+            raise RunFinished(
+                f"The run in {self.config.run_dir} has already finished. {reason}\n"
+                "To extend it, raise that setting. To start again, add --no-restore."
+            )
+        return address
+
+    def _freeze(self) -> str:
+        """Serve the run's checkpoints in a learner's place. Returns where gateways find them."""
+        run = FrozenRun(self.config, self._secret, lambda status: self._parts.update(learner=status))
+        self._resources.callback(run.close)
+        return run.address
 
     def _await(self, future: futures.Future[Result]) -> Result:
         while not self._failure:
@@ -125,6 +137,8 @@ class Supervisor:
                 if reason := self._reason_to_finish(envelope.status, self._played):
                     self.finished = self.finished or reason
                     self.stop()
+            case "http_address":
+                self.http_address = envelope.http_address
             case "metrics":
                 self._metrics.write(json.loads(envelope.metrics))
             case "report":

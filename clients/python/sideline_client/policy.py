@@ -1,0 +1,163 @@
+"""A trained policy in your own program, with no server and no torch."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sideline_client.actor import Actor
+from sideline_client.checkpoints import ACTOR, find_checkpoint
+from sideline_client.errors import SidelineError
+from sideline_client.games.masks import find_mask
+from sideline_client.protocol.checks import check_rows
+from sideline_client.protocol.rows import Codec
+from sideline_client.protocol.spaces import Array, Space, as_column
+
+State = list[Array]
+
+
+class Policy:
+    """Takes observations as the game gives them, and gives actions as the game takes them.
+
+    It keeps nothing of an episode, so any number of agents and threads can share one. What an agent
+    remembers is its state: give None at an episode's start, and then whatever the last call returned.
+    """
+
+    def __init__(self, actor: Actor) -> None:
+        self._actor, self._spaces = actor, actor.spaces
+        self._codec = Codec(actor.spaces)
+        self._outputs = ["action", "logp", "dist_inputs"] + ["next_state"] * bool(actor.state_size)
+        # The last action rides in the state, so that a caller cannot forget it.
+        sizes = {"state": actor.state_size, "prev_action": actor.spaces.action.width}
+        self._state_sizes = {name: size for name, size in sizes.items() if name in actor.inputs}
+
+    @staticmethod
+    def from_checkpoint(
+        path: str | os.PathLike[str],
+        policy_id: str | None = None,
+        *,
+        best: bool = False,
+        seed: int | None = None,
+    ) -> Policy:
+        """`path` is a checkpoint, or a run: its newest is taken, or the one with the `best` return.
+
+        `policy_id` is needed if the run has several policies. `seed` seeds exploration.
+        """
+        checkpoint = find_checkpoint(Path(path), policy_id, best=best)
+        return Policy(Actor(checkpoint.read(ACTOR), checkpoint.version, seed))
+
+    @property
+    def observation_space(self) -> Space:
+        return self._spaces.observation
+
+    @property
+    def action_space(self) -> Space:
+        return self._spaces.action
+
+    def get_initial_state(self) -> State:
+        """One agent's state at the start of an episode. It is an empty list if the policy has no memory."""
+        return [np.zeros(size, np.float32) for size in self._state_sizes.values()]
+
+    def compute_single_action(
+        self,
+        observation: Any,
+        state: Sequence[ArrayLike] | None = None,
+        prev_action: Any = None,
+        prev_reward: float | None = None,
+        explore: bool = False,
+        *,
+        mask: ArrayLike | None = None,
+    ) -> tuple[Any, State, dict[str, Any]]:
+        """The action, the next state, and a dict with `action_logp` and `action_dist_inputs`.
+
+        `prev_action` is needed only if the game played another action than the one that it was given.
+        In `mask`, True allows a choice. By default it is the observation's `action_mask`, if it has one.
+        """
+        action_space = self._spaces.action
+        actions, state, info = self.compute_actions(
+            self._spaces.observation.stack([observation]),
+            None if state is None else [[part] for part in state],  # type: ignore[misc]
+            None if prev_action is None else action_space.stack([prev_action]),
+            None if prev_reward is None else [prev_reward],
+            explore,
+            masks=None if mask is None else [find_mask(None, {"action_mask": mask})],  # type: ignore[arg-type]
+        )
+        return action_space.pick(actions, 0), [part[0] for part in state], {k: v[0] for k, v in info.items()}
+
+    def compute_actions(
+        self,
+        observations: Any,
+        state: Sequence[ArrayLike] | None = None,
+        prev_actions: Any = None,
+        prev_rewards: ArrayLike | None = None,
+        explore: bool = False,
+        *,
+        masks: ArrayLike | None = None,
+    ) -> tuple[Any, State, dict[str, Array]]:
+        """`compute_single_action` for many agents. Every array, in and out, has them along its first axis.
+
+        To start one agent's episode afresh, set its row in each array of the state to zero.
+        """
+        spaces = self._spaces
+        size = _count(spaces.observation.split(observations)[0])
+        columns: dict[str, Any] = {"observations": spaces.observation_columns(observations, size)}
+        if masks is None and spaces.branches and spaces.observation.kind == "dict":
+            masks = self._masks_within(columns["observations"])
+        if masks is not None:
+            columns["mask"] = as_column(masks, np.uint8, (size, sum(spaces.branches)), "the mask")
+        if prev_rewards is not None:
+            columns["reward"] = as_column(prev_rewards, np.float32, (size,), "prev_reward")
+        rows = self._codec.blank(size)._replace(agent=np.arange(size), **columns)
+        check_rows(rows, spaces)
+
+        inputs = self._actor.inputs_for(rows) | self._recall(state, size)
+        if not explore:
+            inputs["noise"] = np.zeros(inputs["noise"].shape, np.float32)
+        if prev_actions is not None and "prev_action" in self._state_sizes:
+            inputs["prev_action"] = _finite(spaces.action_column(prev_actions, size), "prev_action")
+        if prev_rewards is None and "prev_reward" in inputs and inputs["state"].any():
+            raise SidelineError(
+                "This policy was trained with --prev-reward. After an episode's first step, it needs "
+                "prev_reward: what the agent has earned since its last action."
+            )
+        played, logp, dist_inputs, *memory = self._actor.run(inputs, self._outputs)
+        if not math.isfinite(logp.sum()):
+            raise SidelineError("The observation or the state has numbers so large that they overflow.")
+        info = {"action_logp": logp, "action_dist_inputs": dist_inputs}
+        return spaces.action_batch(played), [*memory, played][: len(self._state_sizes)], info
+
+    def _masks_within(self, columns: Sequence[Array]) -> Array | None:
+        return find_mask(self._spaces.observation.join(iter(columns)), {})
+
+    def _recall(self, state: Sequence[ArrayLike] | None, rows: int) -> dict[str, Array]:
+        sizes = self._state_sizes
+        if state is None or not len(state):
+            return {name: np.zeros((rows, size), np.float32) for name, size in sizes.items()}
+        if len(state) != len(sizes):
+            raise SidelineError(
+                f"Got a state of {len(state)} arrays, but this policy's has {len(sizes)}. "
+                "Leave it out at an episode's start, and then pass back the one that you were given."
+            )
+        return {
+            name: _finite(as_column(part, np.float32, (rows, size), "the state"), "the state")
+            for part, (name, size) in zip(state, sizes.items(), strict=True)
+        }
+
+
+def _count(batch: Any) -> int:
+    try:
+        return len(batch)
+    except TypeError:
+        raise SidelineError(f"Expected a batch of observations, but got {batch!r:.80}.") from None
+
+
+def _finite(column: Array, label: str) -> Array:
+    if not (finite := np.isfinite(column)).all():
+        raise SidelineError(f"Got {column[~finite][0]} in {label}, but expected finite numbers.")
+    return column
