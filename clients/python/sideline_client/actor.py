@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import hashlib
+import threading
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -13,17 +16,31 @@ from sideline_client.protocol.spaces import Array, Spaces
 
 NOISE_DRAWN_AHEAD = 4096  # numbers; drawing a few at a time would cost more than the network
 
+_sessions: WeakValueDictionary[bytes, Any] = WeakValueDictionary()
+_loading = threading.Lock()
+
+
+def _load(model: bytes) -> Any:
+    """The games in one process play the same weights, so they share one copy of them."""
+    import onnxruntime  # a remote game never pays for this import
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 3
+    options.enable_cpu_mem_arena = False  # it holds megabytes for each version, and is no faster
+    digest = hashlib.sha256(model).digest()
+    with _loading:
+        if (session := _sessions.get(digest)) is None:
+            session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+            _sessions[digest] = session
+    return session
+
 
 class Actor:
     """The contract's `WeightsChunk` describes the model's inputs and outputs."""
 
     def __init__(self, model: bytes, version: int = 0, seed: int | np.random.Generator | None = None) -> None:
-        import onnxruntime  # a remote game never pays for this import
-
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.log_severity_level = 3
-        self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        self._session = _load(model)
         metadata = self._session.get_modelmeta().custom_metadata_map
         self.version = version
         self.spaces = Spaces.from_json(metadata["spaces"])
