@@ -26,3 +26,30 @@ def td_errors(rewards: Tensor, discounts: Tensor, values: Tensor, learn: Tensor)
 def gae(rewards: Tensor, discounts: Tensor, values: Tensor, learn: Tensor, lam: float) -> Tensor:
     """Generalised advantage estimates (Schulman et al., 2016). A trace stops at a row that is not learned."""
     return accumulate(td_errors(rewards, discounts, values, learn), lam * discounts * learn)
+
+
+def vtrace(
+    rewards: Tensor, discounts: Tensor, values: Tensor, ratios: Tensor, learn: Tensor, lam: float
+) -> tuple[Tensor, Tensor]:
+    """V-trace (Espeholt et al., 2018), with both ratios truncated at 1.
+
+    `ratios` are each action's probability now, over its probability when it was chosen. Gives the values'
+    targets, and the advantages before their own step's ratio is applied.
+    """
+    weights, errors = ratios.clamp(max=1), td_errors(rewards, discounts, values, learn)
+    onward = lam * discounts * learn
+    corrections = accumulate(weights * errors, weights * onward)
+    return values + corrections, errors + onward * corrections.roll(-1)
+
+
+def n_step(rewards: Tensor, discounts: Tensor, learn: Tensor, n: int) -> tuple[Tensor, Tensor, Tensor]:
+    """For each row: the discounted sum of n rewards, the discount on what follows, and the row where it does.
+
+    The sum stops short at a row that is not learned.
+    """
+    rewards, discounts = torch.where(learn, rewards, 0), torch.where(learn, discounts, 1)
+    total, discount = torch.zeros_like(rewards), torch.ones_like(rewards)
+    row = torch.arange(len(rewards), device=rewards.device)
+    for _ in range(n):
+        total, discount, row = total + discount * rewards[row], discount * discounts[row], row + learn[row]
+    return total, discount, row

@@ -104,7 +104,7 @@ class Distribution:
     def sample(self, noise: Tensor) -> Tensor:
         """`noise` is as in the contract: normal values, then Gumbel values. Zeros give the mode."""
         count = self.layout.continuous
-        parts = [self.mean + self.log_std.exp() * noise[:, :count]] if count else []
+        parts = [self.draw(noise[:, :count])] if count else []
         gumbels = self.layout.by_branch(noise[:, count:] if count else noise)
         parts += [(p + g).argmax(1, keepdim=True) for p, g in zip(self.log_probs, gumbels, strict=True)]
         return self.layout.join(parts)
@@ -113,15 +113,26 @@ class Distribution:
         continuous, choices = self.layout.split(sample)
         terms = [p.gather(1, choices[:, i : i + 1]) for i, p in enumerate(self.log_probs)]
         if self.layout.continuous:
-            deviations = (continuous - self.mean) * (-self.log_std).exp()
-            terms.append(-0.5 * deviations * deviations - self.log_std - _HALF_LOG_2PI)
+            terms.append(self.log_density(continuous))
         return _total(terms)
+
+    def draw(self, normal: Tensor) -> Tensor:
+        """A sample's continuous numbers, from standard normal values."""
+        return self.mean + self.log_std.exp() * normal
+
+    def log_density(self, continuous: Tensor) -> Tensor:
+        return gaussian_log_density(continuous, self.mean, self.log_std)
 
     def entropy(self) -> Tensor:
         terms = [-p.exp() * p for p in self.log_probs]
         if self.layout.continuous:
             terms.append(self.log_std + (0.5 + _HALF_LOG_2PI))
         return _total(terms)
+
+
+def gaussian_log_density(x: Tensor, mean: Tensor, log_std: Tensor) -> Tensor:
+    deviations = (x - mean) * (-log_std).exp()
+    return -0.5 * deviations * deviations - log_std - _HALF_LOG_2PI
 
 
 def _total(terms: list[Tensor]) -> Tensor:

@@ -1,0 +1,33 @@
+"""What the algorithms that learn from fresh steps share: a policy, a critic, and a pass over a batch."""
+
+import torch
+from torch import Tensor
+
+from sideline.algorithms.algorithm import Algorithm
+from sideline.algorithms.optimizer import Adam
+from sideline.config.policy import PolicySettings
+from sideline.models.actions import PolicyGradientHead
+from sideline.models.batch import Batch, Sequences
+from sideline.models.critic import Critic
+from sideline.models.network import Network
+from sideline_client.protocol.spaces import Spaces
+
+ROWS_AT_ONCE = 4096
+
+
+class ActorCritic(Algorithm):
+    def __init__(self, spaces: Spaces, settings: PolicySettings) -> None:
+        super().__init__(spaces, settings)
+        self.network = Network(spaces, settings, PolicyGradientHead)
+        self.critic = Critic(self.network.situation_size, settings.network)
+        self.optimizer = Adam(self.parameters(), settings.max_grad_norm)
+
+    @torch.no_grad()
+    def evaluate(self, batch: Batch, sequences: Sequences) -> tuple[Tensor, Tensor]:
+        """Each row's log-probability and value, under the present weights."""
+        logp, values = torch.zeros_like(batch.logp), torch.zeros_like(batch.logp)
+        for piece in sequences.in_pieces(ROWS_AT_ONCE):
+            rows, hidden, situation = self.network.unroll(batch, piece)
+            policy = self.network.head.distribution(self.network.head(hidden), batch.mask[rows])
+            logp[rows], values[rows] = policy.log_prob(batch.sample[rows]), self.critic.value(situation)
+        return logp, values

@@ -1,0 +1,73 @@
+"""IMPALA (Espeholt et al., 2018): a policy gradient that V-trace corrects for the age of its steps."""
+
+import torch
+from torch import Tensor
+
+from sideline.algorithms.actor_critic import ActorCritic
+from sideline.algorithms.returns import vtrace
+from sideline.config.policy import Amount, Count, CountOrZero, Fraction, PolicySettings, Schedule, constant
+from sideline.experience.segments import Segments
+from sideline.models.batch import Batch
+from sideline_client.protocol.spaces import Spaces
+
+
+class ImpalaSettings(PolicySettings):
+    learning_rate: Schedule = constant(1e-3)
+    batch_size: Count = 512
+    minibatch_size: Count = 128
+    """Grows in proportion when an update takes more than `batch_size` steps."""
+    trace_lambda: Fraction = 0.95
+    entropy: Schedule = constant(0.005)
+    value_weight: Amount = 0.5
+    max_lag: CountOrZero = 32
+    horizon: Count = 8
+    checkpoint_freq: Count = 100
+
+
+def policy_gradient(logp: Tensor, acting_logp: Tensor, advantages: Tensor) -> Tensor:
+    """The objective for each step, to be maximised, with its ratio truncated at 1. All tensors are [N]."""
+    return (logp.detach() - acting_logp).clamp(max=0).exp() * advantages * logp
+
+
+class Impala(ActorCritic):
+    Settings = ImpalaSettings
+
+    def __init__(self, spaces: Spaces, settings: ImpalaSettings) -> None:
+        super().__init__(spaces, settings)
+        self.settings = settings
+        self.appetite = self.network.appetite(settings.batch_size, settings.horizon, max_lag=settings.max_lag)
+
+    def update(self, segments: Segments, env_steps: int) -> dict[str, float]:
+        settings = self.settings
+        learning_rate = settings.scheduled(settings.learning_rate, env_steps)
+        entropy_weight = settings.scheduled(settings.entropy, env_steps)
+        batch, sequences = Batch.of(segments, self.network.layout), self.network.sequences(segments)
+        learn = batch.learn
+
+        logp, values = self.evaluate(batch, sequences)
+        ratio, discounts = torch.where(learn, logp - batch.logp, 0).exp(), settings.gamma * batch.continues
+        returns, advantages = vtrace(batch.reward, discounts, values, ratio, learn, settings.trace_lambda)
+        self.critic.adapt(returns[learn])
+        targets = self.critic.normalize(returns)
+        deviation, mean = torch.std_mean(advantages[learn], correction=0)
+        advantages = (advantages - mean) / (deviation + 1e-8)
+
+        reports, parts = [], max(round(settings.batch_size / settings.minibatch_size), 1)
+        for minibatch in sequences.containing(learn).shuffled(parts):
+            rows, hidden, situation = self.network.unroll(batch, minibatch).where(learn)
+            policy = self.network.head.distribution(self.network.head(hidden), batch.mask[rows])
+            logp = policy.log_prob(batch.sample[rows])
+            policy_loss = -policy_gradient(logp, batch.logp[rows], advantages[rows]).mean()
+            value_loss = (self.critic(situation) - targets[rows]).square().mean()
+            entropy = policy.entropy().mean()
+            loss = policy_loss + settings.value_weight * value_loss - entropy_weight * entropy
+            self.optimizer.minimize(loss, learning_rate)
+            reports.append(torch.stack([policy_loss, value_loss, entropy]).detach())
+
+        self.observe(batch)
+        means = torch.stack(reports).mean(0).tolist()
+        return dict(zip(("policy_loss", "value_loss", "entropy"), means, strict=True)) | {
+            "value_mean": float(values[learn].mean()),
+            "ratio_error": float((ratio[learn] - 1).abs().mean()),
+            "learning_rate": learning_rate,
+        }

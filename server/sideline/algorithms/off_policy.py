@@ -1,0 +1,55 @@
+"""What the algorithms that learn from a replay share: new steps go in, and minibatches come out."""
+
+import copy
+from abc import abstractmethod
+from typing import TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from sideline.algorithms.algorithm import Algorithm
+from sideline.algorithms.replay.drawing import Minibatch, Replay
+from sideline.algorithms.replay.settings import ReplaySettings
+from sideline.experience.segments import Segments
+from sideline.models.batch import Batch
+from sideline.models.network import Network
+
+M = TypeVar("M", bound=nn.Module)
+
+
+class OffPolicy(Algorithm):
+    """It learns from steps of any age, whoever chose them."""
+
+    def __init__(self, network: Network, settings: ReplaySettings) -> None:
+        super().__init__(network.spaces, settings)
+        self.settings, self.network = settings, network
+        self.replay = Replay(network, settings)
+        self.appetite = network.appetite(settings.batch_size, settings.n_step, max_lag=None, outside=True)
+
+    def update(self, segments: Segments, env_steps: int) -> dict[str, float]:
+        batch = Batch.of(segments, self.network.layout)
+        self.observe(batch)
+        self.replay.add(segments, batch)
+        learning_rate = self.settings.scheduled(self.settings.learning_rate, env_steps)
+        reports = [self.learn(minibatch, learning_rate) for minibatch in self.replay.minibatches()]
+        names = reports[0] if reports else ()
+        return {name: float(torch.stack([report[name] for report in reports]).mean()) for name in names} | {
+            "gradient_steps": len(reports),
+            "replay_rows": len(self.replay.ring),
+            "learning_rate": learning_rate,
+        }
+
+    @abstractmethod
+    def learn(self, minibatch: Minibatch, learning_rate: float) -> dict[str, Tensor]:
+        """Take one gradient step, and return metrics that carry no gradient."""
+
+
+def target_of(module: M) -> M:
+    """A copy that is not trained, but follows by `track`."""
+    return copy.deepcopy(module).requires_grad_(False)
+
+
+@torch.no_grad()
+def track(target: nn.Module, module: nn.Module, tau: float) -> None:
+    for follower, leader in zip(target.parameters(), module.parameters(), strict=True):
+        follower.lerp_(leader, tau)

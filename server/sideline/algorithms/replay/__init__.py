@@ -1,0 +1,1 @@
+"""Past steps, kept to be learned from again."""

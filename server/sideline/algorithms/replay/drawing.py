@@ -1,0 +1,138 @@
+"""Drawing minibatches from past steps, by priority (Schaul et al., 2016)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sideline.algorithms.replay.ring import Ring
+from sideline.algorithms.replay.settings import ReplaySettings
+from sideline.algorithms.returns import n_step
+from sideline.experience.segments import Segments
+from sideline.models.batch import Batch, Sequences
+from sideline.models.network import Features, Network
+from sideline_client.errors import Mismatch
+from sideline_client.protocol.spaces import Array
+
+
+@dataclass(frozen=True)
+class Minibatch:
+    """S steps. The target of each is its reward, plus its discount times the value of its outcome."""
+
+    batch: Batch
+    sequences: Sequences | None  # with memory: they cover the batch, in order
+    steps: Tensor  # [S], rows of the batch
+    outcomes: Tensor  # [S], rows of the batch
+    rewards: Tensor  # [S]
+    discounts: Tensor  # [S]
+    weights: Tensor  # [S], which undo the bias of drawing by priority
+    starts: Array  # the slots that were drawn
+    owners: Tensor  # [S], which of `starts` each step came from
+
+    def read(self, network: Network) -> tuple[Features, Features]:
+        """The steps' features, and without a gradient the outcomes'."""
+        if self.sequences is None:
+            return self._alone(network, self.steps), self.read_outcomes(network)
+        features = network.unroll(self.batch, self.sequences)
+        return (
+            Features(*(values[self.steps] for values in features)),
+            Features(*(values.detach()[self.outcomes] for values in features)),
+        )
+
+    @torch.no_grad()
+    def read_outcomes(self, network: Network) -> Features:
+        return self._alone(network, self.outcomes) if self.sequences is None else self.read(network)[1]
+
+    def _alone(self, network: Network, rows: Tensor) -> Features:
+        return network.unroll(self.batch, Sequences(rows[:, None], torch.ones_like(rows[:, None]).bool()))
+
+
+class Replay:
+    def __init__(self, network: Network, settings: ReplaySettings) -> None:
+        name = settings.algo.upper()
+        if network.memory and not network.state_interval:
+            raise Mismatch(
+                f"{name} cannot replay an {settings.memory.kind} memory. Use --memory lstm, or --algo ppo."
+            )
+        self._settings, self._interval = settings, network.state_interval
+        self.ring = Ring(network, settings.replay)
+        if self.ring.fewest_rows < (needed := max(settings.batch_size, 2 * self._interval)):
+            raise Mismatch(
+                f"{name}'s replay has room for {self.ring.fewest_rows:,} of this game's rows, but needs at "
+                f"least {needed:,}. Raise replay.bytes or replay.rows."
+            )
+        self._random = np.random.default_rng(int(torch.randint(1 << 62, ())))
+        self._steps = self._starts = 0
+        self._owed = 0.0  # minibatches
+
+    def add(self, segments: Segments, batch: Batch) -> None:
+        settings = self._settings
+        self._starts += self.ring.add(segments, batch)
+        self._steps += segments.steps
+        after_warmup = min(max(self._steps - settings.warmup, 0), segments.steps)
+        self._owed += after_warmup * settings.replay_ratio / settings.minibatch_size
+
+    def minibatches(self) -> Iterator[Minibatch]:
+        """As many as the replay ratio asks for the steps that were added since the last call.
+
+        All are drawn at once, which is cheaper than keeping a tree of the priorities' sums.
+        """
+        count, self._owed = divmod(self._owed, 1)
+        priorities = self.ring.priorities
+        if not count or not priorities.any():
+            return
+        size = max(round(self._settings.minibatch_size * self._starts / self._steps), 1)
+        bounds = np.cumsum(priorities, dtype=np.float64)
+        drawn = np.searchsorted(bounds, self._random.random((int(count), size)) * bounds[-1], side="right")
+        weights = priorities[drawn] ** -self._settings.priority_correction
+        for starts, own in zip(drawn, weights / weights.mean(1, keepdims=True), strict=True):
+            yield self.minibatch(starts, own)
+
+    def minibatch(self, starts: Array, weights: Array) -> Minibatch:
+        """The step in each of these slots, or with an LSTM, the sequence that starts there."""
+        ring, settings, length = self.ring, self._settings, self._interval or 1
+        burn_in = self._burn_in(starts)
+        first = np.where(burn_in, ring.follow(starts, "previous", burn_in.max())[:, -1], starts)
+        paths = ring.follow(first, "next", burn_in.max() + length - 1 + settings.n_step)
+        place = np.arange(paths.shape[1]) - burn_in[:, None]
+        valid = (np.diff(paths, prepend=-1) != 0) & (place < length + settings.n_step)
+        slots, owners, place = paths[valid], valid.nonzero()[0], place[valid]
+
+        reward, continues, learn = (ring.tensor(name, slots) for name in ("reward", "continues", "learn"))
+        tensor = partial(torch.as_tensor, device=reward.device)
+        learn &= tensor(place < length - 1 + settings.n_step)
+        if settings.max_reward is not None:
+            reward = reward.clamp(-settings.max_reward, settings.max_reward)
+        steps = (learn & tensor((place >= 0) & (place < length))).nonzero()[:, 0]
+        rewards, discounts, outcomes = (
+            values[steps] for values in n_step(reward, settings.gamma * continues, learn, settings.n_step)
+        )
+        owners, sequences = tensor(owners)[steps], None
+        if self._interval:
+            sequences = Sequences(tensor(np.cumsum(valid).reshape(valid.shape) - 1), tensor(valid))
+        else:  # the rows in between are not needed, and may be images
+            slots = slots[torch.cat([steps, outcomes]).cpu().numpy()]
+            steps, outcomes = tensor(np.arange(len(slots))).chunk(2)
+        weights = tensor(weights)[owners]
+        return Minibatch(
+            ring.batch(slots), sequences, steps, outcomes, rewards, discounts, weights, starts, owners
+        )
+
+    def prioritize(self, minibatch: Minibatch, errors: Tensor) -> None:
+        """Take each step's error, [S]. A sequence has the priority of its worst step."""
+        if self._settings.priority and errors.isfinite().all():
+            worst = errors.new_zeros(len(minibatch.starts))
+            worst.scatter_reduce_(0, minibatch.owners, errors.detach().abs(), "amax")
+            self.ring.priorities[minibatch.starts] = (worst.cpu().numpy() + 1e-4) ** self._settings.priority
+
+    def _burn_in(self, starts: Array) -> Array:
+        """How many rows early each can start: a whole sequence, if that is still held."""
+        if not (self._interval and self._settings.burn_in):
+            return np.zeros(len(starts), np.int64)
+        earlier = self.ring.follow(starts, "previous", self._interval)[:, -1]
+        keys = self.ring.columns["key"]
+        held = (keys[earlier] == keys[starts] - self._interval) & (self.ring.priorities[earlier] > 0)
+        return held * self._interval
