@@ -58,6 +58,25 @@ def test_each_ppo_setting_keeps_its_meaning(load):
     assert (ball.checkpoint_freq, ball.keep_checkpoints) == (5, 7)
 
 
+def test_each_sac_setting_keeps_its_meaning(load):
+    text = """
+        behaviors:
+          Ball:
+            trainer_type: sac
+            hyperparameters:
+              {batch_size: 64, buffer_size: 2.0e5, buffer_init_steps: 50, steps_per_update: 8, tau: 0.1,
+               init_entcoef: 0.5}
+            reward_signals: {extrinsic: {strength: 1}}
+    """
+    config = load(text)
+    ball = settings_of(config, "Ball")
+    assert (ball.minibatch_size, ball.replay.rows, ball.warmup, ball.replay_ratio) == (64, 200_000, 50, 8)
+    assert (ball.tau, ball.temperature, ends(ball.learning_rate)) == (0.1, 0.5, (3e-4, 3e-4))
+    assert config.run_dir.name == "trainer-sac"
+    with pytest.raises(SidelineError, match="strength other than 1"):
+        load(text.replace("strength: 1", "strength: 2"))
+
+
 def test_what_is_left_out_has_ml_agents_default_and_not_ours(load):
     ball = settings_of(load("behaviors: {Ball: }"), "Ball")
     assert (ball.batch_size, ball.minibatch_size, ball.epochs, ball.stop_timesteps) == (
@@ -176,7 +195,7 @@ def test_a_setting_of_the_run_is_refused_by_name(load, text, message):
 
 @needs_unity_files
 def test_each_of_unitys_own_files_is_accepted_unless_it_needs_what_is_not_supported():
-    lacking = ("poca", "sac", "gail", "curiosity", "rnd", "curriculum", "sampler_type", "type: match3")
+    lacking = ("poca", "gail", "curiosity", "rnd", "curriculum", "sampler_type", "type: match3")
     accepted = 0
     for path in (UNITY_FILES / "configs").glob("*/*.yaml"):
         if any(word in path.read_text(encoding="utf-8") for word in lacking):
@@ -186,4 +205,4 @@ def test_each_of_unitys_own_files_is_accepted_unless_it_needs_what_is_not_suppor
             config = load_config(path)
             assert all(settings_of(config, behavior).stop_timesteps for behavior in config.policies)
             accepted += 1
-    assert accepted == 13
+    assert accepted == 24

@@ -9,6 +9,7 @@ from sideline.config.documents import Document, merge, validate
 from sideline.config.mlagents_file import (
     Network,
     PpoTrainer,
+    SacTrainer,
     ScheduleKind,
     Trainer,
     TrainerFile,
@@ -17,8 +18,9 @@ from sideline.config.mlagents_file import (
 from sideline.config.schema import Engine
 from sideline_client.errors import SidelineError
 
-_TRAINERS: dict[str, type[Trainer]] = {"ppo": PpoTrainer}
+_TRAINERS: dict[str, type[Trainer]] = {"ppo": PpoTrainer, "sac": SacTrainer}
 _ENCODERS = {"simple": "small", "nature_cnn": "nature"}
+SAC_BATCH = 256  # new steps in an iteration, which ML-Agents has no setting for
 
 
 def is_trainer_file(document: Mapping[str, Any]) -> bool:
@@ -86,6 +88,8 @@ def _policy(trainer: Trainer) -> Document:
     }
     if isinstance(trainer, PpoTrainer):
         policy |= _ppo(trainer)
+    elif isinstance(trainer, SacTrainer):
+        policy |= _sac(trainer)
     even = trainer.max_steps / trainer.keep_checkpoints
     if steps := even if trainer.even_checkpoints else trainer.checkpoint_interval:
         policy["checkpoint_freq"] = max(round(steps / policy["batch_size"]), 1)
@@ -118,6 +122,20 @@ def _ppo(trainer: PpoTrainer) -> Document:
         "learning_rate": _schedule(schedule, given.learning_rate, end=1e-10),
         "entropy": _schedule(given.beta_schedule or schedule, given.beta, end=1e-5),
         "clip": _schedule(given.epsilon_schedule or schedule, given.epsilon, end=0.1),
+    }
+
+
+def _sac(trainer: SacTrainer) -> Document:
+    given = trainer.hyperparameters
+    return {
+        "batch_size": SAC_BATCH,
+        "minibatch_size": given.batch_size,
+        "replay": {"rows": given.buffer_size},
+        "replay_ratio": given.batch_size / given.steps_per_update,
+        "warmup": given.buffer_init_steps,
+        "learning_rate": _schedule(given.learning_rate_schedule, given.learning_rate, end=1e-10),
+        "tau": given.tau,
+        "temperature": given.init_entcoef,
     }
 
 

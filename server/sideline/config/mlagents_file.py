@@ -8,9 +8,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
-from sideline.config.policy import Amount, Count, Fraction, Section
+from sideline.config.policy import Amount, Count, CountOrZero, Fraction, Section
 from sideline.config.schema import Engine, PolicyDocument
 
 ScheduleKind = Literal["constant", "linear"]
@@ -55,6 +55,19 @@ class Ppo(Section):
     shared_critic: Annotated[bool, Unused("the critic has its own hidden layers")] = False
 
 
+class Sac(Section):
+    batch_size: Count = 128
+    buffer_size: Count = 50_000
+    buffer_init_steps: CountOrZero = 0
+    steps_per_update: Annotated[Amount, Field(gt=0)] = 1.0
+    learning_rate: Amount = 3e-4
+    learning_rate_schedule: ScheduleKind = "constant"
+    tau: Fraction = 0.005
+    init_entcoef: Annotated[Amount, Field(gt=0)] = 1.0
+    save_replay_buffer: Annotated[bool, Unused("a resumed run fills its replay again")] = False
+    reward_signal_steps_per_update: Annotated[Any, Unused("the game's own reward is not trained")] = None
+
+
 class Memory(Section):
     sequence_length: Count = 64
     memory_size: Annotated[Count, Field(multiple_of=2)] = 128
@@ -92,7 +105,7 @@ class RewardSignals(Section):
 class Trainer(Section):
     """What every `trainer_type` has."""
 
-    trainer_type: Annotated[str, refused("only ppo is supported", unless=("ppo",))] = "ppo"
+    trainer_type: Annotated[str, refused("only ppo and sac are supported", unless=("ppo", "sac"))] = "ppo"
     hyperparameters: Any = None
     network_settings: Network = Network()
     reward_signals: RewardSignals = RewardSignals()
@@ -100,7 +113,7 @@ class Trainer(Section):
     checkpoint_interval: Count | None = None
     even_checkpoints: bool = False
     keep_checkpoints: Count = 5
-    time_horizon: Annotated[Any, Unused("advantages reach to the end of the episode or the buffer")] = None
+    time_horizon: Annotated[Any, Unused("episodes are not cut into pieces")] = None
     summary_freq: Annotated[Any, Unused("metrics are written at every iteration")] = None
     threaded: Annotated[bool, Unused("the learner always runs beside the games")] = False
     framework: Annotated[Any, Unused("the learner always uses PyTorch")] = None
@@ -111,6 +124,17 @@ class Trainer(Section):
 
 class PpoTrainer(Trainer):
     hyperparameters: Ppo = Ppo()
+
+
+class SacTrainer(Trainer):
+    hyperparameters: Sac = Sac()
+
+    @model_validator(mode="after")
+    def _check(self) -> "SacTrainer":
+        # Unlike PPO, SAC weighs the reward against the entropy.
+        if self.reward_signals.extrinsic.strength != 1:
+            raise ValueError("an extrinsic strength other than 1 is not supported with sac")
+        return self
 
 
 _RELAUNCH = Unused("a game is launched again unless it keeps ending within a minute")
