@@ -12,6 +12,7 @@ from benchmarks.targets import Target
 # Each is a module in benchmarks/, with a list named TARGETS.
 SUITES = [
     "learning",
+    "algorithms",
     "serving",
     "unity",
 ]

@@ -22,14 +22,14 @@ def policies_of(preset):
 
 def test_each_preset_trains_its_game_in_both_modes(start_server, tmp_path):
     # One server stands for all ten, with each preset's own mapping and settings but smaller batches.
-    assert set(PRESETS) == set(EXAMPLES)
+    assert set(PRESETS) == {*EXAMPLES, "atari"}
     mapping, policies = {}, {}
-    for preset in PRESETS:
+    for preset in EXAMPLES:
         config, mapped = policies_of(preset)
         mapping |= mapped
         policies |= {policy: policy_document(config, policy) | SMALL for policy in mapped.values()}
     server = start_server(lambda *squad: mapping[squad], policies=policies)
-    for preset in PRESETS:
+    for preset in EXAMPLES:
         names = set(policies_of(preset)[1].values())
         for mode in ("remote", "local"):
             with watch(server.address, mode, game=str(build(tmp_path, preset)), game_logs=str(tmp_path)):

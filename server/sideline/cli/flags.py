@@ -31,7 +31,7 @@ AsTest = Annotated[bool, Option("--as-test", help="Exit with 1 unless --stop-rew
 @dataclass(frozen=True)
 class ServerFlags:
     preset: Annotated[
-        str | None, _server(metavar="NAME", help=f"The config for a Unity example: {', '.join(PRESETS)}.")
+        str | None, _server(metavar="NAME", help=f"A ready-made config: {', '.join(PRESETS)}.")
     ] = None
     run_dir: Annotated[Path | None, _server(help="The run folder. Default: runs/NAME-ALGO.")] = None
     no_restore: Annotated[
@@ -64,7 +64,7 @@ def build_config(
 ) -> Config:
     flags: Document = {**server, "game": game}
     if (env := game.get("env")) in PRESETS:
-        raise SidelineError(f"{env} is a Unity game, not a Gymnasium environment. Write --preset {env}.")
+        raise SidelineError(f"{env} is a preset, not a Gymnasium environment. Write --preset {env}.")
     if preset := flags.pop("preset", None):
         if file:
             raise SidelineError(f"A preset is a config, so give --preset {preset} or {file}, not both.")

@@ -1,4 +1,4 @@
-"""Configs for Unity's example games. They hold no spaces, which differ between releases of each game."""
+"""Configs for Unity's example games and Atari. They hold no spaces, which differ between a game's releases."""
 
 from pathlib import Path
 

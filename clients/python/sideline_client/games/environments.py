@@ -9,13 +9,17 @@ from typing import Any
 import gymnasium
 
 from sideline_client.errors import SidelineError
-from sideline_client.games import Connect, game_name
+from sideline_client.games import Connect, atari, cartpole, game_name
 from sideline_client.games.gymnasium import play_gymnasium
 from sideline_client.games.options import GameOptions
 from sideline_client.games.pettingzoo import play_pettingzoo
+from sideline_client.protocol.checks import check_spaces
 from sideline_client.protocol.gymnasium_spaces import as_space
+from sideline_client.protocol.spaces import Spaces
 
 DEFAULT_COPIES = 8
+
+gymnasium.register(cartpole.NAME, cartpole.without_velocities)
 
 
 class Environments:
@@ -47,13 +51,15 @@ def open_environments(options: GameOptions, seed: int | None) -> Environments:
         raise SidelineError(f"{name} gave {first!r:.80}, not a Gymnasium or PettingZoo environment.")
     envs = [first, *(make() for _ in range((options.num_envs or DEFAULT_COPIES) - 1))]
     if isinstance(first, gymnasium.Env):
-        as_space(first.observation_space), as_space(first.action_space)  # refuses what is not supported
+        check_spaces(Spaces(as_space(first.observation_space), as_space(first.action_space, for_actions=True)))
         envs = [gymnasium.vector.SyncVectorEnv([lambda env=env: env for env in envs], copy=False)]
     return Environments(name, envs, seed)
 
 
 def _make_registered(name: str) -> gymnasium.Env[Any, Any]:
     try:
+        if name.startswith(atari.NAMESPACE):
+            return atari.make_atari(name)
         return gymnasium.make(name, disable_env_checker=True)
     except (gymnasium.error.Error, ImportError) as error:
         raise SidelineError(f"Cannot make the environment {name!r}: {error}") from None

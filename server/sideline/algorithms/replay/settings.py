@@ -39,7 +39,7 @@ class ReplaySettings(PolicySettings):
     replay: ReplaySize = ReplaySize()
     replay_ratio: Amount = 16.0
     """How many steps are replayed for each new one."""
-    minibatch_size: Count = 128
+    minibatch_size: Count = 256
     warmup: CountOrZero = 1000
     """Steps to gather before learning, also after resuming: a checkpoint does not keep the replay."""
     n_step: Count = 1
@@ -48,7 +48,7 @@ class ReplaySettings(PolicySettings):
     priority_correction: Fraction = 0.5
     burn_in: bool = True
     """An LSTM starts one sequence early, to refresh a state that older weights made."""
-    tau: Fraction = 0.01
+    tau: Fraction = 0.02
     """How far the target moves towards the learned weights, at each gradient step."""
     max_reward: Amount | None = None
     """Learn from rewards clipped to this size. Returns are still reported as the game paid them."""
