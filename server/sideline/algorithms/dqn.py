@@ -77,7 +77,7 @@ class EpsilonGreedyHead(Head):
         return self.value(hidden) + torch.cat(centred, 1)
 
     def distribution(self, dist_inputs: Tensor, mask: Tensor) -> Distribution:
-        layout, epsilon, log_probs = self.layout, self.epsilon * self.ALMOST_ONE, []
+        layout, epsilon, log_probs = self.layout, self.epsilon.clamp(0, self.ALMOST_ONE), []
         best = layout.encode(best_choices(dist_inputs, mask, layout))
         for greedy, legal in zip(layout.by_branch(best), layout.by_branch(mask.float()), strict=True):
             chances = (1 - epsilon) * greedy + epsilon / legal.sum(1, keepdim=True).clamp(min=1)

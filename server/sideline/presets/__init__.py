@@ -1,4 +1,4 @@
-"""Configs for Unity's example games and Atari. They hold no spaces, which differ between a game's releases."""
+"""Configs for Unity's example games and for Atari. They hold no spaces, which differ between releases."""
 
 from pathlib import Path
 
