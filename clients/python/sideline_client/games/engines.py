@@ -1,7 +1,9 @@
 """Keeps an engine's games playing: launches builds and relaunches them, or waits for the editor."""
 
+import ctypes
 import itertools
 import logging
+import platform
 import queue
 import secrets
 import tempfile
@@ -80,6 +82,7 @@ class EngineGames(Generic[P]):
     def play(self, connect: Connect) -> None:
         """A game that fails is left out, and the others go on. The last one's error is raised."""
         self._connect = connect
+        _give_back_large_blocks()
         with ThreadPoolExecutor(len(self._ports), "sideline-game") as threads:
             games: list[Future[None]] = []
             try:
@@ -161,6 +164,13 @@ class EngineGames(Generic[P]):
             if self._stopping.is_set():
                 return
             yield seed % 2**31
+
+
+def _give_back_large_blocks() -> None:
+    """Otherwise glibc keeps, for each thread, the memory of frames and weights that were freed."""
+    if platform.libc_ver()[0] == "glibc":
+        mmap_threshold = -3
+        ctypes.CDLL(None).mallopt(mmap_threshold, 128 << 10)
 
 
 def _watch(games: list[Future[None]]) -> None:
