@@ -20,7 +20,7 @@ _sessions: WeakValueDictionary[bytes, Any] = WeakValueDictionary()
 _loading = threading.Lock()
 
 
-def _load(model: bytes) -> Any:
+def open_session(model: bytes) -> Any:
     """The games in one process play the same weights, so they share one copy of them."""
     import onnxruntime  # a remote game never pays for this import
 
@@ -40,7 +40,7 @@ class Actor:
     """The contract's `WeightsChunk` describes the model's inputs and outputs."""
 
     def __init__(self, model: bytes, version: int = 0, seed: int | np.random.Generator | None = None) -> None:
-        self._session = _load(model)
+        self._session = open_session(model)
         metadata = self._session.get_modelmeta().custom_metadata_map
         self.version = version
         self.spaces = Spaces.from_json(metadata["spaces"])
