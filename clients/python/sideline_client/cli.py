@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import logging
+from collections.abc import Callable
 from typing import Annotated, cast
 
 from typer import Option
@@ -37,12 +38,14 @@ def play(
             log.info("Stopped.")
 
 
-def connector(address: str, options: GameOptions, seed: int | None) -> Connect:
+def connector(
+    address: str, options: GameOptions, seed: int | None, make: Callable[..., Client] = Client
+) -> Connect:
     seeds = itertools.repeat(None) if seed is None else itertools.count(seed)
 
     def connect(name: str) -> Client:
         mode = cast(InferenceMode, options.inference_mode.value)
-        return Client(address, mode, name=name, realtime=options.realtime, seed=next(seeds))
+        return make(address, mode, name=name, realtime=options.realtime, seed=next(seeds))
 
     return connect
 

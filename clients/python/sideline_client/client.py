@@ -53,14 +53,22 @@ class Client:
         connection.start(self._inference)
 
     def declare(
-        self, observation_space: Any, action_space: Any, behavior: str = "default", team: int = 0
+        self,
+        observation_space: Any,
+        action_space: Any,
+        behavior: str = "default",
+        team: int = 0,
+        *,
+        engine: str = "",
     ) -> Squad:
         """Introduce a behavior and team, at any time, and wait until the server has a policy for them.
 
-        The spaces are Gymnasium's, or `Space`s.
+        The spaces are Gymnasium's, or `Space`s. With `engine="unity"`, the run keeps a model for Unity.
         """
-        given = Spaces(as_space(observation_space), as_space(action_space))
-        declare = pb.Declare(squad=len(self._squads), behavior=behavior, team=team, spaces=given.to_proto())
+        given = Spaces(as_space(observation_space), as_space(action_space, for_actions=True))
+        declare = pb.Declare(
+            squad=len(self._squads), behavior=behavior, team=team, spaces=given.to_proto(), engine=engine
+        )
         spaces = Spaces.from_proto(declare.spaces)
         check_spaces(spaces)
         if (behavior, team) not in self._squads:

@@ -1,13 +1,23 @@
 """The `sideline` command."""
 
+from sideline.cli.evaluation import evaluate
+from sideline.cli.export import export
 from sideline.cli.status import status
 from sideline.cli.training import serve, train
 from sideline_client.cli import play
-from sideline_client.commands import make_app, run_app
+from sideline_client.commands import Command, make_app, run_app
 
 
 def main() -> None:
     app = make_app("A policy server that trains the agents in games.")
-    for command in (train, serve, play, status):
-        app.command()(command)
+    commands: dict[str, Command] = {
+        "train": train,
+        "serve": serve,
+        "play": play,
+        "eval": evaluate,
+        "export": export,
+        "status": status,
+    }
+    for name, command in commands.items():
+        app.command(name)(command)
     run_app(app)

@@ -25,6 +25,9 @@ Assignments = Annotated[
 # RLlib's server names a preset with --env. It is taken only to say what to write instead.
 MisplacedEnv = Annotated[str | None, Option("--env", hidden=True)]
 DryRun = Annotated[bool, Option("--dry-run", help="Check and print the settings, and exit.")]
+Run = Annotated[Path, Argument(help="A run folder, or one checkpoint.", show_default=False)]
+PolicyId = Annotated[str | None, Option("--policy", metavar="ID", help="One of the run's policies.")]
+Best = Annotated[bool, Option("--best", help="The checkpoint with the best return, not the newest.")]
 AsTest = Annotated[bool, Option("--as-test", help="Exit with 1 unless --stop-reward was reached.")]
 
 

@@ -1,6 +1,7 @@
 """A server's status, as tables for people."""
 
 from collections.abc import Iterable, Mapping
+from pathlib import PurePath
 from typing import Any
 
 from rich.console import RenderableType
@@ -49,6 +50,15 @@ def games_table(games: Iterable[Entry]) -> Table:
         stage = "waiting for the learner" if game["throttled"] else game["stage"]
         texts = map(Text, [game["name"], mode, ", ".join(game["policies"]), stage])
         table.add_row(*texts, number(game["steps"]), number(round(game["steps_per_second"])))
+    return table
+
+
+def scores_table(policies: Mapping[str, Entry]) -> Table:
+    table = _table(["policy", "checkpoint"], ["episodes", "return", "std", "min", "max", "length"])
+    for name, scores in policies.items():
+        returns = [scores[f"episode_return_{measure}"] for measure in ("mean", "std", "min", "max")]
+        values = [scores["episodes"], *returns, scores["episode_length_mean"]]
+        table.add_row(Text(name), Text(PurePath(scores["checkpoint"]).name), *map(number, values))
     return table
 
 

@@ -4,12 +4,14 @@ import logging
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import yaml
 
 from sideline.config.documents import Document, merge, validate
 from sideline.config.mlagents import is_trainer_file, translate
+from sideline.config.policy import MemoryKind
+from sideline.config.recorded import as_trained
 from sideline.config.schema import Config
 from sideline_client.errors import SidelineError
 from sideline_client.games import game_name
@@ -31,26 +33,26 @@ def load_config(
         document, warnings = translate(document, label)
         for warning in warnings:
             log.warning("%s", warning)
-    written = validate(Config, document, label)
-    policies = {
-        "defaults": _override(written.defaults, policy_flags or {}),
-        "policies": {
-            name: _override(policy, policy_flags or {}) for name, policy in written.policies.items()
-        },
+    validate(Config, document, label)  # by itself first, so that a mistake in the file is blamed on the file
+    every_policy = {
+        "defaults": policy_flags or {},
+        "policies": dict.fromkeys(document.get("policies") or (), policy_flags or {}),
     }
-    layers = [flags or {}, *map(_parse_assignment, assignments)]
-    config = validate(Config, merge(document | policies, *layers), "Settings")
-    if "run_dir" in config.model_fields_set:
-        return config
-    name = source.stem if isinstance(source, Path) else game_name(config.game)
-    algo = str(config.defaults.get("algo", "ppo")).lower()
-    return config.model_copy(update={"run_dir": Path("runs", re.sub(r"[^\w.-]+", "-", f"{name}-{algo}"))})
+    layers = [document, flags or {}, every_policy, *map(_parse_assignment, assignments)]
+    config = validate(Config, merge(*map(_spell_out, layers)), "Settings")
+    if "run_dir" not in config.model_fields_set:
+        name = source.stem if isinstance(source, Path) else game_name(config.game)
+        algo = str(config.defaults.get("algo", "ppo")).lower()
+        config = config.model_copy(
+            update={"run_dir": Path("runs", re.sub(r"[^\w.-]+", "-", f"{name}-{algo}"))}
+        )
+    return as_trained(config) if config.frozen else config
 
 
 def read_document(path: Path) -> Document:
     try:
         with path.open("rb") as file:
-            document = yaml.safe_load(file)
+            document = yaml.load(file, _Loader)
     except OSError as error:
         raise SidelineError(f"Cannot read {path}: {error.strerror}.") from None
     except yaml.YAMLError as error:
@@ -62,19 +64,34 @@ def read_document(path: Path) -> Document:
 
 def policy_document(config: Config, policy: str | None) -> Document:
     """One policy's settings as written, over the defaults."""
-    return _override(config.defaults, config.policies.get(policy, {}) if policy else {})
+    own = config.policies.get(policy, {}) if policy else {}
+    return merge(config.defaults, {key: value for key, value in own.items() if value is not None})
 
 
-def _override(base: Mapping[str, Any], layer: Mapping[str, Any]) -> Document:
-    # `memory: lstm` is short for `memory: {kind: lstm}`, and must merge like it.
-    def spelled_out(policy: Mapping[str, Any]) -> Mapping[str, Any]:
-        return (
-            {**policy, "memory": {"kind": policy["memory"]}}
-            if isinstance(policy.get("memory"), str)
-            else policy
-        )
+def _spell_out(document: Mapping[str, Any]) -> Document:
+    """`memory: lstm` is short for `memory: {kind: lstm}`, and must merge like it."""
+    return {
+        key: _spell_out(value)
+        if isinstance(value, Mapping)
+        else {"kind": value}
+        if key == "memory" and value in get_args(MemoryKind)
+        else value
+        for key, value in document.items()
+    }
 
-    return merge(spelled_out(base), spelled_out(layer))
+
+class _Loader(yaml.SafeLoader):
+    """PyYAML would keep the last of two equal keys, and so ignore a setting in silence."""
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node, seen = super().compose_mapping_node(anchor), set()
+        for key, _ in node.value:
+            if str(key.value) in seen and key.value != "<<":
+                raise yaml.MarkedYAMLError(
+                    problem=f"found the key {key.value!r} twice", problem_mark=key.start_mark
+                )
+            seen.add(str(key.value))
+        return node
 
 
 def _parse_assignment(text: str) -> Document:

@@ -52,6 +52,7 @@ class Learner:
         for trainee in self._roster.trainees:
             self._gateways.digest(trainee)
             log.info("Policy %r is saved in %s", trainee.name, trainee.save())
+            trainee.engine_model.tell()
         self._report()
 
     def _iterate(self, trainee: Trainee) -> None:

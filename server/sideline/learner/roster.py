@@ -48,8 +48,10 @@ class Roster:
                         "would share a folder. Rename one."
                     )
                 self._add(name, spaces, None)
-        check_fit(declare, self.policies[name], self._config.run_dir)
-        return self.policies[name]
+        check_fit(declare, policy := self.policies[name], self._config.run_dir)
+        if isinstance(policy, Trainee):
+            policy.engine_model.wanted_by(declare.engine)
+        return policy
 
     def _add(self, name: str, spaces: Spaces, checkpoint: Checkpoint | None) -> None:
         settings, orphan_ticks = policy_settings(self._config, name), self._config.limits.orphan_ticks

@@ -19,6 +19,7 @@ from sideline.experience.intake import Intake
 from sideline.experience.scores import mean
 from sideline.experience.segments import Segments
 from sideline.export.actor import actor_graph, actor_weights
+from sideline.learner.engine_model import EngineModel
 from sideline.learner.policy import Policy
 from sideline.learner.saving import prune, write_checkpoint
 from sideline.link_pb2 import Publication
@@ -50,6 +51,7 @@ class Trainee(Policy):
         intake = Intake(self.algorithm.appetite, settings.return_window, config.limits.orphan_ticks)
         super().__init__(publication, settings, intake)
         self._folder = policy_folder(config.run_dir, name)
+        self.engine_model = EngineModel(config.run_dir, name)
         self._seconds_before, self._began = 0.0, time.monotonic()
         self._lag = 0.0
         if resumed:
@@ -126,6 +128,7 @@ class Trainee(Policy):
         write_checkpoint(checkpoint, files)
         self._saved = path
         prune(self._folder, self.settings.keep_checkpoints)
+        self.engine_model.write(self.algorithm.network, path)
         return path
 
     def status(self) -> pb.PolicyStatus:

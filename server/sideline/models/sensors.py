@@ -80,7 +80,7 @@ class Image(Sensor):
     def __init__(self, space: Space, encoder: str) -> None:
         super().__init__()
         convolutions, self.size = ENCODERS[encoder]
-        self._channels_last, self._scale = space.layout == "image_hwc", _image_scale(space)
+        self.channels_last, self.scale = space.layout == "image_hwc", _image_scale(space)
         channels, height, width = _channels_first(space)
         layers: list[nn.Module] = []
         for filters, kernel, stride in convolutions:
@@ -93,8 +93,8 @@ class Image(Sensor):
             nn.init.zeros_(layer.get_parameter("bias"))
 
     def forward(self, column: Tensor) -> Tensor:
-        pixels = column.float() * self._scale
-        maps = self.convolutions(pixels.permute(0, 3, 1, 2) if self._channels_last else pixels)
+        pixels = column.float() * self.scale
+        maps = self.convolutions(pixels.permute(0, 3, 1, 2) if self.channels_last else pixels)
         return self.output(maps.reshape(-1, self.output.in_features)).relu()
 
     @staticmethod

@@ -10,7 +10,7 @@ from sideline_client.errors import SidelineError
 
 log = logging.getLogger("sideline")
 
-_CONTENTS = ("checkpoints", "metrics.jsonl", "tensorboard")
+_CONTENTS = ("checkpoints", "metrics.jsonl", "tensorboard", "games.json", "*.onnx")
 
 
 def claim(run: Path, restore: bool) -> filelock.BaseFileLock:
@@ -19,7 +19,7 @@ def claim(run: Path, restore: bool) -> filelock.BaseFileLock:
     try:
         run.mkdir(parents=True, exist_ok=True)
         lock.acquire()
-        present = [run / name for name in _CONTENTS if (run / name).exists()]
+        present = [path for pattern in _CONTENTS for path in run.glob(pattern)]
         if present and not restore:
             aside = next(path for n in itertools.count(1) if not (path := run / "earlier" / str(n)).exists())
             aside.mkdir(parents=True)

@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from typing import TypeVar
 
 from sideline.config.mapping import map_to_policy
+from sideline.config.recorded import record
 from sideline.config.schema import Config
 from sideline.learner.frozen import FrozenRun
 from sideline.link import LinkClosed
@@ -32,7 +33,7 @@ class Supervisor:
         self.address = self.http_address = ""
         self.finished = ""  # why, once every policy that trains has met a stop condition
         self._mapping = mapping or (lambda behavior, team: map_to_policy(config, behavior, team))
-        self._children: list[Child] = []  # in the order that they stop
+        self.children: list[Child] = []  # in the order that they stop
         self._secret = secrets.token_bytes(32)
         self._parts: dict[str, pb.Status] = {}  # what each child last said
         self._played: set[str] = set()
@@ -44,16 +45,16 @@ class Supervisor:
     def launch(self) -> None:
         """Start the processes, which then take a few seconds to import their libraries."""
         roles = ["gateway"] if self.config.frozen else ["gateway", "learner"]
-        self._children = [Child(role, self.config, self._secret, self._receive, self._fail) for role in roles]
+        self.children = [Child(role, self.config, self._secret, self._receive, self._fail) for role in roles]
 
     def start(self) -> None:
         """Return once games can play. A start that fails leaves no process, and no run folder."""
         try:
-            if not self._children:
+            if not self.children:
                 self.launch()
-            gateway = self._children[0]
+            gateway = self.children[0]
             self.address = self._await(gateway.ready)
-            learner_address = self._freeze() if self.config.frozen else self._resume(self._children[1])
+            learner_address = self._freeze() if self.config.frozen else self._resume(self.children[1])
         except BaseException:
             self.kill()
             raise
@@ -80,7 +81,7 @@ class Supervisor:
 
     def kill(self) -> None:
         """Stop at once, without saving."""
-        for child in self._children:
+        for child in self.children:
             child.kill()
         self._resources.close()
         self._stopped.set()
@@ -97,6 +98,7 @@ class Supervisor:
                 f"The run in {self.config.run_dir} has already finished. {reason}\n"
                 "To extend it, raise that setting. To start again, add --no-restore."
             )
+        record(self.config)
         return address
 
     def _freeze(self) -> str:
@@ -118,7 +120,7 @@ class Supervisor:
     def _see_out(self) -> None:
         self._stop_asked.wait()
         try:
-            for child in self._children:
+            for child in self.children:
                 child.stop(self.finished and f"The run has finished. {self.finished}")
                 self._failure = self._failure or child.failure
             self._metrics.close()

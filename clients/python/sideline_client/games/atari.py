@@ -10,7 +10,7 @@ from sideline_client.errors import SidelineError
 NAMESPACE = "ALE/"
 
 
-def make_atari(name: str) -> gymnasium.Env[Any, Any]:
+def make_atari(name: str, **options: Any) -> gymnasium.Env[Any, Any]:
     """An episode is a whole game, and rewards are its score."""
     try:
         import ale_py
@@ -22,5 +22,5 @@ def make_atari(name: str) -> gymnasium.Env[Any, Any]:
     cv2.setNumThreads(1)  # its pool costs more than it saves on frames this small
     ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)  # or each copy prints a banner
     # The wrapper skips frames itself, as it needs the last two of them to undo flicker.
-    env = gymnasium.make(name, frameskip=1, disable_env_checker=True)
+    env = gymnasium.make(name, frameskip=1, disable_env_checker=True, **options)
     return FrameStackObservation(AtariPreprocessing(env), 4)

@@ -1,8 +1,10 @@
 """Python games, made by --env or --env-fn: Gymnasium's and PettingZoo's environments."""
 
 import importlib
+import inspect
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +43,9 @@ class Environments:
 
 
 def open_environments(options: GameOptions, seed: int | None) -> Environments:
-    make = _import_callable(options.env_fn) if options.env_fn else lambda: _make_registered(str(options.env))
+    make = _import_callable(options.env_fn) if options.env_fn else partial(_make_registered, str(options.env))
+    if options.render:
+        make = _rendered(make, game_name(options))
     name, first = game_name(options), make()
     if isinstance(first, gymnasium.vector.VectorEnv):
         if options.num_envs not in (None, first.num_envs):
@@ -49,18 +53,31 @@ def open_environments(options: GameOptions, seed: int | None) -> Environments:
         return Environments(name, [first], seed)
     if not isinstance(first, gymnasium.Env) and not hasattr(first, "possible_agents"):
         raise SidelineError(f"{name} gave {first!r:.80}, not a Gymnasium or PettingZoo environment.")
-    envs = [first, *(make() for _ in range((options.num_envs or DEFAULT_COPIES) - 1))]
+    envs = [
+        first,
+        *(make() for _ in range((options.num_envs or (1 if options.render else DEFAULT_COPIES)) - 1)),
+    ]
     if isinstance(first, gymnasium.Env):
-        check_spaces(Spaces(as_space(first.observation_space), as_space(first.action_space, for_actions=True)))
+        check_spaces(
+            Spaces(as_space(first.observation_space), as_space(first.action_space, for_actions=True))
+        )
         envs = [gymnasium.vector.SyncVectorEnv([lambda env=env: env for env in envs], copy=False)]
     return Environments(name, envs, seed)
 
 
-def _make_registered(name: str) -> gymnasium.Env[Any, Any]:
+def _rendered(make: Callable[..., Any], name: str) -> Callable[[], Any]:
+    try:
+        inspect.signature(make).bind_partial(render_mode="human")
+    except TypeError:
+        raise SidelineError(f"--render needs {name} to take the argument `render_mode`.") from None
+    return partial(make, render_mode="human")
+
+
+def _make_registered(name: str, **options: Any) -> gymnasium.Env[Any, Any]:
     try:
         if name.startswith(atari.NAMESPACE):
-            return atari.make_atari(name)
-        return gymnasium.make(name, disable_env_checker=True)
+            return atari.make_atari(name, **options)
+        return gymnasium.make(name, disable_env_checker=True, **options)
     except (gymnasium.error.Error, ImportError) as error:
         raise SidelineError(f"Cannot make the environment {name!r}: {error}") from None
 

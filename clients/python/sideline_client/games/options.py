@@ -56,6 +56,9 @@ class GameOptions:
     realtime: Annotated[
         bool, Option("--realtime", help="Never make the game wait for the learner.", rich_help_panel=_PANEL)
     ] = False
+    render: Annotated[
+        bool, Option("--render", help="Show one copy of the game, at its own speed.", rich_help_panel=_PANEL)
+    ] = False
 
     engine: Annotated[
         EngineName | None,
@@ -120,6 +123,16 @@ class GameOptions:
             rich_help_panel=_ENGINE_PANEL,
         ),
     ] = ImageOrder.HWC
+
+    def __post_init__(self) -> None:
+        """A flag's bounds hold for the same key in a config."""
+        for field in fields(self):
+            value, option = getattr(self, field.name), get_args(field.type)[1]
+            low, high = option.min, option.max
+            if value is not None and ((low is not None and value < low) or (high and value > high)):
+                raise ValueError(
+                    f"{field.name} is {value}, but must be from {low} {f'to {high}' if high else 'up'}"
+                )
 
     def engine_flags(self) -> list[str]:
         """The flags that are set, of those that only a game in an engine takes."""

@@ -130,16 +130,18 @@ class Finished(_message.Message):
     def __init__(self, reason: _Optional[str] = ...) -> None: ...
 
 class Declare(_message.Message):
-    __slots__ = ("squad", "behavior", "team", "spaces")
+    __slots__ = ("squad", "behavior", "team", "spaces", "engine")
     SQUAD_FIELD_NUMBER: _ClassVar[int]
     BEHAVIOR_FIELD_NUMBER: _ClassVar[int]
     TEAM_FIELD_NUMBER: _ClassVar[int]
     SPACES_FIELD_NUMBER: _ClassVar[int]
+    ENGINE_FIELD_NUMBER: _ClassVar[int]
     squad: int
     behavior: str
     team: int
     spaces: Spaces
-    def __init__(self, squad: _Optional[int] = ..., behavior: _Optional[str] = ..., team: _Optional[int] = ..., spaces: _Optional[_Union[Spaces, _Mapping]] = ...) -> None: ...
+    engine: str
+    def __init__(self, squad: _Optional[int] = ..., behavior: _Optional[str] = ..., team: _Optional[int] = ..., spaces: _Optional[_Union[Spaces, _Mapping]] = ..., engine: _Optional[str] = ...) -> None: ...
 
 class Spaces(_message.Message):
     __slots__ = ("observation", "action")

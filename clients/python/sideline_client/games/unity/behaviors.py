@@ -65,7 +65,9 @@ class Behavior:
                 "trained. Set its Behavior Type to Heuristic Only."
             )
         observations = [sensor.space for sensor in sensors]
-        self.squad = client.declare(_together(observations), _together(actions), self.name, team)
+        self.squad = client.declare(
+            _together(observations), _together(actions), self.name, team, engine="unity"
+        )
         self._playing: set[int] = set()
 
     def forget_episodes(self) -> None:

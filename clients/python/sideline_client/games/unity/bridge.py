@@ -49,7 +49,7 @@ class Unity:
 class _Bridge:
     def __init__(self, line: Line, life: Life, options: GameOptions) -> None:
         self._line, self._life, self._options = line, life, options
-        self._channels = SideChannels(life.client, options.realtime, options.time_scale)
+        self._channels = SideChannels(life.client, options.realtime or options.render, options.time_scale)
         self._unseen: dict[str, unity.Behavior] = {}  # its sensors are known only from its first record
         self._behaviors: dict[str, Behavior] = {}
         self._package_major = 0

@@ -1,0 +1,89 @@
+"""`sideline eval`."""
+
+import contextlib
+import dataclasses
+import json
+import logging
+from functools import partial
+from typing import Annotated, Any
+
+from rich.console import Console
+from typer import Option
+
+from sideline.cli.flags import Best, PolicyId, Run
+from sideline.cli.tables import scores_table
+from sideline.config.loading import load_config
+from sideline.config.mapping import map_to_policy
+from sideline.config.recorded import recorded
+from sideline.evaluation import Scorecard, ScoredClient
+from sideline.supervisor.supervisor import Supervisor
+from sideline_client.checkpoints import find_checkpoint, find_checkpoints
+from sideline_client.cli import connector
+from sideline_client.commands import Flags, flag_groups
+from sideline_client.errors import RunFinished
+from sideline_client.games import game_name, open_games
+from sideline_client.games.options import GameOptions
+
+log = logging.getLogger("sideline")
+
+
+@flag_groups(game=GameOptions)
+def evaluate(
+    game: Flags,
+    run: Run,
+    episodes: Annotated[int, Option(min=1, help="How many to count for each policy.")] = 10,
+    explore: Annotated[bool, Option("--explore", help="Play with the policy's randomness.")] = False,
+    policy: PolicyId = None,
+    best: Best = False,
+    seed: Annotated[int | None, Option(min=0, help="Seeds the games and their exploration.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Play a trained policy, and report its returns. By default the game is the one that `train` ran."""
+    if as_json:
+        log.setLevel(logging.WARNING)  # the rest would share standard output with the JSON
+    found = [find_checkpoint(run, policy, best=best)] if policy else find_checkpoints(run, best)
+    pinned = {checkpoint.policy: {"checkpoint": str(checkpoint.path)} for checkpoint in found}
+    config = load_config({"run_dir": run, "frozen": True, "port": 0, "seed": seed, "policies": pinned})
+    options = _game_options(recorded(run).game, game)
+
+    def policy_for(behavior: str, team: int) -> str:
+        is_sole = policy or len(config.policies) == 1  # then it plays whatever fits it, under any name
+        return found[0].policy if is_sole else map_to_policy(config, behavior, team)
+
+    supervisor, scorecard = (
+        Supervisor(config, policy_for),
+        Scorecard(episodes, policy_for, config.limits.orphan_ticks),
+    )
+    with contextlib.ExitStack() as stack:
+        stack.callback(supervisor.kill)
+        supervisor.launch()
+        games = stack.enter_context(contextlib.closing(open_games(options, seed)))
+        supervisor.start()
+        log.info("Playing %s %s.", game_name(options), "with exploration" if explore else "greedily")
+        try:
+            games.play(
+                connector(supervisor.address, options, seed, partial(ScoredClient, scorecard, explore))
+            )
+        except RunFinished:
+            pass
+        except KeyboardInterrupt:
+            log.warning("Stopped early, so the longest episodes may be missing from these figures.")
+    report: dict[str, Any] = scorecard.summary()
+    report["policies"] = {
+        name: scorecard.summary(name) | config.policies[name] for name in scorecard.policies
+    }
+    if as_json:
+        print(json.dumps(report, indent=2))
+    else:
+        console = Console(highlight=False)
+        console.width = console.width if console.is_terminal else 160
+        console.print(scores_table(report["policies"]))
+
+
+def _game_options(trained: GameOptions, flags: Flags) -> GameOptions:
+    if flags.keys() & {"env", "env_fn", "game", "engine"}:
+        return GameOptions(**flags)
+    undone: Flags = {"render": False}
+    if "render" in flags:
+        undone |= {"num_envs": None, "no_graphics": False, "time_scale": None}
+    return dataclasses.replace(trained, **undone | flags)

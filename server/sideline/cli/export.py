@@ -1,0 +1,31 @@
+"""`sideline export`."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from sideline.cli.flags import Best, PolicyId, Run
+from sideline_client.checkpoints import find_checkpoint
+from sideline_client.errors import SidelineError
+
+log = logging.getLogger("sideline")
+
+
+def export(
+    run: Run,
+    format_name: Annotated[str, Option("--format", metavar="onnx|unity|torch", help="What will load it.")],
+    out: Annotated[Path, Option(dir_okay=False, help="The file to write.")],
+    policy: PolicyId = None,
+    best: Best = False,
+) -> None:
+    """Write a trained policy as a file that runs without Sideline."""
+    checkpoint = find_checkpoint(run, policy, best=best)
+    # This imports torch, which the other commands keep out of this process.
+    from sideline.export.formats import FORMATS, load_network, write_export
+
+    if format_name.lower() not in FORMATS:
+        raise SidelineError(f"--format is {format_name!r}, but must be one of: {', '.join(FORMATS)}.")
+    write_export(load_network(checkpoint), checkpoint, format_name.lower(), out)
+    log.info("Wrote %s. It was run, and chooses as the checkpoint %s does.", out, checkpoint.path)

@@ -1,0 +1,66 @@
+"""The formats, and writing a policy in one. To add a format, write its module and give it a line here."""
+
+import copy
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import safetensors.torch
+
+from sideline.algorithms import ALGORITHMS
+from sideline.export import greedy, unity
+from sideline.export.trial import Play, try_out
+from sideline.models.network import Network
+from sideline_client.actor import Actor
+from sideline_client.checkpoints import ACTOR, RECORD, STATE, Checkpoint, DamagedCheckpoint
+from sideline_client.errors import SidelineError
+from sideline_client.policy import Policy
+
+
+class Format(NamedTuple):
+    build: Callable[[Network], bytes]
+    """May change the network. Raises `SidelineError` for one that the format cannot hold."""
+    load: Callable[[bytes, Network], Play]
+    """Runs the bytes as their user would. It reads the network only for its spaces and sizes."""
+    is_engine: bool = False
+    """The format bears the name of the engine that loads it, as in the contract's `Declare`."""
+
+
+FORMATS = {
+    "onnx": Format(greedy.build_onnx, greedy.load_onnx),
+    "unity": Format(unity.build_unity, unity.load_unity, is_engine=True),
+    "torch": Format(greedy.build_torch, greedy.load_torch),
+}
+
+
+def load_network(checkpoint: Checkpoint) -> Network:
+    try:
+        kind = ALGORITHMS[checkpoint.settings["algo"]]
+        algorithm = kind(checkpoint.spaces, kind.Settings.model_validate(checkpoint.settings))
+        algorithm.load_state_dict(safetensors.torch.load(checkpoint.read(STATE)))
+    except (KeyError, ValueError, RuntimeError, safetensors.SafetensorError) as error:
+        raise DamagedCheckpoint(
+            checkpoint.path, f"its settings and tensors make no network ({error!r})"
+        ) from None
+    return algorithm.network
+
+
+def write_export(network: Network, checkpoint: Checkpoint, format_name: str, path: Path) -> None:
+    """`network` has the checkpoint's weights. The file appears whole, and only if it chooses alike."""
+    if (path.parent / RECORD).exists():
+        raise SidelineError(
+            f"{path} is inside a checkpoint, which must stay as it was saved. Choose another."
+        )
+    network, (build, load, _) = copy.deepcopy(network).cpu(), FORMATS[format_name]
+    data = build(network)
+    try_out(load(data, network), Policy(Actor(checkpoint.read(ACTOR))), network)
+    scratch = path.parent / f".{path.name}.partial"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            scratch.write_bytes(data)
+            scratch.replace(path)
+        finally:
+            scratch.unlink(missing_ok=True)
+    except OSError as error:
+        raise SidelineError(f"Cannot write {path}: {error.strerror}.") from None

@@ -1,0 +1,207 @@
+"""The `unity` format: a model for an agent's Behavior Parameters, in version 3 of ML-Agents' interface.
+
+Unity only feeds the sensors and applies the outputs, so masking, sampling and scaling are all in the graph.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+from onnx import helper, numpy_helper
+from torch import Tensor, nn
+
+from sideline.export.tracing import serialize_weights, trace
+from sideline.export.trial import Play, Situation
+from sideline.models.network import Network
+from sideline.models.sensors import Image
+from sideline_client.actor import open_session
+from sideline_client.errors import SidelineError
+from sideline_client.protocol.spaces import Array, Space, observation_label
+
+OPSET, INTERFACE_VERSION = 9, 3
+
+# What both of Unity's engines, Barracuda and Sentis, run. The last line is not in Unity's own example models.
+OPERATORS = frozenset(
+    """
+    Add ArgMax Cast Clip Concat Constant Conv Div Exp Gemm Identity Less Log MatMul Mul Multinomial
+    RandomNormalLike ReduceMean ReduceSum Relu Reshape Sigmoid Slice Softmax Sub Transpose
+    Abs Gather Max Min Tanh
+    """.split()  # noqa: SIM905
+)
+
+
+class _Choose(torch.autograd.Function):
+    """ONNX's Multinomial, which takes log-probabilities. torch's would take the log of a masked zero."""
+
+    @staticmethod
+    def forward(context: Any, log_probs: Tensor) -> Tensor:
+        return log_probs.argmax(1, keepdim=True)  # tracing needs only the shape
+
+    @staticmethod
+    def symbolic(graph: Any, log_probs: Any) -> Any:
+        return graph.op("Multinomial", log_probs, dtype_i=onnx.TensorProto.INT64, sample_size_i=1)
+
+
+class UnityStep(nn.Module):
+    """It changes the network that it is given."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network, layout = network, network.layout
+        self._leaves = network.spaces.observation.leaves
+        for sensor in network.sensors.parts:
+            if isinstance(sensor, Image):  # Unity's pixels are already as the convolutions take them
+                sensor.channels_last, sensor.scale = False, 1.0
+        self._scaling = [
+            layout.split(values[None])[0][0]
+            for values in (layout.scale, layout.offset, layout.low, layout.high)
+        ]
+        self._one_range = all(len(bounds.unique()) == 1 for bounds in self._scaling[2:])
+        self.inputs = {f"obs_{index}": _shape_in_unity(leaf) for index, leaf in enumerate(self._leaves)}
+        self.outputs: dict[str, tuple[int, ...]] = {}
+        for kind, count in (("continuous", layout.continuous), ("discrete", len(layout.branches))):
+            if count:
+                self.outputs |= {f"{kind}_actions": (count,), f"deterministic_{kind}_actions": (count,)}
+        if layout.branches:
+            self.inputs["action_masks"] = (sum(layout.branches),)
+        if network.state_size:
+            self.inputs["recurrent_in"] = self.outputs["recurrent_out"] = (1, network.state_size)
+
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        network, given, none = self.network, dict(zip(self.inputs, inputs, strict=True)), torch.zeros(0)
+        state = given["recurrent_in"].reshape(-1, network.state_size) if network.state_size else none
+        dist_inputs, state = network.step(list(self._observations(inputs)), state, none, none)
+        distribution = network.head.distribution(dist_inputs, given.get("action_masks", none))
+        outputs = []
+        if network.layout.continuous:
+            noise = torch.randn_like(distribution.mean)
+            outputs += [self._scale(distribution.draw(normal)) for normal in (noise, distribution.mean * 0)]
+        if log_probs := distribution.log_probs:
+            outputs.append(torch.cat([_Choose.apply(branch) for branch in log_probs], 1))
+            outputs.append(torch.cat([branch.argmax(1, keepdim=True) for branch in log_probs], 1))
+        if network.state_size:
+            outputs.append(state.reshape(-1, 1, network.state_size))
+        return tuple(outputs)
+
+    def constants(self) -> dict[str, Any]:
+        layout = self.network.layout
+        constants: dict[str, Any] = {
+            "version_number": [INTERFACE_VERSION],
+            "memory_size": [self.network.state_size],
+        }
+        if layout.continuous:
+            constants["continuous_action_output_shape"] = [layout.continuous]
+        if layout.branches:
+            constants["discrete_action_output_shape"] = [layout.branches]
+        return constants
+
+    def _observations(self, inputs: tuple[Tensor, ...]) -> Iterator[Tensor]:
+        for leaf, sensor, column in zip(self._leaves, self.network.sensors.parts, inputs, strict=False):
+            if _is_image(leaf) and not isinstance(sensor, Image):  # too small for convolutions
+                column = column.permute(0, 2, 3, 1) if leaf.layout == "image_hwc" else column
+                column = column * _brightest(leaf)
+            yield column
+
+    def _scale(self, sample: Tensor) -> Tensor:
+        scale, offset, low, high = self._scaling
+        action = sample * scale + offset
+        if self._one_range:
+            return action.clamp(float(low[0]), float(high[0]))
+        return torch.minimum(torch.maximum(action, low), high)
+
+
+def build_unity(network: Network) -> bytes:
+    if obstacle := _obstacle(network):
+        raise SidelineError(f"Unity cannot run this policy: {obstacle}")
+    step = UnityStep(network)
+    inputs = {name: torch.ones(2, *shape) for name, shape in step.inputs.items()}
+    model = trace(step, inputs, list(step.outputs), OPSET)
+    model.MergeFromString(serialize_weights(step.state_dict()))
+    graph = model.graph
+    _spell_out_log_softmax(graph)
+    for value in [*graph.input, *graph.output]:
+        tensor, shape = value.type.tensor_type, (step.inputs | step.outputs)[value.name]
+        value.type.CopyFrom(helper.make_tensor_type_proto(tensor.elem_type, ["batch", *shape]))
+    for name, values in step.constants().items():
+        # Barracuda looks these up as constants and Sentis runs the graph for them. An Identity suits both.
+        constant = numpy_helper.from_array(np.array(values, np.float32), f"{name}.value")
+        graph.initializer.append(constant)
+        graph.node.append(helper.make_node("Identity", [constant.name], [name], name))
+        graph.output.append(helper.make_tensor_value_info(name, constant.data_type, constant.dims))
+    if unknown := {node.op_type for node in graph.node} - OPERATORS:
+        raise SidelineError(f"Unity cannot run this policy: it needs the operators {sorted(unknown)}.")
+    onnx.checker.check_model(model)
+    return model.SerializeToString()
+
+
+def load_unity(data: bytes, network: Network) -> Play:
+    """Feeds the model as Unity does."""
+    session, spaces = open_session(data), network.spaces
+    taken = [value.name for value in session.get_inputs()]
+
+    def play(situation: Situation, state: Array | None) -> tuple[Array, Array]:
+        rows = len(situation.mask)
+        state = np.zeros((rows, 1, network.state_size)) if state is None else state
+        inputs = {"action_masks": situation.mask, "recurrent_in": state}
+        for index, (leaf, column) in enumerate(
+            zip(spaces.observation.leaves, situation.observations, strict=True)
+        ):
+            column = column.transpose(0, 3, 1, 2) if leaf.layout == "image_hwc" else column
+            inputs[f"obs_{index}"] = column.reshape(rows, *_shape_in_unity(leaf)) / _brightest(leaf)
+        results = session.run(None, {name: inputs[name].astype(np.float32) for name in taken})
+        outputs = {value.name: result for value, result in zip(session.get_outputs(), results, strict=True)}
+        kinds = (outputs.get(f"deterministic_{kind}_actions") for kind in ("continuous", "discrete"))
+        actions = network.layout.join([torch.from_numpy(part) for part in kinds if part is not None])
+        return actions.numpy(), outputs.get("recurrent_out", state)
+
+    return play
+
+
+def _obstacle(network: Network) -> str | None:
+    memory, spaces = network.memory_settings, network.spaces
+    if memory.kind == "attention":
+        return f"its attention needs operators that opset {OPSET} lacks. Train with --memory lstm."
+    if memory.prev_action or memory.prev_reward:
+        return "it cannot be given the last action or reward. Train without --prev-action and --prev-reward."
+    for index, leaf in enumerate(spaces.observation.leaves):
+        if len(leaf.shape) > 3:
+            label = observation_label(index, leaf)
+            return f"{label} has the shape {list(leaf.shape)}, but a sensor has at most three sides."
+    if shifted := [leaf for leaf in spaces.action.leaves if leaf.starts]:
+        return f"it has the action {shifted[0]}, but Unity's choices count from 0."
+    return None
+
+
+def _spell_out_log_softmax(graph: onnx.GraphProto) -> None:
+    """As Softmax and Log, like Unity's own models. A tiny term keeps a masked choice's log finite."""
+    nodes = []
+    for node in graph.node:
+        if node.op_type != "LogSoftmax":
+            nodes.append(node)
+            continue
+        chances, tiny, positive = (f"{node.output[0]}.{part}" for part in ("chances", "tiny", "positive"))
+        nodes += [
+            helper.make_node("Softmax", node.input, [chances], chances, axis=1),
+            helper.make_node(
+                "Constant", [], [tiny], tiny, value=numpy_helper.from_array(np.array(1e-30, np.float32))
+            ),
+            helper.make_node("Add", [chances, tiny], [positive], positive),
+            helper.make_node("Log", [positive], node.output, node.name),
+        ]
+    graph.ClearField("node")
+    graph.node.extend(nodes)
+
+
+def _is_image(leaf: Space) -> bool:
+    return leaf.layout in ("image_hwc", "image_chw")
+
+
+def _brightest(leaf: Space) -> int:
+    """What stands in the game's own observation for Unity's 1."""
+    return 255 if _is_image(leaf) and leaf.dtype == "uint8" else 1
+
+
+def _shape_in_unity(leaf: Space) -> tuple[int, ...]:
+    return (leaf.shape[2], *leaf.shape[:2]) if leaf.layout == "image_hwc" else leaf.shape or (1,)

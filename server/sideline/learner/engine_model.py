@@ -1,0 +1,41 @@
+"""The file that a game's engine loads, kept up to date beside a policy's checkpoints."""
+
+import logging
+from pathlib import Path
+
+from sideline.export.formats import FORMATS, write_export
+from sideline.models.network import Network
+from sideline_client.checkpoints import Checkpoint, file_name
+
+log = logging.getLogger("sideline")
+
+
+class EngineModel:
+    def __init__(self, run: Path, policy: str) -> None:
+        self._path = run / f"{file_name(policy)}.onnx"
+        self._policy, self._engine = policy, ""
+        self._news: tuple[int, str] | None = None  # a log level, and a text
+
+    def wanted_by(self, engine: str) -> None:
+        """Takes a `Declare.engine`."""
+        if engine in FORMATS and FORMATS[engine].is_engine:
+            self._engine = engine
+
+    def write(self, network: Network, checkpoint: Path) -> None:
+        if not self._engine:
+            return
+        model = f"{self._engine.title()} model of policy {self._policy!r}"
+        try:
+            write_export(network, Checkpoint.open(checkpoint), self._engine, self._path)
+        except Exception as error:  # whatever is wrong with an export, it must not cost the run
+            news = logging.WARNING, f"The {model} was not written. {error}"
+        else:
+            news = logging.INFO, f"The {model} is {self._path}"
+        if news != self._news:
+            self._news = news
+            self.tell()
+
+    def tell(self) -> None:
+        """Say where the newest model is, or why there is none."""
+        if self._news:
+            log.log(self._news[0], "%s", self._news[1])
