@@ -19,6 +19,7 @@ import yaml
 
 from benchmarks.commands import SCRIPTS, SIDELINE, serving
 from benchmarks.targets import SEEDS, Target
+from sideline_client.channel import fetch_status
 
 sys.path.append(str(SCRIPTS.parent))
 from tests.games.unity.standin import build, read_log
@@ -115,6 +116,8 @@ def peak_megabytes(scene: str, mode: str) -> float:
             while time.monotonic() < deadline:
                 time.sleep(0.05)
                 peak = max(peak, bridge.memory_info().rss)
+            if sum(game["steps"] > 0 for game in fetch_status(address)["games"]) != 4:
+                sys.exit("The bridge was measured without four games playing.")
     return peak / 1e6
 
 

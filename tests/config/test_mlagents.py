@@ -185,6 +185,7 @@ def test_a_setting_that_would_change_what_is_learned_is_refused_by_name(load, be
         ("environment_parameters: {mass: {curriculum: []}}", "mass: a curriculum"),
         ("checkpoint_settings: {initialize_from: first}", "initialize_from"),
         ("checkpoint_settings: {inference: true}", "sideline eval"),
+        ("{default_settings: {}, behaviors: {A: {trainer_type: sac}}}", "the same trainer_type"),
         ("{behaviors: {}, engine_setings: {}}", "Did you mean 'engine_settings'"),
     ],
 )

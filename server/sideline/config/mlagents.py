@@ -38,6 +38,10 @@ def translate(document: Mapping[str, Any], source: str) -> tuple[Document, list[
     checked = list(trainers.values())
     if file.default_settings is not None or not trainers:
         checked.append(_check_trainer(file.default_settings or {}, source, "default_settings."))
+        if len({trainer.trainer_type for trainer in checked}) > 1:
+            raise SidelineError(
+                f"{source}: with default_settings, every behavior needs the same trainer_type as they have."
+            )
         config |= {"defaults": _policy(checked[-1]), "mapping": [{"behavior": "*"}]}
     else:
         config["defaults"] = {"algo": checked[0].trainer_type}  # it names the run's folder
