@@ -26,6 +26,7 @@ ACTIONS = {
     "branches": MultiDiscrete([3, 2, 5]),
     "binary": MultiBinary(3),
     "continuous": Box(np.float32([-1, 300, 0]), np.float32([1, 500, np.inf])),
+    "bounded": Box(np.float32([-1, 300, 7]), np.float32([1, 500, 7])),
     "hybrid": Dict([("move", Discrete(6)), ("aim", Box(-2, 2, (2,))), ("jump", Discrete(2))]),
 }
 SHORT = {"size": 16, "sequence_length": 4, "window": 3, "layers": 2}
@@ -37,7 +38,15 @@ MEMORIES = {
     "attention+previous": {"kind": "attention", "prev_action": True, "prev_reward": True, **SHORT},
 }
 CASES = [("ppo", observation, "hybrid", "none") for observation in OBSERVATIONS if observation != "vector"]
-CASES += [("ppo", "vector", action, memory) for action in ACTIONS for memory in MEMORIES]
+CASES += [
+    ("ppo", "vector", action, memory) for action in ACTIONS if action != "bounded" for memory in MEMORIES
+]
+CASES += [("impala", "vector", "hybrid", memory) for memory in ("none", "lstm", "attention+previous")]
+for algo, actions in {
+    "dqn": ("discrete", "branches", "binary"),
+    "sac": ("branches", "bounded", "hybrid"),
+}.items():
+    CASES += [(algo, "vector", action, memory) for action in actions for memory in ("none", "lstm+previous")]
 
 
 def random_batch(space, rows, random):
@@ -89,6 +98,7 @@ def play_at_random(rehearsal, ticks, playing, random):
 def test_the_learner_finds_the_log_probabilities_that_the_actor_logged(algo, observation, action, memory):
     network = {"hidden": [16, 16], "encoder": "nature"}
     settings = {"batch_size": 20, "network": network, "memory": MEMORIES[memory]}
+    settings |= {"epsilon": 0.5} if algo == "dqn" else {}
     rehearsal = Rehearsal(OBSERVATIONS[observation], ACTIONS[action], algo, **settings)
     rehearsal.perturb()
     network, random, playing = rehearsal.network, np.random.default_rng(0), set()

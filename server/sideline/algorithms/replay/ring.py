@@ -52,6 +52,7 @@ class Ring:
         }
         states = self.capacity // self._interval if self._interval else 0
         self._states = Shelf(states, (self._state_size,), np.dtype(np.float32))
+        self.shelves = {name: planes.shelf for name, planes in self._planes.items()} | {"state": self._states}
         self._count = 0
 
     def __len__(self) -> int:
@@ -139,8 +140,7 @@ class Ring:
 
     def _retire_the_incomplete(self) -> None:
         """No replay starts where a plane or the state has been overwritten. Later rows have later ones."""
-        shelves = {name: planes.shelf for name, planes in self._planes.items()} | {"state": self._states}
-        for name, shelf in shelves.items():
+        for name, shelf in self.shelves.items():
             if shelf.oldest:
                 for numbers in self.columns[name][: len(self)].reshape(len(self), -1).T:
                     self.priorities[numbers < shelf.oldest] = 0
