@@ -11,7 +11,7 @@ CHECKS = [
     ["ruff", "format", "--check"],
     ["mypy"],
     ["lint-imports"],
-    ["pytest", "--quiet", "--numprocesses=2", *sys.argv[1:]],
+    ["pytest", "--quiet", "--numprocesses=2", "--dist=loadfile", *sys.argv[1:]],
 ]
 
 

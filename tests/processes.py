@@ -40,6 +40,22 @@ def policy_status(server, policy, until=lambda status: True):
     return eventually(lambda: (status := entry()) and until(status) and status, entry)
 
 
+def child_process(server, role):
+    """An embedded server's gateway or learner."""
+    return psutil.Process(next(child.pid for child in server._supervisor.children if child.role == role))
+
+
+@contextlib.contextmanager
+def stalled_learner(server):
+    """The slowest of all updates."""
+    learner = child_process(server, "learner")
+    learner.suspend()
+    try:
+        yield
+    finally:
+        learner.resume()
+
+
 def read_metrics(run, policy=None):
     path = Path(run, "metrics.jsonl")
     lines = path.read_text(encoding="utf-8").split("\n")[:-1] if path.exists() else []

@@ -68,7 +68,7 @@ class Checkpoint:
 def file_name(text: str) -> str:
     """A name that any file system takes. It is the text itself if that is plain, and never another's."""
     plain = re.sub(r"[^A-Za-z0-9_-]", "_", text)[:64]
-    if plain == text and not _RESERVED_ON_WINDOWS.fullmatch(text):
+    if plain == text != "" and not _RESERVED_ON_WINDOWS.fullmatch(text):
         return text
     return f"{plain}~{hashlib.sha256(text.encode()).hexdigest()[:8]}"
 

@@ -15,6 +15,7 @@ from sideline_client.client import Client, InferenceMode
 from sideline_client.errors import SidelineError
 from sideline_client.protocol.gymnasium_spaces import as_space
 from sideline_client.protocol.rows import FIRST, RUNNING, TERMINATED, TRUNCATED, TRUNCATED_UNSEEN
+from sideline_client.protocol.spaces import Space
 from sideline_client.squad import Squad, Tick
 
 _SOLE = object()  # the name of the agent in an episode that has no dicts keyed by agent
@@ -62,12 +63,7 @@ class PolicyClient:
         team: int | Callable[[Any], int] = 0,
         **options: Any,
     ) -> None:
-        self._spaces = [
-            {name: as_space(part) for name, part in space.items()}
-            if isinstance(space, dict)
-            else as_space(space)
-            for space in (observation_space, action_space)
-        ]
+        self._spaces = [_as_spaces(observation_space, False), _as_spaces(action_space, True)]
         by_behavior = any(isinstance(space, dict) for space in self._spaces)
         self._behavior = behavior or (str if by_behavior else "default")
         self._team = team
@@ -215,6 +211,12 @@ class PolicyClient:
                     episode.agents[name] = agent
                     chosen[name] = squad.spaces.action.pick(answers[squad], index)
         return chosen
+
+
+def _as_spaces(given: Any, for_actions: bool) -> Space | dict[str, Space]:
+    if isinstance(given, dict):
+        return {behavior: as_space(space, for_actions) for behavior, space in given.items()}
+    return as_space(given, for_actions)
 
 
 def _tick(squad: Squad, episode: _Episode, rows: list[_Row], masks: Any, actions: Any) -> Tick:

@@ -67,11 +67,6 @@ class Ppo(Algorithm):
         targets = self.critic.normalize(returns)
         deviation, mean = torch.std_mean(advantages[learn], correction=0)
         advantages = (advantages - mean) / (deviation + 1e-8) * ratio.clamp(max=MAX_WEIGHT)
-        import os
-
-        if os.environ.get("PLAIN"):
-            advantages = (returns - values - mean) / (deviation + 1e-8)
-            proximal_logp = batch.logp
 
         sequences = sequences.containing(learn)
         for _ in range(settings.epochs):

@@ -60,8 +60,11 @@ class NetworkSettings(Section):
     encoder: Literal["small", "nature"] = "small"
 
 
+MemoryKind = Literal["none", "lstm", "attention"]
+
+
 class MemorySettings(Section):
-    kind: Literal["none", "lstm", "attention"] = "none"
+    kind: MemoryKind = "none"
     size: Count = 64
     sequence_length: Count = 16
     prev_action: bool = False

@@ -68,7 +68,7 @@ class Queue:
             self._rows_held += rows.size
             self._wanted = max(self._appetite.batch_size, open_episodes * self._appetite.horizon)
         # Episodes of one step have two rows for each.
-        while len(self._chunks) > 1 and self._rows_held > 2 * BATCHES_HELD * self._wanted:
+        while self._chunks and self._rows_held - self._chunks[0].rows.size >= 2 * BATCHES_HELD * self._wanted:
             oldest = self._chunks.popleft()
             self._rows_held -= oldest.rows.size
             self._counts.dropped += int(np.count_nonzero(oldest.due))

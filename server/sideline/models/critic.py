@@ -47,8 +47,10 @@ class Critic(nn.Module):
         )
         mean = self.mean + share * shift
         deviation = variance.sqrt().maximum(1e-2 * mean.abs()).clamp(min=1e-4)
-        if deviation.isfinite():
+        if not deviation.isfinite():
+            return
+        if self.updates > 1:  # before any training, the mean is a better guess than the values that it has
             self.output.weight *= self.deviation / deviation
             self.output.bias.copy_((self.output.bias * self.deviation + self.mean - mean) / deviation)
-            self.mean.copy_(mean)
-            self.deviation.copy_(deviation)
+        self.mean.copy_(mean)
+        self.deviation.copy_(deviation)

@@ -41,6 +41,7 @@ class Child:
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
+        self.pid = self._process.pid
         self.link = Link(cast(IO[bytes], self._process.stdout), cast(IO[bytes], self._process.stdin))
         self.link.send(Envelope(launch=Launch(config=config.model_dump_json(), secret=secret)))
         self.link.listen(self._hear, self._end)

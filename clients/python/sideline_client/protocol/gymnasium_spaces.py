@@ -11,13 +11,17 @@ from sideline_client.protocol.spaces import Array, Layout, Space
 SMALLEST_IMAGE = 20  # pixels a side; a smaller array is more likely a board than a picture
 
 
-def as_space(space: Any) -> Space:
+def as_space(space: Any, for_actions: bool = False) -> Space:
     """`space` itself if it is one of ours, and otherwise the same as that Gymnasium space."""
     if isinstance(space, Space):
         return space
     from gymnasium import spaces  # only the games that use Gymnasium pay for its import
 
     match space:
+        case spaces.Box() if for_actions and space.dtype.kind != "f":  # type: ignore[union-attr]
+            raise SidelineError(
+                f"The action space has {space}. Whole numbers need Discrete or MultiDiscrete."
+            )
         case spaces.Box():
             return Space(
                 "box",
@@ -35,9 +39,10 @@ def as_space(space: Any) -> Space:
         case spaces.MultiBinary():
             return Space("multi_binary", space.shape)
         case spaces.Dict() if all(isinstance(key, str) for key in space):
-            return Space("dict", parts=tuple(replace(as_space(space[key]), name=key) for key in space))
+            parts = (replace(as_space(space[key], for_actions), name=key) for key in space)
+            return Space("dict", parts=tuple(parts))
         case spaces.Tuple():
-            return Space("tuple", parts=tuple(map(as_space, space.spaces)))
+            return Space("tuple", parts=tuple(as_space(part, for_actions) for part in space.spaces))
     raise SidelineError(
         f"The space {space!r:.200} is not supported. Use Gymnasium's Box, Discrete, MultiDiscrete or "
         "MultiBinary, or a Tuple of them, or a Dict of them with strings for keys."
