@@ -58,7 +58,12 @@ class Replay:
                 f"{name} cannot replay an {settings.memory.kind} memory. Use --memory lstm, or --algo ppo."
             )
         self._settings, self._interval = settings, network.state_interval
-        self.ring = Ring(network, settings.replay)
+        try:
+            self.ring = Ring(network, settings.replay)
+        except MemoryError:
+            raise Mismatch(
+                f"There is no room for a replay of {settings.replay.bytes:,} bytes. Lower replay.bytes."
+            ) from None
         if self.ring.fewest_rows < (needed := max(settings.batch_size, 2 * self._interval)):
             raise Mismatch(
                 f"{name}'s replay has room for {self.ring.fewest_rows:,} of this game's rows, but needs at "
@@ -94,32 +99,31 @@ class Replay:
     def minibatch(self, starts: Array, weights: Array) -> Minibatch:
         """The step in each of these slots, or with an LSTM, the sequence that starts there."""
         ring, settings, length = self.ring, self._settings, self._interval or 1
-        burn_in = self._burn_in(starts)
-        first = np.where(burn_in, ring.follow(starts, "previous", burn_in.max())[:, -1], starts)
-        paths = ring.follow(first, "next", burn_in.max() + length - 1 + settings.n_step)
-        place = np.arange(paths.shape[1]) - burn_in[:, None]
-        valid = (np.diff(paths, prepend=-1) != 0) & (place < length + settings.n_step)
-        slots, owners, place = paths[valid], valid.nonzero()[0], place[valid]
+        tensor = partial(torch.as_tensor, device=ring.device)
+
+        # Each path has its burn-in, then its steps from place 0, then the rows that their returns reach.
+        first, burn_in = self._burn_in(starts)
+        last_place = length - 1 + settings.n_step
+        paths = ring.follow(first, "next", burn_in.max() + last_place)
+        places = np.arange(paths.shape[1]) - burn_in[:, None]
+        valid = (np.diff(paths, prepend=-1) != 0) & (places <= last_place)
+        slots, place = paths[valid], tensor(places[valid])
 
         reward, continues, learn = (ring.tensor(name, slots) for name in ("reward", "continues", "learn"))
-        tensor = partial(torch.as_tensor, device=reward.device)
-        learn &= tensor(place < length - 1 + settings.n_step)
         if settings.max_reward is not None:
             reward = reward.clamp(-settings.max_reward, settings.max_reward)
-        steps = (learn & tensor((place >= 0) & (place < length))).nonzero()[:, 0]
-        rewards, discounts, outcomes = (
-            values[steps] for values in n_step(reward, settings.gamma * continues, learn, settings.n_step)
-        )
-        owners, sequences = tensor(owners)[steps], None
+        steps = (learn & (place >= 0) & (place < length)).nonzero()[:, 0]
+        returns = n_step(reward, settings.gamma * continues, learn & (place < last_place), settings.n_step)
+        rewards, discounts, outcomes = (values[steps] for values in returns)
+        owners = tensor(valid.nonzero()[0])[steps]
+
         if self._interval:
             sequences = Sequences(tensor(np.cumsum(valid).reshape(valid.shape) - 1), tensor(valid))
         else:  # the rows in between are not needed, and may be images
-            slots = slots[torch.cat([steps, outcomes]).cpu().numpy()]
+            slots, sequences = slots[torch.cat([steps, outcomes]).cpu().numpy()], None
             steps, outcomes = tensor(np.arange(len(slots))).chunk(2)
-        weights = tensor(weights)[owners]
-        return Minibatch(
-            ring.batch(slots), sequences, steps, outcomes, rewards, discounts, weights, starts, owners
-        )
+        batch, own_weights = ring.batch(slots), tensor(weights)[owners]
+        return Minibatch(batch, sequences, steps, outcomes, rewards, discounts, own_weights, starts, owners)
 
     def prioritize(self, minibatch: Minibatch, errors: Tensor) -> None:
         """Take each step's error, [S]. A sequence has the priority of its worst step."""
@@ -128,11 +132,9 @@ class Replay:
             worst.scatter_reduce_(0, minibatch.owners, errors.detach().abs(), "amax")
             self.ring.priorities[minibatch.starts] = (worst.cpu().numpy() + 1e-4) ** self._settings.priority
 
-    def _burn_in(self, starts: Array) -> Array:
-        """How many rows early each can start: a whole sequence, if that is still held."""
-        if not (self._interval and self._settings.burn_in):
-            return np.zeros(len(starts), np.int64)
-        earlier = self.ring.follow(starts, "previous", self._interval)[:, -1]
-        keys = self.ring.columns["key"]
-        held = (keys[earlier] == keys[starts] - self._interval) & (self.ring.priorities[earlier] > 0)
-        return held * self._interval
+    def _burn_in(self, starts: Array) -> tuple[Array, Array]:
+        """Where to unroll from, and how many rows early that is: a whole sequence, if it is still held."""
+        rows, keys = self._interval * self._settings.burn_in, self.ring.columns["key"]
+        earlier = self.ring.follow(starts, "previous", rows)[:, -1]
+        held = (keys[earlier] == keys[starts] - rows) & (self.ring.priorities[earlier] > 0)
+        return np.where(held, earlier, starts), held * rows

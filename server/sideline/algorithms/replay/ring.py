@@ -29,7 +29,7 @@ class Ring:
     """
 
     def __init__(self, network: Network, size: ReplaySize) -> None:
-        self._device = lambda: network.layout.scale.device
+        self._layout = network.layout
         self._interval, self._state_size = network.state_interval, network.state_size
         leaves = network.spaces.observation.leaves
         self._observations = [f"observation_{index}" for index in range(len(leaves))]
@@ -57,6 +57,11 @@ class Ring:
 
     def __len__(self) -> int:
         return min(self._count, self.capacity)
+
+    @property
+    def device(self) -> torch.device:
+        """Where rows go when they are drawn. The ring itself stays in main memory."""
+        return self._layout.scale.device
 
     @property
     def priorities(self) -> Array:
@@ -98,7 +103,7 @@ class Ring:
         return int(np.count_nonzero(starts))
 
     def follow(self, slots: Array, link: str, rows: int) -> Array:
-        """[slots, 1 + rows]: each slot, and those that its links lead to. The last there is repeats."""
+        """[slots, 1 + rows]: each slot, and where its links lead. A path that ends early repeats its end."""
         path, links = [slots], self.columns[link]
         for _ in range(rows):
             path.append(links[path[-1]])
@@ -106,9 +111,9 @@ class Ring:
 
     def tensor(self, name: str, slots: Array) -> Tensor:
         values = self.columns[name].take(slots, axis=0)
-        return torch.from_numpy(self._planes[name][values] if name in self._planes else values).to(
-            self._device()
-        )
+        if name in self._planes:
+            values = self._planes[name][values]
+        return torch.from_numpy(values).to(self.device)
 
     def batch(self, slots: Array) -> Batch:
         """These rows, in any order. No log-probabilities are kept."""
@@ -120,7 +125,7 @@ class Ring:
         return Batch(
             observations=tuple(self.tensor(name, slots) for name in self._observations),
             logp=torch.zeros_like(fields["reward"]),
-            state=torch.from_numpy(state).to(self._device()),
+            state=torch.from_numpy(state).to(self.device),
             **fields,
         )
 
