@@ -14,6 +14,7 @@ SUITES = [
     "learning",
     "algorithms",
     "serving",
+    "shipping",
     "unity",
 ]
 

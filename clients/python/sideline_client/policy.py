@@ -113,14 +113,16 @@ class Policy:
             columns["mask"] = as_column(masks, np.uint8, (size, sum(spaces.branches)), "the mask")
         if prev_rewards is not None:
             columns["reward"] = as_column(prev_rewards, np.float32, (size,), "prev_reward")
+        if prev_actions is not None:
+            columns["action"] = spaces.action_column(prev_actions, size)
         rows = self._codec.blank(size)._replace(agent=np.arange(size), **columns)
-        check_rows(rows, spaces)
+        check_rows(rows, spaces, logged=prev_actions is not None)
 
         inputs = self._actor.inputs_for(rows) | self._recall(state, size)
         if not explore:
             inputs["noise"] = np.zeros(inputs["noise"].shape, np.float32)
-        if prev_actions is not None and "prev_action" in self._state_sizes:
-            inputs["prev_action"] = _finite(spaces.action_column(prev_actions, size), "prev_action")
+        if prev_actions is not None:
+            inputs["prev_action"] = rows.action
         if prev_rewards is None and "prev_reward" in inputs and inputs["state"].any():
             raise SidelineError(
                 "This policy was trained with --prev-reward. After an episode's first step, it needs "
@@ -145,7 +147,7 @@ class Policy:
                 "Leave it out at an episode's start, and then pass back the one that you were given."
             )
         return {
-            name: _finite(as_column(part, np.float32, (rows, size), "the state"), "the state")
+            name: _state_column(part, (rows, size))
             for part, (name, size) in zip(state, sizes.items(), strict=True)
         }
 
@@ -157,7 +159,8 @@ def _count(batch: Any) -> int:
         raise SidelineError(f"Expected a batch of observations, but got {batch!r:.80}.") from None
 
 
-def _finite(column: Array, label: str) -> Array:
+def _state_column(value: ArrayLike, shape: tuple[int, int]) -> Array:
+    column = as_column(value, np.float32, shape, "the state")
     if not (finite := np.isfinite(column)).all():
-        raise SidelineError(f"Got {column[~finite][0]} in {label}, but expected finite numbers.")
+        raise SidelineError(f"Got {column[~finite][0]} in the state, but expected finite numbers.")
     return column

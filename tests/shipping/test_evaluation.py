@@ -1,0 +1,76 @@
+import json
+
+import pytest
+
+from sideline.evaluation import Scorecard
+from sideline_client import Squad, Status, Tick
+from tests.shipping.crafted import craft, save
+from tests.shipping.echo import Echo
+
+FIRST, RUNNING, END = Status.FIRST, Status.RUNNING, Status.TERMINATED
+RED, BLUE = Squad(0, "red", 0, None), Squad(1, "blue", 0, None)
+
+
+def score(episodes, ticks, orphan_ticks=100):
+    """Each tick is one row, (squad, agent, status), that pays 1. Gives the card and when it was full."""
+    card = Scorecard(episodes, lambda behavior, team: behavior, orphan_ticks)
+    for clock, (squad, agent, status) in enumerate(ticks):
+        if card.add("game", clock, {squad: Tick([agent], [status], [1.0], None)}):
+            return card, clock
+    return card, None
+
+
+def test_short_episodes_do_not_crowd_out_a_long_one_that_started_before_them():
+    short = [(RED, 1, FIRST), (RED, 1, END), (RED, 0, RUNNING)]
+    card, _ = score(2, [(RED, 0, FIRST), *short * 8, (RED, 0, END)])
+    assert card.summary() == {
+        "episodes": 2,
+        "episode_return_mean": 5.0,
+        "episode_return_std": 4.0,
+        "episode_return_min": 1.0,
+        "episode_return_max": 9.0,
+        "episode_length_mean": 5.0,
+    }
+
+
+def test_every_policy_that_plays_gets_its_own_count():
+    card, clock = score(
+        1, [(RED, 0, FIRST), (BLUE, 0, FIRST), (RED, 0, END), (BLUE, 0, RUNNING), (BLUE, 0, END)]
+    )
+    assert (clock, [card.summary(name)["episode_return_mean"] for name in ("red", "blue")]) == (4, [1, 2])
+
+
+@pytest.mark.parametrize("successor", [0, 1], ids=["restarted", "vanished"])
+def test_an_episode_that_is_cut_gives_its_place_to_a_later_one(successor):
+    whole = [(RED, successor, FIRST), (RED, successor, RUNNING), (RED, successor, END)]
+    card, clock = score(1, [(RED, 0, FIRST), *whole * 3], orphan_ticks=3)
+    assert clock is not None and card.summary()["episode_return_mean"] == 2
+
+
+def test_a_game_that_leaves_frees_its_places_and_a_groups_reward_counts():
+    card = Scorecard(1, lambda behavior, team: behavior, 100)
+    card.add("crashed", 0, {RED: Tick([0], [FIRST], [0], None)})
+    card.leave("crashed")
+    assert card.add("next", 0, {RED: Tick([0, 0], [FIRST, END], [5, 1], None, group_rewards=[5, 2])})
+    assert card.summary()["episode_return_mean"] == 3
+
+
+def test_eval_plays_the_newest_checkpoint_greedily_unless_told_otherwise(sideline, tmp_path):
+    for iteration, favourite in ((1, 1), (2, 3)):
+        rehearsal = craft(Echo.observation_space, Echo.action_space)
+        rehearsal.network.head.output.weight.data.zero_()
+        rehearsal.network.head.output.bias.data[:] = 0
+        rehearsal.network.head.output.bias.data[favourite] = 1
+        save(rehearsal, tmp_path / "run", "any name", iteration, score=-iteration)
+
+    def evaluate(*flags):
+        command = sideline("eval", "run", "--env-fn=tests.shipping.echo:Echo", "--json", "--seed=0", *flags)
+        report = json.loads(command.finish())
+        return report["episodes"], report["episode_return_mean"], report["episode_return_std"]
+
+    assert evaluate("--episodes=21", "--inference-mode=remote") == (21, 3, 0)
+    assert not (tmp_path / "window").exists()
+    assert evaluate("--best", "--render") == (10, 1, 0)
+    assert (tmp_path / "window").exists()
+    # The favourite has the chance e / (e + 4), and each of the others 1 / (e + 4).
+    assert evaluate("--explore", "--episodes=2000") == pytest.approx((2000, 2.256, 1.3), abs=0.1)
