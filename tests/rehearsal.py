@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from sideline.algorithms import ALGORITHMS
+from sideline.algorithms.assembly import assemble, examples_of
 from sideline.experience.intake import Intake
 from sideline.export.actor import actor_graph, actor_weights
 from sideline_client import Tick
@@ -25,9 +26,10 @@ class Rehearsal:
             Spaces(as_space(observation_space), as_space(action_space)).to_proto()
         )
         self.settings = ALGORITHMS[algo].Settings.model_validate({"algo": algo, **settings})
-        self.algorithm = ALGORITHMS[algo](self.spaces, self.settings)
+        self.algorithm = assemble(self.spaces, self.settings)
         self.network = self.algorithm.network
         self.intake = Intake(self.algorithm.appetite, self.settings.return_window, orphan_ticks=1000)
+        self.intake.watchers += examples_of(self.algorithm)
         self.graph = actor_graph(self.network)
         self.random = np.random.default_rng(seed)
         self.memories = Memories(orphan_ticks=1000)
@@ -67,6 +69,6 @@ class Rehearsal:
             return None
         if (segments := self.take()) is None:
             return None
-        metrics = self.algorithm.update(segments, self.intake.env_steps)
+        metrics = self.algorithm.iterate(segments, self.intake.env_steps)
         self.publish()
         return metrics

@@ -48,7 +48,7 @@ class Actor:
         self.state_interval = int(metadata["state_interval"])
         self.logged_state_size = self.state_size if self.state_interval else 0
         self.inputs = frozenset(value.name for value in self._session.get_inputs())
-        self._observation_names = [f"obs_{i}" for i in range(len(self.spaces.observation.leaves))]
+        self.observation_names = [f"obs_{i}" for i in range(len(self.spaces.observation.leaves))]
         self._random = np.random.default_rng(seed)
         self._noise = np.empty((0, self.spaces.continuous + sum(self.spaces.branches)), np.float32)
 
@@ -58,16 +58,16 @@ class Actor:
 
     def inputs_for(self, rows: Rows) -> dict[str, Array]:
         """Every input but those that `Memories` holds."""
-        inputs = dict(zip(self._observation_names, rows.observations, strict=True))
+        inputs = dict(zip(self.observation_names, rows.observations, strict=True))
         inputs["mask"] = rows.mask
-        inputs["noise"] = self._draw_noise(rows.size)
+        inputs["noise"] = self.draw_noise(rows.size)
         if not is_blank(rows.purpose):
             inputs["noise"] = inputs["noise"] * (rows.purpose != EVALUATE)[:, None]
         if "prev_reward" in self.inputs:
             inputs["prev_reward"] = rows.reward + rows.group_reward
         return inputs
 
-    def _draw_noise(self, rows: int) -> Array:
+    def draw_noise(self, rows: int) -> Array:
         noise = self._noise  # read once, since threads may share an actor
         if len(noise) < rows:
             continuous, choices = self.spaces.continuous, sum(self.spaces.branches)

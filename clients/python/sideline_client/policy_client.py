@@ -34,6 +34,7 @@ class _Agent:
 class _Episode:
     training: bool
     explore: bool
+    group: int  # a squad's agents in one episode play together
     agents: dict[Hashable, _Agent] = field(default_factory=dict)
 
 
@@ -68,7 +69,7 @@ class PolicyClient:
         self._behavior = behavior or (str if by_behavior else "default")
         self._team = team
         self._episodes: dict[Hashable, _Episode] = {}
-        self._numbers = itertools.count()
+        self._numbers, self._groups = itertools.count(), itertools.count()
         self._squads: dict[tuple[str, int], Squad] = {}
         self._lock = threading.Lock()
         self._client = Client(address, inference_mode, **options)
@@ -81,7 +82,8 @@ class PolicyClient:
         with self._lock:
             if episode_id in self._episodes:
                 raise SidelineError(f"The episode {episode_id!r} has already started.")
-            self._episodes[episode_id] = _Episode(bool(training_enabled), bool(explore))
+            group = 1 + next(self._groups) % (2**31 - 1)
+            self._episodes[episode_id] = _Episode(bool(training_enabled), bool(explore), group)
         return episode_id
 
     def get_action(self, episode_id: Hashable, observation: Any, *, mask: Any = None) -> Any:
@@ -227,6 +229,7 @@ def _tick(squad: Squad, episode: _Episode, rows: list[_Row], masks: Any, actions
         squad.spaces.observation.stack([row.observation for row in rows]),
         training=episode.training,
         explore=episode.explore,
+        groups=None if rows[0].name is _SOLE else [episode.group] * len(rows),
     )
     if masks is not None:
         tick.masks = [masks.get(row.name, [True] * sum(squad.spaces.branches)) for row in rows]

@@ -1,6 +1,6 @@
 """The algorithms. To add one, write its module and give it a line here."""
 
-from sideline.algorithms import dqn, impala, ppo, sac
+from sideline.algorithms import bc, dqn, impala, poca, ppo, sac
 from sideline.algorithms.algorithm import Algorithm
 
 ALGORITHMS: dict[str, type[Algorithm]] = {
@@ -8,4 +8,6 @@ ALGORITHMS: dict[str, type[Algorithm]] = {
     "dqn": dqn.Dqn,
     "impala": impala.Impala,
     "sac": sac.Sac,
+    "poca": poca.Poca,
+    "bc": bc.Bc,
 }

@@ -1,11 +1,14 @@
 """What the learner asks of an algorithm."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 
+from sideline.algorithms.imitation.cloning import Cloning
+from sideline.algorithms.rewards.signal import Rewards
 from sideline.config.policy import PolicySettings
 from sideline.experience.segments import Appetite, Segments
 from sideline.models.batch import Batch
@@ -16,7 +19,8 @@ from sideline_client.protocol.spaces import Spaces
 class Algorithm(nn.Module, ABC):
     """Its `state_dict` is all that a checkpoint keeps of it, so counters and optimisers belong in there.
 
-    The constructor raises `Mismatch` for spaces that the algorithm cannot learn.
+    The constructor raises `Mismatch` for spaces that the algorithm cannot learn. Reward signals and cloning
+    go with any algorithm, and `assemble` adds them: `update` has only to take its rewards from `rewards`.
     """
 
     Settings: ClassVar[type[PolicySettings]]
@@ -28,6 +32,26 @@ class Algorithm(nn.Module, ABC):
     def __init__(self, spaces: Spaces, settings: Any) -> None:
         super().__init__()
         self.register_buffer("steps_observed", torch.zeros((), dtype=torch.int64))
+        self.rewards = Rewards(settings.rewards.game)
+        self.cloning: Cloning | None = None
+
+    def iterate(self, segments: Segments | None, env_steps: int) -> dict[str, float]:
+        """All the learning of one iteration. With no segments, that is only the cloning."""
+        metrics: dict[str, float] = {}
+        if segments:
+            batch = Batch.of(segments, self.network.layout)
+            # In this order, so that a step is paid for as it was before the signals had learned it.
+            metrics = (
+                self.rewards.prepare(batch) | self.update(segments, env_steps) | self.rewards.learn(batch)
+            )
+        if self.cloning:
+            metrics |= self.cloning.teach(self.network, self.observe, env_steps)
+        return metrics
+
+    def paid(self, segments: Segments) -> Batch:
+        """The segments as a batch, whose rewards are those to learn from."""
+        batch = Batch.of(segments, self.network.layout)
+        return replace(batch, reward=self.rewards(batch))
 
     def observe(self, batch: Batch) -> None:
         """Update the network's normalisers with a batch's new steps."""

@@ -7,7 +7,6 @@ from sideline.algorithms.actor_critic import ActorCritic
 from sideline.algorithms.returns import vtrace
 from sideline.config.policy import Amount, Count, CountOrZero, Fraction, PolicySettings, Schedule, constant
 from sideline.experience.segments import Segments
-from sideline.models.batch import Batch
 from sideline_client.protocol.spaces import Spaces
 
 
@@ -41,7 +40,7 @@ class Impala(ActorCritic):
         settings = self.settings
         learning_rate = settings.scheduled(settings.learning_rate, env_steps)
         entropy_weight = settings.scheduled(settings.entropy, env_steps)
-        batch, sequences = Batch.of(segments, self.network.layout), self.network.sequences(segments)
+        batch, sequences = self.paid(segments), self.network.sequences(segments)
         learn = batch.learn
 
         logp, values = self.evaluate(batch, sequences)

@@ -23,7 +23,7 @@ class OffPolicy(Algorithm):
     def __init__(self, network: Network, settings: ReplaySettings) -> None:
         super().__init__(network.spaces, settings)
         self.settings, self.network = settings, network
-        self.replay = Replay(network, settings)
+        self.replay = Replay(network, settings, self.rewards)
         self.appetite = network.appetite(settings.batch_size, settings.n_step, max_lag=None, outside=True)
 
     def update(self, segments: Segments, env_steps: int) -> dict[str, float]:

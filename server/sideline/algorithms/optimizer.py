@@ -25,6 +25,7 @@ class Adam(nn.Module):
         self._trained = list(parameters)
         self._max_grad_norm, self._epsilon = max_grad_norm, epsilon
         self._flat: Tensor | None = None
+        self._places: list[int] = []
         size = sum(parameter.numel() for parameter in self._trained)
         self.register_buffer("average", torch.zeros(size))
         self.register_buffer("average_square", torch.zeros(size))
@@ -49,8 +50,9 @@ class Adam(nn.Module):
         )
 
     def _weights(self) -> Tensor:
-        """The parameters become views of one vector at the first step, when they are on their device."""
-        if self._flat is None:
+        """The parameters become views of one vector, and again if another optimiser has since taken them."""
+        if self._flat is None or self._places != list(map(Tensor.data_ptr, self._trained)):
             self._flat = nn.utils.parameters_to_vector(self._trained).detach()
             nn.utils.vector_to_parameters(self._flat, self._trained)
+            self._places = list(map(Tensor.data_ptr, self._trained))
         return self._flat

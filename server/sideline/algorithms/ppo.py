@@ -1,20 +1,18 @@
 """Proximal policy optimisation (Schulman et al., 2017), for steps that older weights chose."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 
-from sideline.algorithms.algorithm import Algorithm
-from sideline.algorithms.optimizer import Adam
+from sideline.algorithms.actor_critic import ActorCritic
 from sideline.algorithms.returns import gae
 from sideline.config.policy import Amount, Count, CountOrZero, Fraction, PolicySettings, Schedule, constant
 from sideline.experience.segments import Segments
-from sideline.models.actions import PolicyGradientHead
 from sideline.models.batch import Batch, Sequences
-from sideline.models.critic import Critic
-from sideline.models.network import Network
 from sideline_client.protocol.spaces import Spaces
 
-ROWS_AT_ONCE = 4096
 MAX_WEIGHT = 2.0  # bounds the variance that a stale step can add
 
 
@@ -37,15 +35,22 @@ def clipped_surrogate(logp: Tensor, proximal_logp: Tensor, advantages: Tensor, c
     return torch.minimum(ratio * advantages, ratio.clamp(1 - clip, 1 + clip) * advantages)
 
 
-class Ppo(Algorithm):
+class Appraisal(NamedTuple):
+    """A batch under the weights before an update. Each tensor has an entry for each row."""
+
+    logp: Tensor
+    values: Tensor
+    advantages: Tensor
+    value_loss: Callable[[Tensor, Tensor], Tensor]
+    """Under the latest weights, for some of the rows and their situations."""
+
+
+class Ppo(ActorCritic):
     Settings = PpoSettings
 
     def __init__(self, spaces: Spaces, settings: PpoSettings) -> None:
         super().__init__(spaces, settings)
         self.settings = settings
-        self.network = Network(spaces, settings, PolicyGradientHead)
-        self.critic = Critic(self.network.situation_size, settings.network)
-        self.optimizer = Adam(self.parameters(), settings.max_grad_norm)
         self.appetite = self.network.appetite(settings.batch_size, settings.horizon, max_lag=settings.max_lag)
 
     def update(self, segments: Segments, env_steps: int) -> dict[str, float]:
@@ -54,17 +59,13 @@ class Ppo(Algorithm):
             settings.scheduled(schedule, env_steps)
             for schedule in (settings.learning_rate, settings.clip, settings.entropy)
         )
-        batch, sequences = Batch.of(segments, self.network.layout), self.network.sequences(segments)
+        batch, sequences = self.paid(segments), self.network.sequences(segments)
         learn = batch.learn
 
         # The clip is around the weights as they are now, and a step's staleness is corrected apart from
         # it, by an importance weight (Hilton et al., 2022).
-        proximal_logp, values = self.evaluate(batch, sequences)
+        proximal_logp, values, advantages, judge = self.appraise(segments, batch, sequences)
         ratio = (proximal_logp - batch.logp).exp()
-        advantages = gae(batch.reward, settings.gamma * batch.continues, values, learn, settings.gae_lambda)
-        returns = advantages + values
-        self.critic.adapt(returns[learn])
-        targets = self.critic.normalize(returns)
         deviation, mean = torch.std_mean(advantages[learn], correction=0)
         advantages = (advantages - mean) / (deviation + 1e-8) * ratio.clamp(max=MAX_WEIGHT)
 
@@ -76,7 +77,7 @@ class Ppo(Algorithm):
                 policy = self.network.head.distribution(self.network.head(hidden), batch.mask[rows])
                 logp, before = policy.log_prob(batch.sample[rows]), proximal_logp[rows]
                 policy_loss = -clipped_surrogate(logp, before, advantages[rows], clip).mean()
-                value_loss = (self.critic(situation) - targets[rows]).square().mean()
+                value_loss = judge(rows, situation)
                 entropy = policy.entropy().mean()
                 loss = policy_loss + settings.value_weight * value_loss - entropy_weight * entropy
                 self.optimizer.minimize(loss, learning_rate)
@@ -93,12 +94,15 @@ class Ppo(Algorithm):
             "learning_rate": learning_rate,
         }
 
-    @torch.no_grad()
-    def evaluate(self, batch: Batch, sequences: Sequences) -> tuple[Tensor, Tensor]:
-        """Each row's log-probability and value, under the present weights."""
-        logp, values = torch.zeros_like(batch.logp), torch.zeros_like(batch.logp)
-        for piece in sequences.in_pieces(ROWS_AT_ONCE):
-            rows, hidden, situation = self.network.unroll(batch, piece)
-            policy = self.network.head.distribution(self.network.head(hidden), batch.mask[rows])
-            logp[rows], values[rows] = policy.log_prob(batch.sample[rows]), self.critic.value(situation)
-        return logp, values
+    def appraise(self, segments: Segments, batch: Batch, sequences: Sequences) -> Appraisal:
+        settings, learn = self.settings, batch.learn
+        logp, values = self.evaluate(batch, sequences)
+        advantages = gae(batch.reward, settings.gamma * batch.continues, values, learn, settings.gae_lambda)
+        returns = advantages + values
+        self.critic.adapt(returns[learn])
+        targets = self.critic.normalize(returns)
+
+        def value_loss(rows: Tensor, situation: Tensor) -> Tensor:
+            return (self.critic(situation) - targets[rows]).square().mean()
+
+        return Appraisal(logp, values, advantages, value_loss)

@@ -57,7 +57,7 @@ class NetworkSettings(Section):
     hidden: tuple[Count, ...] = Field(default=(64, 64), min_length=1)
     activation: Literal["tanh", "relu", "swish"] = "tanh"
     normalize: bool = True
-    encoder: Literal["small", "nature"] = "small"
+    encoder: Literal["small", "nature", "match3", "resnet", "fully_connected"] = "small"
 
 
 MemoryKind = Literal["none", "lstm", "attention"]
@@ -87,11 +87,60 @@ class MemorySettings(Section):
         return self
 
 
+class SignalSettings(Section):
+    strength: Amount = 0.02
+    network: NetworkSettings = NetworkSettings()
+    learning_rate: Amount = 3e-4
+    epochs: Count = 3
+    minibatch_size: Count = 256
+
+
+class ImitationSettings(Section):
+    demonstrations: Path | None = None
+    """A recording, or a folder of them."""
+    live_rows: CountOrZero = 20_000
+    """How much of the latest outside play is imitated too."""
+
+
+class GailSettings(SignalSettings, ImitationSettings):
+    strength: Amount = 1.0
+    use_actions: bool = False
+    use_vail: bool = False
+
+
+class RewardSettings(Section):
+    """What the policy learns from. A signal is on if it is named, even as `curiosity: {}`."""
+
+    game: Amount = 1.0
+    curiosity: SignalSettings | None = None
+    rnd: SignalSettings | None = None
+    gail: GailSettings | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> "RewardSettings":
+        if not any(value for _, value in self):
+            raise ValueError("with `game: 0` and no other signal, there is nothing to learn from")
+        return self
+
+
+class CloningSettings(ImitationSettings):
+    strength: Schedule = constant(1.0)
+    """Multiplies the learning rate that the policy starts with."""
+    epochs: Count = 1
+    minibatch_size: Count = 128
+    steps_per_epoch: Count | None = None
+    """By default, all."""
+
+
 class PolicySettings(Section):
     algo: Annotated[str, BeforeValidator(lambda name: str(name).lower())] = "ppo"
     frozen: bool = False
     checkpoint: Path | None = None
     """For a frozen policy: another run, or one checkpoint in it, to take the weights from."""
+    init_path: Path | None = None
+    """The same for a policy that trains, unless it has a checkpoint of its own to resume from."""
+    record: Path | None = None
+    """A folder for recordings of what is played from outside."""
 
     network: NetworkSettings = NetworkSettings()
     memory: MemorySettings = MemorySettings()
@@ -100,6 +149,8 @@ class PolicySettings(Section):
     max_grad_norm: Annotated[Amount, Field(gt=0)] = 0.5
     batch_size: Count = 2048
     """An iteration waits for at least this many new steps."""
+    rewards: RewardSettings = RewardSettings()
+    cloning: CloningSettings | None = None
 
     stop_iters: Count | None = None
     stop_timesteps: Count | None = None
@@ -110,13 +161,18 @@ class PolicySettings(Section):
 
     @model_validator(mode="after")
     def _check(self) -> "PolicySettings":
-        for name, value in self:
+        for name, value in [*self, ("cloning.strength", self.cloning and self.cloning.strength)]:
             if isinstance(value, Schedule) and value.start != value.end:  # noqa: SIM102
                 if not (value.steps or self.stop_timesteps):
                     raise ValueError(f"the schedule of {name} needs `steps`, or the policy a stop_timesteps")
         if self.checkpoint and not self.frozen:
             raise ValueError("`checkpoint` is for a policy with `frozen: true`")
         return self
+
+    @property
+    def needs_a_game(self) -> bool:
+        """If not, the policy takes its spaces from its recordings, and iterates without a pause."""
+        return True
 
     def scheduled(self, schedule: Schedule, env_steps: int) -> float:
         done = min(env_steps / (schedule.steps or self.stop_timesteps or 1), 1.0)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sideline.experience.episodes import Episodes
+from sideline.experience.outside import Lookout, Shown, Watcher
 from sideline.experience.queue import Queue, RowCounts
 from sideline.experience.scores import Scores
 from sideline.experience.segments import Appetite, Segments
@@ -30,6 +31,9 @@ class Intake:
         self.scores = Scores(return_window)
         self.queue = Queue(appetite, self.counts) if appetite else None
         self.env_steps = 0
+        self.watchers: list[Watcher] = []  # of what is played from outside
+        self._lookout = Lookout()
+        self._by_group = appetite is not None and appetite.groups
         self._keys = itertools.count()
         self._games: dict[str, dict[int, _Source]] = {}
         self._deadlines: dict[str, float] = {}  # of the games that are away
@@ -66,10 +70,11 @@ class Intake:
             self._deadlines[game_id] = time.monotonic() + grace_seconds
 
     def digest(self) -> None:
+        shown = None
         if self._inbox:
             keys, parts = zip(*self._inbox, strict=True)
             self._inbox, self._inbox_rows = [], 0
-            self._place(np.repeat(keys, [part.size for part in parts]), Rows.concat(parts))
+            shown = self._place(np.repeat(keys, [part.size for part in parts]), Rows.concat(parts))
         now = time.monotonic()
         for game_id in [game_id for game_id, deadline in self._deadlines.items() if deadline <= now]:
             del self._deadlines[game_id]
@@ -77,6 +82,8 @@ class Intake:
         if self._abandoned:
             self.episodes.abandon(self._abandoned)
             self._abandoned = []
+        for watcher in self.watchers:
+            watcher.watch(shown, self.episodes.open)
 
     def take(self, version: int) -> Segments | None:
         return self.queue.take(self.episodes.open, version) if self.queue else None
@@ -87,7 +94,9 @@ class Intake:
             self.counts.dropped += self.queue.queued
             self.queue = None
 
-    def _place(self, keys: np.ndarray, rows: Rows) -> None:
+    def _place(self, keys: np.ndarray, rows: Rows) -> Shown | None:
+        if self._by_group:
+            rows = rows._replace(group=np.where(rows.group, (keys << 32) + rows.group.astype(np.uint32), 0))
         placed = self.episodes.place(keys, rows)
         self.scores.add(placed.finished)
         steps = int(np.count_nonzero(rows.is_step))
@@ -97,3 +106,6 @@ class Intake:
             self.queue.put(rows, placed.episode, placed.age, len(self.episodes.open))
         else:
             self.counts.not_for_training += steps
+        if not self.watchers:
+            return None
+        return self._lookout.sift(Shown(rows, placed.episode, placed.age), self.episodes.open)

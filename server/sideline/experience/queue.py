@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sideline.experience.groups import with_mates
 from sideline.experience.segments import Appetite, Segments, regroup
-from sideline_client.protocol.rows import OUTSIDE, POLICY, SNAPSHOT, TRAIN, Rows
+from sideline_client.protocol.rows import POLICY, SNAPSHOT, TRAIN, Rows
 from sideline_client.protocol.spaces import Array
 
 BATCHES_HELD = 4  # paced games stay well below this, so only realtime ones lose rows
@@ -59,7 +60,7 @@ class Queue:
         if not (useful := (rows.purpose == TRAIN) & (rows.chooser != SNAPSHOT)).all():
             rows, episode, age = rows.take(useful), episode[useful], age[useful]
         # An outside step stays even if it cannot be learned from, because the agent's memory saw it.
-        due = rows.is_step & ((rows.chooser == POLICY) | (self._appetite.outside & (rows.chooser == OUTSIDE)))
+        due = rows.is_step & np.where(rows.chooser == POLICY, self._appetite.own, self._appetite.outside)
         arrived = int(np.count_nonzero(due))
         self._counts.not_for_training += steps - arrived
         self._arrived += arrived
@@ -90,6 +91,8 @@ class Queue:
             return None
 
         rows = Rows.concat([chunk.rows for chunk in chunks])
+        if self._appetite.groups:
+            split = with_mates(split, rows, episode, earlier=sum(chunk.rows.size for chunk in self._kept))
         self._kept = [_Chunk(rows.take(split.kept), episode[split.kept], age[split.kept], split.waits)]
         self._chunks.clear()
         self._rows_held = self._arrived = 0

@@ -26,6 +26,10 @@ class Appetite:
     """If set, the model can be unrolled only from a logged state, and for this many steps."""
     lookback: int = 0
     """How many of a step's earlier rows the model needs."""
+    own: bool = True
+    """Whether it learns from the actions that the policy chose."""
+    groups: bool = False
+    """Whether a step needs its group's rows beside it. `group` then tells apart the groups of all squads."""
 
 
 @dataclass(frozen=True)

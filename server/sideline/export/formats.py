@@ -8,6 +8,8 @@ from typing import NamedTuple
 import safetensors.torch
 
 from sideline.algorithms import ALGORITHMS
+from sideline.algorithms.algorithm import Algorithm
+from sideline.algorithms.assembly import assemble
 from sideline.export import greedy, unity
 from sideline.export.trial import Play, try_out
 from sideline.models.network import Network
@@ -34,15 +36,19 @@ FORMATS = {
 
 
 def load_network(checkpoint: Checkpoint) -> Network:
+    return load_algorithm(checkpoint).network
+
+
+def load_algorithm(checkpoint: Checkpoint) -> Algorithm:
     try:
         kind = ALGORITHMS[checkpoint.settings["algo"]]
-        algorithm = kind(checkpoint.spaces, kind.Settings.model_validate(checkpoint.settings))
+        algorithm = assemble(checkpoint.spaces, kind.Settings.model_validate(checkpoint.settings))
         algorithm.load_state_dict(safetensors.torch.load(checkpoint.read(STATE)))
     except (KeyError, ValueError, RuntimeError, safetensors.SafetensorError) as error:
         raise DamagedCheckpoint(
             checkpoint.path, f"its settings and tensors make no network ({error!r})"
         ) from None
-    return algorithm.network
+    return algorithm
 
 
 def write_export(network: Network, checkpoint: Checkpoint, format_name: str, path: Path) -> None:

@@ -27,7 +27,7 @@ OPERATORS = frozenset(
     """
     Add ArgMax Cast Clip Concat Constant Conv Div Exp Gemm Identity Less Log MatMul Mul Multinomial
     RandomNormalLike ReduceMean ReduceSum Relu Reshape Sigmoid Slice Softmax Sub Transpose
-    Abs Gather Max Min Tanh
+    Abs Gather Max MaxPool Min Tanh
     """.split()  # noqa: SIM905
 )
 

@@ -11,6 +11,7 @@ from sideline_client.policy import Policy
 from sideline_client.protocol.spaces import Space
 
 State = list[list[float]]
+LARGEST_BATCH = 4096  # an answer can be thousands of times the size of its request
 
 
 class Single(BaseModel):
@@ -40,7 +41,7 @@ class Batch(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    observations: list[Any] = Field(min_length=1)
+    observations: list[Any] = Field(min_length=1, max_length=LARGEST_BATCH)
     states: list[State | None] | None = None
     prev_actions: list[Any] | None = None
     prev_rewards: list[float] | None = None

@@ -44,13 +44,16 @@ class Learner:
         self._supervisor.answer(order, Answer(status=self._status()))
         threading.Thread(target=self._beat, name="beat", daemon=True).start()
         while not self._stopping.is_set():
-            self._work.wait()
+            self._work.wait(0 if any(trainee.is_due for trainee in self._roster.trainees) else BEAT_SECONDS)
             self._work.clear()
             for trainee in self._roster.trainees:
                 self._iterate(trainee)
         self._gateways.wait_until_gone(timeout=2)
+        for policy in self._roster.policies.values():
+            self._gateways.digest(policy)
+            for watcher in policy.intake.watchers:
+                watcher.close()
         for trainee in self._roster.trainees:
-            self._gateways.digest(trainee)
             log.info("Policy %r is saved in %s", trainee.name, trainee.save())
             trainee.engine_model.tell()
         self._report()
@@ -59,7 +62,7 @@ class Learner:
         with trainee.lock:
             segments = None if self._stopping.is_set() else trainee.intake.take(trainee.publication.version)
         self._gateways.digest(trainee)  # the games collect the next batch during this update
-        if segments is None:
+        if segments is None and not trainee.is_due:
             return
         metrics = trainee.learn(segments)
         self._gateways.publish(trainee)

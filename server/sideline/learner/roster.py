@@ -3,13 +3,17 @@
 import logging
 import threading
 
+from sideline.algorithms.assembly import examples_of
+from sideline.config.mapping import map_to_policy
 from sideline.config.schema import Config
+from sideline.demonstrations.recorder import Recorder
 from sideline.experience.intake import Intake
 from sideline.learner.policy import Policy, check_fit, frozen_policy
 from sideline.learner.saving import newest_whole
 from sideline.learner.settings import all_settings, policy_settings
+from sideline.learner.teaching import check_demonstrations, supply
 from sideline.learner.trainee import Trainee
-from sideline_client.checkpoints import Checkpoint, find_checkpoint, policy_folders
+from sideline_client.checkpoints import Checkpoint, find_checkpoint, find_checkpoints, policy_folders
 from sideline_client.errors import Mismatch
 from sideline_client.protocol import sideline_pb2 as pb
 from sideline_client.protocol.spaces import Spaces
@@ -21,6 +25,12 @@ class Roster:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._named = all_settings(config)  # so that a bad setting shows at the start
+        # For the policies that need no game: their behavior and spaces.
+        self._offline = {
+            name: (recorded.behavior, recorded.spaces)
+            for name, settings in self._named.items()
+            if (recorded := check_demonstrations(settings, config))
+        }
         self._lock = threading.Lock()
         self.policies: dict[str, Policy] = {}  # replaced rather than changed, so any thread can iterate
 
@@ -36,6 +46,12 @@ class Roster:
         for name, settings in self._named.items():
             if name and settings.checkpoint and name not in self.policies:
                 self._add(name, find_checkpoint(settings.checkpoint, name, any_sole=True).spaces, None)
+            if settings.init_path and not self.policies:  # a wrong path shows before any game has come
+                find_checkpoints(settings.init_path)
+        for name, (behavior, spaces) in self._offline.items():
+            name = name or map_to_policy(self._config, behavior, 0)
+            if name not in self.policies:
+                self._add(name, spaces, None)
 
     def enroll(self, name: str, declare: pb.Declare) -> Policy:
         """The policy for a squad, whose spaces must be the policy's."""
@@ -65,4 +81,9 @@ class Roster:
             log.warning("Policy %r is frozen and has no checkpoint, so it plays untrained.", name)
             untrained = Trainee(name, spaces, settings, self._config, None).publication
             policy = Policy(untrained, settings, Intake(None, settings.return_window, orphan_ticks))
+        if isinstance(policy, Trainee):
+            for examples in examples_of(policy.algorithm):
+                supply(examples, policy, self._config)
+        if settings.record:
+            policy.intake.watchers.append(Recorder(settings.record, name, policy.codec.spaces))
         self.policies = {**self.policies, name: policy}

@@ -9,8 +9,8 @@ from typing import Any
 import safetensors.torch
 import torch
 
-from sideline.algorithms import ALGORITHMS
 from sideline.algorithms.algorithm import Algorithm
+from sideline.algorithms.assembly import ADDITIONS, assemble
 from sideline.algorithms.optimizer import Adam
 from sideline.config.documents import flatten
 from sideline.config.policy import PolicySettings
@@ -20,10 +20,11 @@ from sideline.experience.scores import mean
 from sideline.experience.segments import Segments
 from sideline.export.actor import actor_graph, actor_weights
 from sideline.learner.engine_model import EngineModel
+from sideline.learner.inheriting import inherit
 from sideline.learner.policy import Policy
 from sideline.learner.saving import prune, write_checkpoint
 from sideline.link_pb2 import Publication
-from sideline_client.checkpoints import ACTOR, STATE, Checkpoint, policy_folder
+from sideline_client.checkpoints import ACTOR, STATE, Checkpoint, find_checkpoint, policy_folder
 from sideline_client.errors import SidelineError
 from sideline_client.protocol import sideline_pb2 as pb
 from sideline_client.protocol.spaces import Spaces
@@ -35,9 +36,11 @@ class Trainee(Policy):
     def __init__(
         self, name: str, spaces: Spaces, settings: PolicySettings, config: Config, resumed: Checkpoint | None
     ) -> None:
-        self.algorithm = ALGORITHMS[settings.algo](spaces, settings)
+        self.algorithm = assemble(spaces, settings)
         if resumed:
             _restore(self.algorithm, resumed, settings)
+        elif settings.init_path:
+            inherit(self.algorithm, name, settings, find_checkpoint(settings.init_path, name, any_sole=True))
         network = self.algorithm.network
         publication = Publication(
             policy=name,
@@ -62,11 +65,16 @@ class Trainee(Policy):
         self.finished = ""
         self._check_finished()
 
-    def learn(self, segments: Segments) -> dict[str, Any]:
+    @property
+    def is_due(self) -> bool:
+        """Whether it has an iteration to make even with no batch."""
+        return not self.finished and self.algorithm.cloning is not None and self.algorithm.cloning.is_due
+
+    def learn(self, segments: Segments | None) -> dict[str, Any]:
         """Make the next version. Returns the iteration's line of metrics."""
         version, started = self.publication.version, time.monotonic()
-        self._lag = float((version - segments.rows.version[segments.learn]).mean())
-        metrics = self.algorithm.update(segments, self.intake.env_steps)
+        self._lag = float((version - segments.rows.version[segments.learn]).mean()) if segments else 0.0
+        metrics = self.algorithm.iterate(segments, self.intake.env_steps)
         if not all(tensor.isfinite().all() for tensor in self.algorithm.state_dict().values()):
             raise SidelineError(
                 f"Policy {self.name!r} has weights that are not finite. Lower its learning_rate."
@@ -90,7 +98,7 @@ class Trainee(Policy):
                 "episode_length_mean": mean(scores.lengths),
                 "evaluation_return_mean": mean(scores.evaluation_returns),
                 "episodes": scores.episodes,
-                "batch_steps": segments.steps,
+                "batch_steps": segments.steps if segments else 0,
                 "lag": self._lag,
                 "dropped": self.intake.counts.dropped,
                 "update_seconds": round(time.monotonic() - started, 4),
@@ -172,7 +180,15 @@ def _restore(algorithm: Algorithm, checkpoint: Checkpoint, settings: PolicySetti
         raise SidelineError(
             f"The checkpoint {checkpoint.path} has a {STATE} of another format: {error}"
         ) from None
-    if _shapes(state) != _shapes(algorithm.state_dict()) or {"algo", "network.activation"} & set(changed):
+    # Reward signals and cloning may be added to a run, or dropped from it.
+    fresh = algorithm.state_dict()
+    for part in ADDITIONS:
+        saved, made = (
+            {key: tensors[key] for key in tensors if key.startswith(part)} for tensors in (state, fresh)
+        )
+        if not (saved and made):
+            state = {key: tensor for key, tensor in state.items() if key not in saved} | made
+    if _shapes(state) != _shapes(fresh) or {"algo", "network.activation"} & set(changed):
         raise SidelineError(
             f"Policy {checkpoint.policy!r} cannot resume from {checkpoint.path}, as its model has changed: "
             f"{changes}. Undo that, or start a new run with --run-dir or --no-restore."

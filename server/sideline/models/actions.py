@@ -72,6 +72,10 @@ class ActionLayout(nn.Module):
             return continuous
         return torch.cat([continuous, self.one_hot(choices)], 1) if self.continuous else self.one_hot(choices)
 
+    def encode_played(self, sample: Tensor) -> Tensor:
+        """The same for what the game got, which is within bounds, as an action from outside always is."""
+        return self.encode(self.unplay(self.play(sample)))
+
     def by_branch(self, values: Tensor) -> list[Tensor]:
         """[rows, the sum of the branches' sizes] as one tensor for each branch."""
         if len(self.branches) == 1:

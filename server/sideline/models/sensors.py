@@ -7,14 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from sideline.config.policy import NetworkSettings
+from sideline.models.encoders import ENCODERS
 from sideline.models.layers import linear, masked
 from sideline_client.protocol.spaces import Space
-
-# For each image encoder: its convolutions as (filters, kernel, stride), and the size of its output.
-ENCODERS = {
-    "small": (((16, 8, 4), (32, 4, 2)), 128),
-    "nature": (((32, 8, 4), (64, 4, 2), (64, 3, 1)), 512),  # Mnih et al., 2015
-}
 
 
 class Sensor(nn.Module):
@@ -79,18 +74,19 @@ class OneHot(Sensor):
 class Image(Sensor):
     def __init__(self, space: Space, encoder: str) -> None:
         super().__init__()
-        convolutions, self.size = ENCODERS[encoder]
+        self.size = ENCODERS[encoder].size
         self.channels_last, self.scale = space.layout == "image_hwc", _image_scale(space)
         channels, height, width = _channels_first(space)
         layers: list[nn.Module] = []
-        for filters, kernel, stride in convolutions:
-            layers += [nn.Conv2d(channels, filters, kernel, stride), nn.ReLU()]
-            channels, height, width = filters, (height - kernel) // stride + 1, (width - kernel) // stride + 1
+        for stage in ENCODERS[encoder].stages:
+            layers += stage.layers(channels)
+            channels, height, width = stage.filters, stage.shrink(height), stage.shrink(width)
         self.convolutions = nn.Sequential(*layers)
         self.output = nn.Linear(channels * height * width, self.size)
-        for layer in [*layers[::2], self.output]:
-            nn.init.kaiming_normal_(layer.get_parameter("weight"))
-            nn.init.zeros_(layer.get_parameter("bias"))
+        for layer in [*layers, self.output]:
+            if isinstance(layer, nn.Conv2d | nn.Linear):
+                nn.init.kaiming_normal_(layer.weight)
+                nn.init.zeros_(layer.get_parameter("bias"))
 
     def forward(self, column: Tensor) -> Tensor:
         pixels = column.float() * self.scale
@@ -100,8 +96,8 @@ class Image(Sensor):
     @staticmethod
     def fits(space: Space, encoder: str) -> bool:
         side = min(_channels_first(space)[1:])
-        for _, kernel, stride in ENCODERS[encoder][0]:
-            side = (side - kernel) // stride + 1
+        for stage in ENCODERS[encoder].stages:
+            side = stage.shrink(side)
         return side >= 1
 
 

@@ -142,7 +142,8 @@ class Supervisor:
             case "http_address":
                 self.http_address = envelope.http_address
             case "metrics":
-                self._metrics.write(json.loads(envelope.metrics))
+                self._metrics.write(line := json.loads(envelope.metrics))
+                self._played.add(line["policy"])  # it may learn from recordings alone
             case "report":
                 self._metrics.add_stats(envelope.report)
             case "note":

@@ -125,6 +125,7 @@ class _Roster:
             [row.status for _, row in rows],
             [row.reward for _, row in rows],
             squad.spaces.observation.stack([row.observation for _, row in rows]),
+            groups=[1 + copy_number for copy_number, _ in rows],  # a squad's agents in one copy play together
         )
         if any(row.mask is not None for _, row in rows):
             everything = np.ones(sum(squad.spaces.branches))

@@ -65,12 +65,7 @@ def check_rows(rows: Rows, spaces: Spaces, logged: bool = False) -> None:
 
     In `logged` rows, as a local game sends them, every step has an action. In others, only outside steps do.
     """
-    for index, (leaf, column) in enumerate(zip(spaces.observation.leaves, rows.observations, strict=True)):
-        if leaf.kind != "box":
-            flat = column.reshape(rows.size, leaf.width)
-            _check_choices(rows, observation_label(index, leaf), flat, *leaf.choices, excused=False)
-        elif leaf.dtype == "float32" and not _all(finite := np.isfinite(column)):
-            _refuse(rows, observation_label(index, leaf), column, finite, "finite numbers")
+    check_observations(rows, spaces)
     for name in ("reward", "group_reward"):
         if not is_blank(column := getattr(rows, name)) and not _all(fine := np.abs(column) <= MAX_REWARD):
             _refuse(rows, name, column, fine, f"a finite number within {MAX_REWARD:g}")
@@ -87,6 +82,15 @@ def check_rows(rows: Rows, spaces: Spaces, logged: bool = False) -> None:
 
 
 _HIGHEST = {"status": TRUNCATED_UNSEEN, "purpose": EXPLORE, "chooser": OUTSIDE, "mask": 1, "has_state": 1}
+
+
+def check_observations(rows: Rows, spaces: Spaces) -> None:
+    for index, (leaf, column) in enumerate(zip(spaces.observation.leaves, rows.observations, strict=True)):
+        if leaf.kind != "box":
+            flat = column.reshape(rows.size, leaf.width)
+            _check_choices(rows, observation_label(index, leaf), flat, *leaf.choices, excused=False)
+        elif leaf.dtype == "float32" and not _all(finite := np.isfinite(column)):
+            _refuse(rows, observation_label(index, leaf), column, finite, "finite numbers")
 
 
 def check_one_step_each(rows: Rows) -> None:

@@ -1,7 +1,7 @@
 """Drawing minibatches from past steps, by priority (Schaul et al., 2016)."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -11,6 +11,7 @@ from torch import Tensor
 from sideline.algorithms.replay.ring import Ring
 from sideline.algorithms.replay.settings import ReplaySettings
 from sideline.algorithms.returns import n_step
+from sideline.algorithms.rewards.signal import Rewards
 from sideline.experience.segments import Segments
 from sideline.models.batch import Batch, Sequences
 from sideline.models.network import Features, Network
@@ -51,7 +52,8 @@ class Minibatch:
 
 
 class Replay:
-    def __init__(self, network: Network, settings: ReplaySettings) -> None:
+    def __init__(self, network: Network, settings: ReplaySettings, rewards: Rewards) -> None:
+        self._rewards = rewards
         name = settings.algo.upper()
         if network.memory and not network.state_interval:
             raise Mismatch(
@@ -112,6 +114,8 @@ class Replay:
         reward, continues, learn = (ring.tensor(name, slots) for name in ("reward", "continues", "learn"))
         if settings.max_reward is not None:
             reward = reward.clamp(-settings.max_reward, settings.max_reward)
+        if not self._rewards.are_the_games:  # the signals have learned since these steps came
+            reward = self._rewards(replace(ring.batch(slots), reward=reward, learn=learn))
         steps = (learn & (place >= 0) & (place < length)).nonzero()[:, 0]
         returns = n_step(reward, settings.gamma * continues, learn & (place < last_place), settings.n_step)
         rewards, discounts, outcomes = (values[steps] for values in returns)

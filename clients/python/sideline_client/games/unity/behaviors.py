@@ -13,7 +13,7 @@ from sideline_client.client import Client
 from sideline_client.errors import SidelineError
 from sideline_client.games.unity.sensors import Sensor
 from sideline_client.protocol.rows import FIRST, RUNNING, TERMINATED, TRUNCATED
-from sideline_client.protocol.spaces import Array, Space
+from sideline_client.protocol.spaces import Array, Space, Spaces
 from sideline_client.squad import Tick
 
 # Unity's trainer plays clip(x, -3, 3) / 3 for a sample x, and games are tuned for that much noise.
@@ -54,20 +54,8 @@ class Behavior:
     def __init__(self, client: Client, full_name: str, sensors: Sequence[Sensor], spec: ActionSpec) -> None:
         self.name, team = split_name(full_name)
         self.sensors, self.spec = sensors, spec
-        actions = []
-        if spec.continuous:
-            actions.append(Space("box", (spec.continuous,), low=(-1.0,), high=(1.0,), spread=SPREAD))
-        if spec.branches:
-            actions.append(Space("multi_discrete", (len(spec.branches),), sizes=spec.branches))
-        if not sensors or not actions:
-            raise SidelineError(
-                f"Behavior {self.name!r} has no {'actions' if sensors else 'sensors'}, so it cannot be "
-                "trained. Set its Behavior Type to Heuristic Only."
-            )
-        observations = [sensor.space for sensor in sensors]
-        self.squad = client.declare(
-            _together(observations), _together(actions), self.name, team, engine="unity"
-        )
+        spaces = spaces_of(self.name, sensors, spec)
+        self.squad = client.declare(spaces.observation, spaces.action, self.name, team, engine="unity")
         self._playing: set[int] = set()
 
     def forget_episodes(self) -> None:
@@ -136,6 +124,20 @@ def decide(client: Client, step: Mapping[Behavior, Records]) -> dict[Behavior, A
         for behavior, records in step.items()
         if len(records.agents) > records.endings
     }
+
+
+def spaces_of(name: str, sensors: Sequence[Sensor], spec: ActionSpec) -> Spaces:
+    actions = []
+    if spec.continuous:
+        actions.append(Space("box", (spec.continuous,), low=(-1.0,), high=(1.0,), spread=SPREAD))
+    if spec.branches:
+        actions.append(Space("multi_discrete", (len(spec.branches),), sizes=spec.branches))
+    if not sensors or not actions:
+        raise SidelineError(
+            f"Behavior {name!r} has no {'actions' if sensors else 'sensors'}, so it cannot be "
+            "trained. Set its Behavior Type to Heuristic Only."
+        )
+    return Spaces(_together([sensor.space for sensor in sensors]), _together(actions))
 
 
 def split_name(full_name: str) -> tuple[str, int]:

@@ -205,3 +205,17 @@ class Action(_message.Message):
     discrete: _containers.RepeatedScalarFieldContainer[int]
     old_values: bytes
     def __init__(self, continuous: _Optional[bytes] = ..., discrete: _Optional[_Iterable[int]] = ..., old_values: _Optional[bytes] = ...) -> None: ...
+
+class DemoHeader(_message.Message):
+    __slots__ = ("records",)
+    RECORDS_FIELD_NUMBER: _ClassVar[int]
+    records: int
+    def __init__(self, records: _Optional[int] = ...) -> None: ...
+
+class DemoPair(_message.Message):
+    __slots__ = ("record", "action")
+    RECORD_FIELD_NUMBER: _ClassVar[int]
+    ACTION_FIELD_NUMBER: _ClassVar[int]
+    record: Record
+    action: Action
+    def __init__(self, record: _Optional[_Union[Record, _Mapping]] = ..., action: _Optional[_Union[Action, _Mapping]] = ...) -> None: ...

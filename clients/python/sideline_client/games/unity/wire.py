@@ -29,15 +29,17 @@ def read_records(behavior: Behavior, sent: Sequence[unity.Record], float_order: 
         agents=np.array([record.agent for record in records], np.int64),
         interrupted=np.array([record.interrupted for record in endings], np.bool_),
         rewards=np.array([record.reward for record in records], np.float32),
-        observations=[_read_sensor(behavior, sensor, records, float_order) for sensor in behavior.sensors],
-        forbidden=_read_masks(decisions, sum(behavior.spec.branches)),
+        observations=[
+            read_sensor(behavior.name, sensor, records, float_order) for sensor in behavior.sensors
+        ],
+        forbidden=read_masks(decisions, sum(behavior.spec.branches)),
         groups=np.array([record.group for record in records], np.int32),
         group_rewards=np.array([record.group_reward for record in records], np.float32),
     )
 
 
-def _read_sensor(
-    behavior: Behavior, sensor: Sensor, records: Sequence[unity.Record], float_order: ImageOrder
+def read_sensor(
+    behavior: str, sensor: Sensor, records: Sequence[unity.Record], float_order: ImageOrder
 ) -> Array:
     try:
         return read_column(sensor, [record.observations[sensor.index] for record in records], float_order)
@@ -45,10 +47,10 @@ def _read_sensor(
         fault = "is missing from some agents. The agents of a behavior need like sensors."
     except SidelineError as error:
         fault = str(error)
-    raise SidelineError(f"Behavior {behavior.name!r}: {sensor} {fault}")
+    raise SidelineError(f"Behavior {behavior!r}: {sensor} {fault}")
 
 
-def _read_masks(decisions: Sequence[unity.Record], choices: int) -> Array | None:
+def read_masks(decisions: Sequence[unity.Record], choices: int) -> Array | None:
     """An agent's mask is empty until it first forbids something. Like Unity's trainer, skip any misfit."""
     masks = [record.forbidden for record in decisions] if choices else []
     if not any(masks):

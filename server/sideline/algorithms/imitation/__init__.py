@@ -1,0 +1,1 @@
+"""Learning from what people and scripts have played."""

@@ -1,0 +1,106 @@
+"""Behavioural cloning: gradient steps towards the actions that were shown, after any algorithm's own."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from sideline.algorithms.imitation.examples import Examples, Material
+from sideline.algorithms.optimizer import Adam
+from sideline.config.policy import CloningSettings, PolicySettings
+from sideline.models.actions import Head
+from sideline.models.batch import Batch
+from sideline.models.layers import masked
+from sideline.models.network import Network
+
+
+def imitation_errors(head: Head, dist_inputs: Tensor, mask: Tensor, shown: Tensor) -> dict[str, Tensor]:
+    """How far a policy is from the samples `shown`, [N, width]. Each error is a mean, and `loss` their sum.
+
+    The scores of the choices are read as logits even where a head acts on them otherwise, as DQN's does.
+    A likelihood would be undefined at the bounds of a squashed number, which is where a keyboard plays.
+    """
+    layout, count, errors = head.layout, head.layout.continuous, {}
+    loss, wanted = dist_inputs.new_zeros(()), layout.encode(shown)
+    if count:
+        drawn = head.distribution(dist_inputs, mask).draw(torch.randn_like(wanted[:, :count]))
+        loss = loss + (drawn - wanted[:, :count]).square().mean()
+    if layout.branches:
+        chosen = wanted[:, count:]  # a person may have played what the mask forbids
+        logits = layout.by_branch(masked(dist_inputs[:, 2 * count :], chosen.maximum(mask)))
+        log_probs = torch.cat([branch.log_softmax(1) for branch in logits], 1)
+        loss = loss - (log_probs * chosen).sum(1).mean() / len(logits)
+        best = torch.stack([branch.argmax(1) for branch in logits], 1)
+        errors["agreement"] = (best == layout.split(shown)[1]).all(1).float().mean()
+    return errors | {"loss": loss}
+
+
+class Cloning(nn.Module):
+    """It has its own optimiser, so its strength is a share of the learning rate whatever the other losses."""
+
+    steps_observed: Tensor
+
+    def __init__(self, network: Network, policy: PolicySettings, settings: CloningSettings) -> None:
+        super().__init__()
+        self.examples, self._policy, self._settings = Examples(settings), policy, settings
+        self.optimizer = Adam(network.parameters(), policy.max_grad_norm)
+        self.register_buffer("steps_observed", torch.zeros((), dtype=torch.int64))
+
+    @property
+    def is_due(self) -> bool:
+        """Whether it has enough to teach for an iteration of its own, while the policy has no batch."""
+        offline = self.examples.has_recording and not self._policy.needs_a_game
+        return offline or self.examples.unread_steps >= self._policy.batch_size
+
+    def teach(self, network: Network, observe: Callable[[Batch], None], env_steps: int) -> dict[str, float]:
+        """`observe` updates the network's normalisers."""
+        settings, policy = self._settings, self._policy
+        learning_rate = policy.learning_rate.start * policy.scheduled(settings.strength, env_steps)
+        material = self.examples.material(network.layout)
+        if not (material and learning_rate):
+            return {}
+        steps = material.segments.steps
+        # An expert goes where the policy does not, so its steps count too: again whenever they have doubled.
+        if steps >= 2 * self.steps_observed:
+            observe(material.batch)
+            self.steps_observed.fill_(steps)
+        segments, batch = _with_states(network, material) if network.state_interval else material
+        sequences = network.sequences(segments).containing(batch.learn)
+        parts = max(round(steps / settings.minibatch_size), 1)
+        taken = max(round((settings.steps_per_epoch or steps) / settings.minibatch_size), 1)
+        for _ in range(settings.epochs):
+            reports = []
+            for minibatch in sequences.shuffled(parts)[:taken]:
+                rows, hidden, _ = network.unroll(batch, minibatch).where(batch.learn)
+                head = network.head
+                errors = imitation_errors(head, head(hidden), batch.mask[rows], batch.sample[rows])
+                self.optimizer.minimize(errors["loss"], learning_rate)
+                reports.append(torch.stack(list(errors.values())).detach())
+        means = torch.stack(reports).mean(0).tolist()
+        return {f"cloning_{name}": mean for name, mean in zip(errors, means, strict=True)} | {
+            "cloning_steps": steps
+        }
+
+
+@torch.no_grad()
+def _with_states(network: Network, material: Material) -> Material:
+    """Log the memory's states as an actor with the present weights would have, all segments abreast."""
+    segments, batch = material
+    firsts = np.flatnonzero(segments.begins)
+    lengths = np.diff(firsts, append=segments.rows.size)
+    longest_first = np.argsort(-lengths)
+    starts = torch.from_numpy(firsts[longest_first]).to(batch.learn.device)
+    logged = batch.reward.new_zeros(segments.rows.size, network.state_size)
+    state = logged[starts]
+    for age in range(lengths.max()):
+        rows = starts[: np.count_nonzero(lengths > age)] + age
+        logged[rows] = state = state[: len(rows)]
+        observations = [column[rows] for column in batch.observations]
+        _, state = network.step(observations, state, batch.prev_action[rows], batch.prev_reward[rows])
+    ages = np.arange(segments.rows.size) - np.repeat(firsts, lengths)
+    has_state = (ages % network.state_interval == 0) & segments.rows.is_step
+    return Material(
+        replace(segments, rows=segments.rows._replace(has_state=has_state)), replace(batch, state=logged)
+    )

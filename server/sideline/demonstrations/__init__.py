@@ -1,0 +1,1 @@
+"""Recorded play: reading Unity's files and our own, and writing ours. NumPy only."""
