@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Sequence
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,8 @@ from sideline_client.actor import Actor
 from sideline_client.checkpoints import ACTOR, find_checkpoint
 from sideline_client.errors import SidelineError
 from sideline_client.games.masks import find_mask
-from sideline_client.protocol.checks import check_rows
-from sideline_client.protocol.rows import Codec
+from sideline_client.protocol.checks import check_observations, check_rows
+from sideline_client.protocol.rows import Codec, Rows
 from sideline_client.protocol.spaces import Array, Space, as_column
 
 State = list[Array]
@@ -31,7 +32,7 @@ class Policy:
 
     def __init__(self, actor: Actor) -> None:
         self._actor, self._spaces = actor, actor.spaces
-        self._codec = Codec(actor.spaces)
+        self._defaults = lru_cache(maxsize=4)(partial(_defaults, Codec(actor.spaces)))
         self._outputs = ["action", "logp", "dist_inputs"] + ["next_state"] * bool(actor.state_size)
         # The last action rides in the state, so that a caller cannot forget it.
         sizes = {"state": actor.state_size, "prev_action": actor.spaces.action.width}
@@ -104,38 +105,47 @@ class Policy:
 
         To start one agent's episode afresh, set its row in each array of the state to zero.
         """
-        spaces = self._spaces
+        actor, spaces = self._actor, self._spaces
         size = _count(spaces.observation.split(observations)[0])
-        columns: dict[str, Any] = {"observations": spaces.observation_columns(observations, size)}
+        rows, no_noise = self._defaults(size)
+        rows = rows._replace(observations=spaces.observation_columns(observations, size))
         if masks is None and spaces.branches and spaces.observation.kind == "dict":
-            masks = self._masks_within(columns["observations"])
-        if masks is not None:
-            columns["mask"] = as_column(masks, np.uint8, (size, sum(spaces.branches)), "the mask")
-        if prev_rewards is not None:
-            columns["reward"] = as_column(prev_rewards, np.float32, (size,), "prev_reward")
-        if prev_actions is not None:
-            columns["action"] = spaces.action_column(prev_actions, size)
-        rows = self._codec.blank(size)._replace(agent=np.arange(size), **columns)
-        check_rows(rows, spaces, logged=prev_actions is not None)
+            masks = find_mask(spaces.observation.join(iter(rows.observations)), {})
+        if masks is None and prev_rewards is None and prev_actions is None:
+            check_observations(rows, spaces)
+        else:
+            rows = self._with_columns(rows, masks, prev_rewards, prev_actions)
 
-        inputs = self._actor.inputs_for(rows) | self._recall(state, size)
-        if not explore:
-            inputs["noise"] = np.zeros(inputs["noise"].shape, np.float32)
+        inputs = dict(zip(actor.observation_names, rows.observations, strict=True))
+        inputs["mask"], inputs["prev_reward"] = rows.mask, rows.reward
+        inputs["noise"] = actor.draw_noise(size) if explore else no_noise
+        if state is not None or self._state_sizes:
+            inputs |= self._recall(state, size)
         if prev_actions is not None:
             inputs["prev_action"] = rows.action
-        if prev_rewards is None and "prev_reward" in inputs and inputs["state"].any():
+        if prev_rewards is None and "prev_reward" in actor.inputs and inputs["state"].any():
             raise SidelineError(
                 "This policy was trained with --prev-reward. After an episode's first step, it needs "
                 "prev_reward: what the agent has earned since its last action."
             )
-        played, logp, dist_inputs, *memory = self._actor.run(inputs, self._outputs)
-        if not math.isfinite(logp.sum()):
+        played, logp, dist_inputs, *memory = actor.run(inputs, self._outputs)
+        if not math.isfinite(sum(logp.tolist())):
             raise SidelineError("The observation or the state has numbers so large that they overflow.")
         info = {"action_logp": logp, "action_dist_inputs": dist_inputs}
         return spaces.action_batch(played), [*memory, played][: len(self._state_sizes)], info
 
-    def _masks_within(self, columns: Sequence[Array]) -> Array | None:
-        return find_mask(self._spaces.observation.join(iter(columns)), {})
+    def _with_columns(self, rows: Rows, masks: Any, rewards: Any, actions: Any) -> Rows:
+        """The rows with whichever of these were given, all checked."""
+        columns: dict[str, Any] = {}
+        if masks is not None:
+            columns["mask"] = as_column(masks, np.uint8, rows.mask.shape, "the mask")
+        if rewards is not None:
+            columns["reward"] = as_column(rewards, np.float32, (rows.size,), "prev_reward")
+        if actions is not None:
+            columns["action"] = self._spaces.action_column(actions, rows.size)
+        rows = rows._replace(**columns)
+        check_rows(rows, self._spaces, logged=actions is not None)
+        return rows
 
     def _recall(self, state: Sequence[ArrayLike] | None, rows: int) -> dict[str, Array]:
         sizes = self._state_sizes
@@ -150,6 +160,12 @@ class Policy:
             name: _state_column(part, (rows, size))
             for part, (name, size) in zip(state, sizes.items(), strict=True)
         }
+
+
+def _defaults(codec: Codec, size: int) -> tuple[Rows, Array]:
+    """Rows that lack only their observations, and the noise that chooses greedily."""
+    noise = np.zeros((size, codec.spaces.continuous + sum(codec.spaces.branches)), np.float32)
+    return codec.blank(size)._replace(agent=np.arange(size)), noise
 
 
 def _count(batch: Any) -> int:

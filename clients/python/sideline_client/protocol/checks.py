@@ -9,7 +9,7 @@ from sideline_client.errors import SidelineError
 from sideline_client.protocol.rows import EXPLORE, OUTSIDE, TRUNCATED_UNSEEN, Rows, is_blank
 from sideline_client.protocol.spaces import Array, Space, Spaces, observation_label
 
-MAX_REWARD = 1e12  # squares and sums of returns must fit in a float32
+LARGEST = 1e12  # of any real number, since its square and sums of those must fit in a float32
 MAX_CHOICE = 2**24  # a float32 holds whole numbers up to here
 MAX_RANK = 8
 _RANKS = {"image_hwc": 3, "image_chw": 3, "entities": 2}
@@ -35,6 +35,8 @@ def _space_fault(space: Space, is_action: bool) -> str | None:
         return f"the shape {list(space.shape)}, but a shape has at most {MAX_RANK} sides and none is 0"
     if space.kind == "box":
         return _box_fault(space, is_action)
+    if space.kind == "discrete" and space.shape:
+        return f"a discrete with the shape {list(space.shape)}, which only a multi_discrete may have"
     if space.kind == "multi_binary":
         return "a multi_binary with sizes or starts" if space.sizes or space.starts else None
     if len(space.sizes) != space.width or len(space.starts) not in (0, space.width):
@@ -65,16 +67,27 @@ def check_rows(rows: Rows, spaces: Spaces, logged: bool = False) -> None:
 
     In `logged` rows, as a local game sends them, every step has an action. In others, only outside steps do.
     """
+<<<<<<< /work/main/clients/python/sideline_client/protocol/checks.py
     check_observations(rows, spaces)
     for name in ("reward", "group_reward"):
         if not is_blank(column := getattr(rows, name)) and not _all(fine := np.abs(column) <= MAX_REWARD):
             _refuse(rows, name, column, fine, f"a finite number within {MAX_REWARD:g}")
+=======
+    for index, (leaf, column) in enumerate(zip(spaces.observation.leaves, rows.observations, strict=True)):
+        if leaf.kind != "box":
+            flat = column.reshape(rows.size, leaf.width)
+            _check_choices(rows, observation_label(index, leaf), flat, *leaf.choices, excused=False)
+        elif leaf.dtype == "float32" and not _is_small(column):
+            _check_reals(rows, observation_label(index, leaf), column)
+    for name in ("reward", "group_reward", "action", "logp", "state"):
+        if not is_blank(column := getattr(rows, name)) and not _is_small(column):
+            _check_reals(rows, name, column)
+>>>>>>> clients/python/sideline_client/protocol/checks.py
     for name, highest in _HIGHEST.items():
         if not is_blank(column := getattr(rows, name)) and not _all(fine := column <= highest):
             _refuse(rows, name, column, fine, f"0 to {highest}")
-    for name in ("action", "logp", "state"):
-        if not is_blank(column := getattr(rows, name)) and not _all(finite := np.isfinite(column)):
-            _refuse(rows, name, column, finite, "finite numbers")
+    if not _all(fine := rows.tick >= 0):
+        _refuse(rows, "tick", rows.tick, fine, "0 or more")
     if spaces.branches and not is_blank(rows.mask):
         _check_mask(rows, spaces)
     if logged or not is_blank(rows.chooser):
@@ -84,6 +97,7 @@ def check_rows(rows: Rows, spaces: Spaces, logged: bool = False) -> None:
 _HIGHEST = {"status": TRUNCATED_UNSEEN, "purpose": EXPLORE, "chooser": OUTSIDE, "mask": 1, "has_state": 1}
 
 
+<<<<<<< /work/main/clients/python/sideline_client/protocol/checks.py
 def check_observations(rows: Rows, spaces: Spaces) -> None:
     for index, (leaf, column) in enumerate(zip(spaces.observation.leaves, rows.observations, strict=True)):
         if leaf.kind != "box":
@@ -91,6 +105,16 @@ def check_observations(rows: Rows, spaces: Spaces) -> None:
             _check_choices(rows, observation_label(index, leaf), flat, *leaf.choices, excused=False)
         elif leaf.dtype == "float32" and not _all(finite := np.isfinite(column)):
             _refuse(rows, observation_label(index, leaf), column, finite, "finite numbers")
+=======
+def _is_small(column: Array) -> bool:
+    """One fast pass that clears nearly every column. A NaN fails it."""
+    return float(np.vdot(column, column)) <= LARGEST**2
+
+
+def _check_reals(rows: Rows, label: str, column: Array) -> None:
+    if not _all(fine := np.abs(column) <= LARGEST):
+        _refuse(rows, label, column, fine, f"a finite number within {LARGEST:g}")
+>>>>>>> clients/python/sideline_client/protocol/checks.py
 
 
 def check_one_step_each(rows: Rows) -> None:
