@@ -11,16 +11,18 @@ from collections.abc import Callable
 from typing import NamedTuple, NoReturn
 
 from sideline.config.schema import Config
-from sideline.link import Link
-from sideline.link_pb2 import Envelope, Stop
+from sideline.link import Link, Transport
+from sideline.link_pb2 import Envelope
+from sideline.loopback import Loopback
 from sideline_client.errors import SidelineError
 
 
 class Start(NamedTuple):
     config: Config
-    secret: bytes
+    own_policy: str  # of a learner that has one to itself
+    transport: Transport
     supervisor: Link
-    orders: queue.SimpleQueue[Envelope]  # from the supervisor; if that dies, the last is a Stop
+    orders: queue.SimpleQueue[Envelope]  # from the supervisor
 
 
 class _Forwarder(logging.Handler):
@@ -55,14 +57,12 @@ def run_child(main: Callable[[Start], None]) -> NoReturn:
 
     threading.excepthook = lambda crash: end(crash.exc_value)  # half a process would hang its games
     orders: queue.SimpleQueue[Envelope] = queue.SimpleQueue()
-    supervisor.listen(orders.put, lambda: orders.put(Envelope(stop=Stop())))
+    # Without its supervisor it holds no lock on the run folder, so it must not even save.
+    supervisor.listen(orders.put, lambda: os._exit(1))
     try:
-        if (first := orders.get()).HasField("launch"):
-            main(
-                Start(
-                    Config.model_validate_json(first.launch.config), first.launch.secret, supervisor, orders
-                )
-            )
+        launch = orders.get().launch
+        config = Config.model_validate_json(launch.config)
+        main(Start(config, launch.own_policy, Loopback(launch.secret), supervisor, orders))
     except Exception as error:
         end(error)
     end(None)

@@ -7,12 +7,13 @@ import struct
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import IO
+from typing import IO, Protocol
 
 from sideline.link_pb2 import Answer, Envelope
 
 _LENGTH = struct.Struct("<I")
 CAPACITY_BYTES = 256 << 20
+UNLIMITED = 1 << 62  # as an allowance
 
 
 class LinkClosed(Exception):
@@ -99,3 +100,13 @@ class Link:
         except (OSError, struct.error):
             return None
         return Envelope.FromString(data) if len(data) == length else None
+
+
+class Transport(Protocol):
+    """How gateways reach learners."""
+
+    def listen(self, accept: Callable[[Link], None]) -> tuple[str, Callable[[], None]]:
+        """Call `accept` for each gateway that dials. Returns the address, and a way to stop listening."""
+
+    def dial(self, address: str) -> Link:
+        """Raises `LinkClosed` if the learner has gone."""

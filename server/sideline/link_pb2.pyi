@@ -7,24 +7,25 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Envelope(_message.Message):
-    __slots__ = ("enroll", "experience", "departure", "publication", "allowance", "briefed", "launch", "learner_address", "stop", "resume", "ready", "http_address", "failure", "note", "status", "metrics", "report", "which_policy", "whole_status", "answer", "question")
+    __slots__ = ("enroll", "experience", "departure", "publication", "briefed", "allowance", "eviction", "launch", "resume", "learner", "stop", "ready", "failure", "note", "status", "metrics", "report", "played", "which_policy", "whole_status", "answer", "question")
     ENROLL_FIELD_NUMBER: _ClassVar[int]
     EXPERIENCE_FIELD_NUMBER: _ClassVar[int]
     DEPARTURE_FIELD_NUMBER: _ClassVar[int]
     PUBLICATION_FIELD_NUMBER: _ClassVar[int]
-    ALLOWANCE_FIELD_NUMBER: _ClassVar[int]
     BRIEFED_FIELD_NUMBER: _ClassVar[int]
+    ALLOWANCE_FIELD_NUMBER: _ClassVar[int]
+    EVICTION_FIELD_NUMBER: _ClassVar[int]
     LAUNCH_FIELD_NUMBER: _ClassVar[int]
-    LEARNER_ADDRESS_FIELD_NUMBER: _ClassVar[int]
-    STOP_FIELD_NUMBER: _ClassVar[int]
     RESUME_FIELD_NUMBER: _ClassVar[int]
+    LEARNER_FIELD_NUMBER: _ClassVar[int]
+    STOP_FIELD_NUMBER: _ClassVar[int]
     READY_FIELD_NUMBER: _ClassVar[int]
-    HTTP_ADDRESS_FIELD_NUMBER: _ClassVar[int]
     FAILURE_FIELD_NUMBER: _ClassVar[int]
     NOTE_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
     METRICS_FIELD_NUMBER: _ClassVar[int]
     REPORT_FIELD_NUMBER: _ClassVar[int]
+    PLAYED_FIELD_NUMBER: _ClassVar[int]
     WHICH_POLICY_FIELD_NUMBER: _ClassVar[int]
     WHOLE_STATUS_FIELD_NUMBER: _ClassVar[int]
     ANSWER_FIELD_NUMBER: _ClassVar[int]
@@ -33,42 +34,71 @@ class Envelope(_message.Message):
     experience: Experience
     departure: Departure
     publication: Publication
-    allowance: Allowance
     briefed: Briefed
+    allowance: Allowance
+    eviction: Eviction
     launch: Launch
-    learner_address: str
-    stop: Stop
     resume: Resume
-    ready: str
-    http_address: str
+    learner: LearnerAddress
+    stop: Stop
+    ready: Ready
     failure: str
     note: Note
     status: _sideline_pb2.Status
     metrics: str
     report: _sideline_pb2.Report
+    played: str
     which_policy: _sideline_pb2.Declare
     whole_status: _sideline_pb2.StatusRequest
     answer: Answer
     question: int
-    def __init__(self, enroll: _Optional[_Union[Enroll, _Mapping]] = ..., experience: _Optional[_Union[Experience, _Mapping]] = ..., departure: _Optional[_Union[Departure, _Mapping]] = ..., publication: _Optional[_Union[Publication, _Mapping]] = ..., allowance: _Optional[_Union[Allowance, _Mapping]] = ..., briefed: _Optional[_Union[Briefed, _Mapping]] = ..., launch: _Optional[_Union[Launch, _Mapping]] = ..., learner_address: _Optional[str] = ..., stop: _Optional[_Union[Stop, _Mapping]] = ..., resume: _Optional[_Union[Resume, _Mapping]] = ..., ready: _Optional[str] = ..., http_address: _Optional[str] = ..., failure: _Optional[str] = ..., note: _Optional[_Union[Note, _Mapping]] = ..., status: _Optional[_Union[_sideline_pb2.Status, _Mapping]] = ..., metrics: _Optional[str] = ..., report: _Optional[_Union[_sideline_pb2.Report, _Mapping]] = ..., which_policy: _Optional[_Union[_sideline_pb2.Declare, _Mapping]] = ..., whole_status: _Optional[_Union[_sideline_pb2.StatusRequest, _Mapping]] = ..., answer: _Optional[_Union[Answer, _Mapping]] = ..., question: _Optional[int] = ...) -> None: ...
+    def __init__(self, enroll: _Optional[_Union[Enroll, _Mapping]] = ..., experience: _Optional[_Union[Experience, _Mapping]] = ..., departure: _Optional[_Union[Departure, _Mapping]] = ..., publication: _Optional[_Union[Publication, _Mapping]] = ..., briefed: _Optional[_Union[Briefed, _Mapping]] = ..., allowance: _Optional[_Union[Allowance, _Mapping]] = ..., eviction: _Optional[_Union[Eviction, _Mapping]] = ..., launch: _Optional[_Union[Launch, _Mapping]] = ..., resume: _Optional[_Union[Resume, _Mapping]] = ..., learner: _Optional[_Union[LearnerAddress, _Mapping]] = ..., stop: _Optional[_Union[Stop, _Mapping]] = ..., ready: _Optional[_Union[Ready, _Mapping]] = ..., failure: _Optional[str] = ..., note: _Optional[_Union[Note, _Mapping]] = ..., status: _Optional[_Union[_sideline_pb2.Status, _Mapping]] = ..., metrics: _Optional[str] = ..., report: _Optional[_Union[_sideline_pb2.Report, _Mapping]] = ..., played: _Optional[str] = ..., which_policy: _Optional[_Union[_sideline_pb2.Declare, _Mapping]] = ..., whole_status: _Optional[_Union[_sideline_pb2.StatusRequest, _Mapping]] = ..., answer: _Optional[_Union[Answer, _Mapping]] = ..., question: _Optional[int] = ...) -> None: ...
 
 class Answer(_message.Message):
-    __slots__ = ("refusal", "text", "status")
+    __slots__ = ("refusal", "over_limit", "text", "status")
     REFUSAL_FIELD_NUMBER: _ClassVar[int]
+    OVER_LIMIT_FIELD_NUMBER: _ClassVar[int]
     TEXT_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
     refusal: str
+    over_limit: bool
     text: str
     status: _sideline_pb2.Status
-    def __init__(self, refusal: _Optional[str] = ..., text: _Optional[str] = ..., status: _Optional[_Union[_sideline_pb2.Status, _Mapping]] = ...) -> None: ...
+    def __init__(self, refusal: _Optional[str] = ..., over_limit: _Optional[bool] = ..., text: _Optional[str] = ..., status: _Optional[_Union[_sideline_pb2.Status, _Mapping]] = ...) -> None: ...
 
 class Launch(_message.Message):
-    __slots__ = ("config", "secret")
+    __slots__ = ("config", "secret", "own_policy")
     CONFIG_FIELD_NUMBER: _ClassVar[int]
     SECRET_FIELD_NUMBER: _ClassVar[int]
+    OWN_POLICY_FIELD_NUMBER: _ClassVar[int]
     config: str
     secret: bytes
-    def __init__(self, config: _Optional[str] = ..., secret: _Optional[bytes] = ...) -> None: ...
+    own_policy: str
+    def __init__(self, config: _Optional[str] = ..., secret: _Optional[bytes] = ..., own_policy: _Optional[str] = ...) -> None: ...
+
+class Ready(_message.Message):
+    __slots__ = ("address", "http_address")
+    ADDRESS_FIELD_NUMBER: _ClassVar[int]
+    HTTP_ADDRESS_FIELD_NUMBER: _ClassVar[int]
+    address: str
+    http_address: str
+    def __init__(self, address: _Optional[str] = ..., http_address: _Optional[str] = ...) -> None: ...
+
+class LearnerAddress(_message.Message):
+    __slots__ = ("own_policy", "address")
+    OWN_POLICY_FIELD_NUMBER: _ClassVar[int]
+    ADDRESS_FIELD_NUMBER: _ClassVar[int]
+    own_policy: str
+    address: str
+    def __init__(self, own_policy: _Optional[str] = ..., address: _Optional[str] = ...) -> None: ...
+
+class Eviction(_message.Message):
+    __slots__ = ("game_id", "reason")
+    GAME_ID_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    game_id: str
+    reason: str
+    def __init__(self, game_id: _Optional[str] = ..., reason: _Optional[str] = ...) -> None: ...
 
 class Note(_message.Message):
     __slots__ = ("level", "text")
@@ -93,12 +123,14 @@ class Stop(_message.Message):
     def __init__(self, finished: _Optional[str] = ...) -> None: ...
 
 class Enroll(_message.Message):
-    __slots__ = ("policy", "declare")
+    __slots__ = ("policy", "declare", "existing_only")
     POLICY_FIELD_NUMBER: _ClassVar[int]
     DECLARE_FIELD_NUMBER: _ClassVar[int]
+    EXISTING_ONLY_FIELD_NUMBER: _ClassVar[int]
     policy: str
     declare: _sideline_pb2.Declare
-    def __init__(self, policy: _Optional[str] = ..., declare: _Optional[_Union[_sideline_pb2.Declare, _Mapping]] = ...) -> None: ...
+    existing_only: bool
+    def __init__(self, policy: _Optional[str] = ..., declare: _Optional[_Union[_sideline_pb2.Declare, _Mapping]] = ..., existing_only: _Optional[bool] = ...) -> None: ...
 
 class Experience(_message.Message):
     __slots__ = ("policy", "game_id", "block", "last_sequence", "steps_relayed", "steps_lost")

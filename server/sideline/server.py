@@ -31,7 +31,7 @@ class Server:
 
     @property
     def address(self) -> str:
-        """HOST:PORT, for games. With `port: 0` it has the port that the system chose."""
+        """HOST:PORT, for games; with commas between, if there are several gateways."""
         return self._supervisor.address
 
     @property

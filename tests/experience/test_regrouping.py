@@ -184,13 +184,13 @@ STATUSES = st.sampled_from([RUNNING] * 4 + [FIRST, TERMINATED, TRUNCATED, TRUNCA
 BLOCKS = st.lists(st.tuples(st.integers(0, 2), STATUSES), min_size=1, max_size=6)
 
 
+@mock.patch("sideline.experience.queue.BATCHES_HELD", 1000)
 @settings(derandomize=True, deadline=None, database=None, max_examples=150)
 @given(
     st.lists(
         st.tuples(st.sampled_from("ab"), BLOCKS, st.sampled_from([1, 1, 1, 0, 2]), st.booleans()), max_size=25
     )
 )
-@mock.patch("sideline.experience.queue.BATCHES_HELD", 1000)
 def test_regrouping_agrees_with_following_each_agent_by_hand(script):
     feed, sequences, last_row, scores = Feed(orphan_ticks=1000), {"a": 0, "b": 0}, {}, {}
     found, expected, returns, number = [], [], [], 0

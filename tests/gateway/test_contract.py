@@ -20,7 +20,7 @@ from tests.wire import PLAY, RawGame, declare, open_channel, tick
 
 
 def play_from_the_schema_alone(address):
-    """The game of `play_signs`, with the message classes that reflection gives. Returns the last mean reward."""
+    """The game of `play_signs`, with the classes that reflection gives. Returns the last mean reward."""
     with open_channel(address) as channel:
         pool = descriptor_pool.DescriptorPool(ProtoReflectionDescriptorDatabase(channel))
         method = pool.FindServiceByName("sideline.v1.Sideline").methods_by_name["Play"]

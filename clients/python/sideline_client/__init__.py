@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from sideline_client.client import Client
+    from sideline_client.credentials import Credentials
     from sideline_client.errors import RunFinished, ServerUnavailable, SidelineError
     from sideline_client.games.unity.adapter import MLAgentsAdapter
     from sideline_client.policy import Policy
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Client",
+    "Credentials",
     "MLAgentsAdapter",
     "Policy",
     "PolicyClient",
@@ -30,6 +32,7 @@ __all__ = [
 # Loaded on first use, so that the server's processes can share the protocol without importing gRPC.
 _MODULES = {
     "Client": "client",
+    "Credentials": "credentials",
     "MLAgentsAdapter": "games.unity.adapter",
     "Policy": "policy",
     "PolicyClient": "policy_client",

@@ -1,20 +1,25 @@
 """A gRPC channel to a server, and the calls that need no game."""
 
+from functools import partial
 from typing import Any
 
 import grpc
 from google.protobuf.message import Message
 
+from sideline_client.credentials import Credentials, checked_token, read_file, read_token
 from sideline_client.errors import ServerUnavailable, SidelineError
 from sideline_client.protocol import sideline_pb2 as pb
 
 DEFAULT_ADDRESS = "127.0.0.1:9900"
 PING_SECONDS = 10.0
 _SERVICE = "/sideline.v1.Sideline/"
+_HEALTH = "/grpc.health.v1.Health/Check"
+_UNREACHABLE = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED)
+PROBE_SECONDS = 5.0
 
 
 class Channel:
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, credentials: Credentials | None = None) -> None:
         host, _, port = address.rpartition(":")
         if not host or not port.isdecimal() or not 0 < int(port) < 65536:
             raise SidelineError(
@@ -37,29 +42,68 @@ class Channel:
             # gRPC would keep a copy of what was sent, for a retry that the contract does better.
             "grpc.enable_retries": 0,
         }
-        self._channel = grpc.insecure_channel(address, list(options.items()))
+        credentials = credentials or Credentials()
+        token = (
+            read_token(None) if credentials.token is None else checked_token(credentials.token, "Credentials")
+        )
+        self._channel = _open(address, credentials, list(options.items()))
+        signed = partial(partial, metadata=[("authorization", f"Bearer {token}")] if token else None)
+        self._check_health: Any = self._channel.unary_unary(_HEALTH)
         # Takes messages that are already serialized, so that the sender knows their size.
-        self.play: Any = self._channel.stream_stream(_SERVICE + "Play", None, pb.ServerMessage.FromString)
-        self.fetch_weights: Any = self._channel.unary_stream(
-            _SERVICE + "FetchWeights", pb.WeightsRequest.SerializeToString, pb.WeightsChunk.FromString
+        self.play: Any = signed(
+            self._channel.stream_stream(_SERVICE + "Play", None, pb.ServerMessage.FromString)
         )
-        self.get_status: Any = self._channel.unary_unary(
-            _SERVICE + "GetStatus", pb.StatusRequest.SerializeToString, pb.Status.FromString
+        self.fetch_weights: Any = signed(
+            self._channel.unary_stream(
+                _SERVICE + "FetchWeights", pb.WeightsRequest.SerializeToString, pb.WeightsChunk.FromString
+            )
         )
+        self.get_status: Any = signed(
+            self._channel.unary_unary(
+                _SERVICE + "GetStatus", pb.StatusRequest.SerializeToString, pb.Status.FromString
+            )
+        )
+
+    def obstacle(self) -> str | None:
+        """What keeps us from the server right now, if anything does."""
+        try:
+            self._check_health(b"", timeout=PROBE_SECONDS)
+        except grpc.RpcError as error:
+            return _cause(error) if error.code() in _UNREACHABLE else None
+        return None
 
     def close(self) -> None:
         self._channel.close()
 
 
-def fetch_status(address: str, timeout: float = 10.0) -> dict[str, Any]:
+def _open(address: str, credentials: Credentials, options: list[tuple[str, int]]) -> grpc.Channel:
+    files = credentials.ca, credentials.key, credentials.cert
+    if not (credentials.tls or any(files)):
+        return grpc.insecure_channel(address, options)
+    if bool(credentials.cert) != bool(credentials.key):
+        raise SidelineError("A client's certificate and its key go together. Give both, or neither.")
+    pem = [read_file(file) if file else None for file in files]
+    return grpc.secure_channel(address, grpc.ssl_channel_credentials(*pem), options)
+
+
+def _cause(error: grpc.RpcError) -> str:
+    details = str(error.details()).rpartition("last error: ")[2]
+    if "refused" in details.lower():
+        return "Is `sideline serve` running?"
+    return f"Do both ends agree about TLS? The last attempt gave: {details:.300}"
+
+
+def fetch_status(
+    address: str, credentials: Credentials | None = None, timeout: float = 10.0
+) -> dict[str, Any]:
     """The server's policies, games and counters, with the fields of the contract's `Status`."""
-    channel = Channel(address)
+    channel = Channel(address, credentials)
     try:
         return as_dict(channel.get_status(pb.StatusRequest(), timeout=timeout))
     except grpc.RpcError as error:
-        if error.code() in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED):
-            raise ServerUnavailable(f"No server answers at {address}. Is `sideline serve` running?") from None
-        raise SidelineError(f"The server at {address} gave no status: {error.details()}") from None
+        if error.code() in _UNREACHABLE:
+            raise ServerUnavailable(f"No server answers at {address}. {_cause(error)}") from None
+        raise SidelineError(f"The server at {address} gave no status. {error.details()}") from None
     finally:
         channel.close()
 

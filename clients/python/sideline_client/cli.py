@@ -4,34 +4,54 @@ import contextlib
 import itertools
 import logging
 from collections.abc import Callable
-from typing import Annotated, cast
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Annotated
 
 from typer import Option
 
 from sideline_client.channel import DEFAULT_ADDRESS
-from sideline_client.client import Client, InferenceMode
+from sideline_client.client import Client
 from sideline_client.commands import Flags, flag_groups, make_app, run_app
+from sideline_client.credentials import Credentials, read_token
 from sideline_client.errors import RunFinished
 from sideline_client.games import Connect, open_games
 from sideline_client.games.options import GameOptions
 
 log = logging.getLogger("sideline")
 
-ServerAddress = Annotated[str, Option(metavar="HOST:PORT", help="The server.")]
+ServerAddress = Annotated[
+    str, Option(metavar="HOST:PORT", help="The server, or several with commas between.")
+]
+_access = partial(Option, rich_help_panel="Access", show_default=False)
 
 
-@flag_groups(game=GameOptions)
+@dataclass(frozen=True)
+class AccessFlags:
+    token_file: Annotated[Path | None, _access(help="Holds the token. Default: $SIDELINE_TOKEN.")] = None
+    tls: Annotated[bool, _access("--tls", help="Use TLS, and trust the usual authorities.")] = False
+    tls_ca: Annotated[Path | None, _access(help="Use TLS, and trust this certificate.")] = None
+    tls_cert: Annotated[Path | None, _access(help="This client's certificate, for mutual TLS.")] = None
+    tls_key: Annotated[Path | None, _access(help="That certificate's key.")] = None
+
+    def credentials(self) -> Credentials:
+        return Credentials(read_token(self.token_file), self.tls, self.tls_ca, self.tls_cert, self.tls_key)
+
+
+@flag_groups(game=GameOptions, access=AccessFlags)
 def play(
     game: Flags,
+    access: Flags,
     server: ServerAddress = DEFAULT_ADDRESS,
     seed: Annotated[int | None, Option(min=0, help="Seeds the games and their exploration.")] = None,
 ) -> None:
     """Connect games to a server, and play until its run has finished."""
-    options = GameOptions(**game)
+    options, make = GameOptions(**game), partial(Client, credentials=AccessFlags(**access).credentials())
     with contextlib.closing(open_games(options, seed)) as games:
         log.info("Playing on %s, with %s inference.", server, options.inference_mode.value)
         try:
-            games.play(connector(server, options, seed))
+            games.play(connector(server, options, seed, make))
         except RunFinished as finished:
             log.info("%s", finished)
         except KeyboardInterrupt:
@@ -44,7 +64,7 @@ def connector(
     seeds = itertools.repeat(None) if seed is None else itertools.count(seed)
 
     def connect(name: str) -> Client:
-        mode = cast(InferenceMode, options.inference_mode.value)
+        mode = options.inference_mode.value
         return make(address, mode, name=name, realtime=options.realtime, seed=next(seeds))
 
     return connect

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 from sideline_client.channel import DEFAULT_ADDRESS, Channel
 from sideline_client.connection import Connection
+from sideline_client.credentials import Credentials
 from sideline_client.errors import SidelineError
 from sideline_client.local import LocalInference
 from sideline_client.protocol import sideline_pb2 as pb
@@ -28,25 +29,29 @@ class Client:
     waits for it: for ever, or for `timeout` seconds before it raises `ServerUnavailable`. Once the run has
     met its stop condition, calls raise `RunFinished`.
 
+    Of several addresses, in a list or with commas between, it picks one and fails over to the next.
     A `realtime` game is never made to wait for the learner. `seed` seeds local inference's exploration.
     """
 
     def __init__(
         self,
-        address: str = DEFAULT_ADDRESS,
+        address: str | Sequence[str] = DEFAULT_ADDRESS,
         inference_mode: InferenceMode = "local",
         *,
         name: str = "",
         realtime: bool = False,
         timeout: float | None = None,
         seed: int | None = None,
+        credentials: Credentials | None = None,
     ) -> None:
         if inference_mode not in ("local", "remote"):
             raise SidelineError(f"inference_mode is 'local' or 'remote'. Got {inference_mode!r}.")
         local = inference_mode == "local"
         mode = pb.INFERENCE_MODE_LOCAL if local else pb.INFERENCE_MODE_REMOTE
         hello = pb.Hello(game_id=uuid.uuid4().hex, name=name, inference_mode=mode, realtime=realtime)
-        connection = self._connection = Connection(Channel(address), hello, timeout)
+        addresses = address.split(",") if isinstance(address, str) else address or [""]
+        channels = [Channel(one.strip(), credentials) for one in addresses]
+        connection = self._connection = Connection(channels, hello, timeout)
         self._inference = LocalInference(connection, realtime, seed) if local else RemoteInference(connection)
         self._squads: dict[tuple[str, int], Squad] = {}
         self._clock = 0

@@ -1,12 +1,14 @@
 """A game's stream to the server, opened again whenever it breaks."""
 
 import contextlib
+import itertools
 import logging
 import os
 import queue
+import random
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
 
 import grpc
@@ -35,8 +37,12 @@ class Listener(Protocol):
 
 
 class Connection:
-    def __init__(self, channel: Channel, hello: pb.Hello, timeout: float | None) -> None:
-        self.channel = channel
+    def __init__(self, channels: Sequence[Channel], hello: pb.Hello, timeout: float | None) -> None:
+        # Games that have the same list spread themselves over it.
+        self._channels = random.sample(channels, len(channels))
+        self.channel = self._channels[0]
+        self._addresses = " or ".join(channel.address for channel in channels)
+        self._obstacle = ""
         self.welcome = pb.Welcome()
         self.connected = False
         self.streams = 0  # how many have broken; tells a sender whether its message can still be answered
@@ -46,7 +52,9 @@ class Connection:
         self._opening = [pb.GameMessage(hello=hello).SerializeToString()]
         self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._backlog_bytes = 0
-        self._changed = threading.Condition()
+        # `with` takes the lock itself: Ctrl-C could strike inside a Condition's own, and leave it held.
+        self._lock = threading.RLock()
+        self._changed = threading.Condition(self._lock)
         self._failure: SidelineError | None = None
         self._closing = threading.Event()
         self._process = os.getpid()
@@ -59,7 +67,7 @@ class Connection:
     def declare(self, declare: pb.Declare) -> None:
         """Send a declaration, now and at the start of every later stream."""
         message = pb.GameMessage(declare=declare)
-        with self._changed:
+        with self._lock:
             self.send(message)
             self._opening.append(message.SerializeToString())
 
@@ -72,7 +80,7 @@ class Connection:
                 f"{self.welcome.max_message_bytes:,}. Raise the server's limits.message_bytes, or send "
                 "fewer agents in a tick."
             )
-        with self._changed:
+        with self._lock:
             with contextlib.suppress(queue.Empty):
                 while self._backlog_bytes > BACKLOG_BYTES:
                     self._backlog_bytes -= len(self._outbox.get_nowait() or b"")
@@ -90,7 +98,7 @@ class Connection:
     def wait(self, done: Callable[[], object]) -> None:
         """Wait until `done()`, which is tried again after each message from the server."""
         away_since, logged = time.monotonic(), False
-        with self._changed:
+        with self._lock:
             while not done():
                 self.check()
                 away = time.monotonic() - away_since
@@ -98,11 +106,10 @@ class Connection:
                     away_since += away
                 elif self._timeout is not None and away > self._timeout:
                     raise ServerUnavailable(
-                        f"No server answered at {self.channel.address} within {self._timeout:g} s. "
-                        "Is `sideline serve` running?"
+                        f"No server answered at {self._addresses} within {self._timeout:g} s. {self._obstacle}"
                     )
                 elif away > PATIENCE_SECONDS and not logged:
-                    log.warning("Waiting for a server at %s.", self.channel.address)
+                    log.warning("Waiting for a server at %s. %s", self._addresses, self._obstacle)
                     logged = True
                 self._changed.wait(IDLE_SECONDS)  # a bounded wait also lets Ctrl-C through on Windows
 
@@ -111,19 +118,27 @@ class Connection:
         if self._closing.is_set() or os.getpid() != self._process:
             return
         self._listener.flush()
-        with self._changed:
+        with self._lock:
             self._closing.set()
             self.send(pb.GameMessage(goodbye=pb.Goodbye()))
             self._outbox.put(None)
         if self.connected:
             self._thread.join(CLOSE_SECONDS)
         self._fail(SidelineError("This client is closed."))
-        self.channel.close()
+        for channel in self._channels:
+            channel.close()
         self._thread.join(CLOSE_SECONDS)
 
     def _run(self) -> None:
+        channels = itertools.cycle(self._channels)
         while not self._closing.is_set() and not self._failure:
+            self.channel = next(channels)
             try:
+                # The channel backs off between its attempts to connect, so asking often costs nothing.
+                if obstacle := self.channel.obstacle():
+                    self._obstacle = obstacle
+                    self._closing.wait(IDLE_SECONDS)
+                    continue
                 self._converse()
             except grpc.RpcError as error:
                 if error.code() not in _TRANSIENT and not self._closing.is_set():
@@ -134,9 +149,9 @@ class Connection:
             self._closing.wait(IDLE_SECONDS)
 
     def _converse(self) -> None:
-        with self._changed:
+        with self._lock:
             requests = self._requests(list(self._opening), self._outbox)
-        call = self.channel.play(requests, wait_for_ready=True)
+        call = self.channel.play(requests)
         try:
             for message in call:
                 if message.HasField("finished"):
@@ -144,7 +159,7 @@ class Connection:
                 if message.HasField("settings"):
                     self.welcome.settings.CopyFrom(message.settings)
                 self._listener.receive(message)
-                with self._changed:
+                with self._lock:
                     if message.HasField("welcome"):
                         self.welcome, self.connected = message.welcome, True
                     self._changed.notify_all()
@@ -161,13 +176,13 @@ class Connection:
                 continue
             if data is None:
                 return
-            with self._changed:
+            with self._lock:
                 self._backlog_bytes -= len(data)
             yield data
 
     def _renew(self) -> None:
         """Give the next stream an outbox of its own, since gRPC may still be reading the old one."""
-        with self._changed:
+        with self._lock:
             if self.connected and not self._closing.is_set() and not self._failure:
                 log.warning("Lost the server at %s. Connecting again.", self.channel.address)
             old, self._outbox = self._outbox, queue.SimpleQueue()
@@ -187,6 +202,6 @@ class Connection:
         return kind(f"The server at {self.channel.address} refused this game. {error.details()}")
 
     def _fail(self, failure: SidelineError) -> None:
-        with self._changed:
+        with self._lock:
             self._failure = self._failure or failure
             self._changed.notify_all()

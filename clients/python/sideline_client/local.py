@@ -34,7 +34,7 @@ class LocalInference:
     def __init__(self, connection: Connection, realtime: bool, seed: int | None) -> None:
         self._connection = connection
         self._paced = not realtime
-        self._fetcher = WeightsFetcher(connection.channel, np.random.default_rng(seed))
+        self._fetcher = WeightsFetcher(np.random.default_rng(seed))
         self._squads: dict[int, _SquadState] = {}
         self._lock = threading.RLock()  # the connection's threads flush the logs and swap the actors
         self._log_bytes = 0
@@ -95,7 +95,9 @@ class LocalInference:
     def receive(self, message: pb.ServerMessage) -> None:
         # Weights are fetched here, before any later message, so that new credit is spent on new weights.
         if message.HasField("assignment"):
-            self._install(message.assignment.squad, self._fetcher.actor(message.assignment))
+            self._install(
+                message.assignment.squad, self._fetcher.actor(self._connection.channel, message.assignment)
+            )
         elif message.HasField("credit"):
             state = self._squads[message.credit.squad]
             state.credit_until = max(state.credit_until, message.credit.until)

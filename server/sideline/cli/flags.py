@@ -9,12 +9,13 @@ from typer import Argument, Option
 
 from sideline.config.documents import Document
 from sideline.config.loading import load_config
-from sideline.config.schema import Config
+from sideline.config.schema import Config, Security
 from sideline.presets import PRESETS, find_preset
 from sideline_client.commands import Flags
 from sideline_client.errors import SidelineError
 
 _server = partial(Option, rich_help_panel="Server", show_default=False)
+_security = partial(Option, rich_help_panel="Security", show_default=False)
 _policy = partial(Option, rich_help_panel="Every policy", show_default=False)
 
 ConfigFile = Annotated[Path | None, Argument(help="A YAML config.", show_default=False)]
@@ -48,6 +49,17 @@ class ServerFlags:
     http_port: Annotated[int | None, _server(help="Also give actions over HTTP, on this port.")] = None
     seed: Annotated[int | None, _server(help="Seeds the weights, the exploration and the games.")] = None
     num_cpus: Annotated[int | None, _server(help="Math threads for the learner. Default: 1.")] = None
+    num_workers: Annotated[int | None, _server(help="Gateways, on consecutive ports. Default: 1.")] = None
+    token_file: Annotated[Path | None, _security(help="Holds the token. Default: $SIDELINE_TOKEN.")] = None
+    play_token_file: Annotated[
+        Path | None, _security(help="A token that may only play. Default: $SIDELINE_PLAY_TOKEN.")
+    ] = None
+    tls_cert: Annotated[Path | None, _security(help="The server's certificate, for gRPC and HTTP.")] = None
+    tls_key: Annotated[Path | None, _security(help="That certificate's key.")] = None
+    tls_client_ca: Annotated[Path | None, _security(help="Admit only clients that this has signed.")] = None
+    open_to_anyone: Annotated[
+        bool, _security("--open-to-anyone", help="Listen beyond loopback without a token.")
+    ] = False
 
 
 @dataclass(frozen=True)
@@ -72,6 +84,7 @@ def build_config(
         if file:
             raise SidelineError(f"A preset is a config, so give --preset {preset} or {file}, not both.")
         file = find_preset(preset)
+    flags["security"] = {name: flags.pop(name) for name in Security.model_fields if name in flags}
     if flags.pop("no_restore", False):
         flags["restore"] = False
     memory_keys = {"memory": "kind", "prev_action": "prev_action", "prev_reward": "prev_reward"}

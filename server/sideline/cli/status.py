@@ -8,15 +8,20 @@ from typer import Option
 
 from sideline.cli.tables import games_table, policies_table, rows_table
 from sideline_client.channel import DEFAULT_ADDRESS, fetch_status
-from sideline_client.cli import ServerAddress
+from sideline_client.cli import AccessFlags, ServerAddress
+from sideline_client.commands import Flags, flag_groups
 
 
+@flag_groups(access=AccessFlags)
 def status(
+    access: Flags,
     server: ServerAddress = DEFAULT_ADDRESS,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show a server's policies, games and counters."""
-    report = fetch_status(server)
+    report = fetch_status(
+        server.partition(",")[0], AccessFlags(**access).credentials()
+    )  # any gateway knows all
     if as_json:
         print(json.dumps(report, indent=2))
         return
@@ -24,6 +29,8 @@ def status(
     if not console.is_terminal:
         console.width = 160
     console.print(f"Run: {report['run']}")
+    if report["restarts"]:
+        console.print(f"Processes that died and were replaced: {report['restarts']}")
     if report["waiting_for"]:
         console.print(f"Waiting for {report['waiting_for']}.")
     if report["policies"]:

@@ -6,6 +6,7 @@ import logging
 import sys
 import threading
 from collections.abc import Iterator
+from functools import partial
 
 import yaml
 
@@ -24,7 +25,9 @@ from sideline.config.loading import policy_document
 from sideline.config.schema import Config
 from sideline.supervisor.supervisor import Supervisor
 from sideline_client.cli import connector
+from sideline_client.client import Client
 from sideline_client.commands import Flags, flag_groups
+from sideline_client.credentials import Credentials, read_token
 from sideline_client.errors import RunFinished, SidelineError
 from sideline_client.games import Games, open_games
 from sideline_client.games.options import GameOptions
@@ -62,7 +65,10 @@ def train(
     as_test: AsTest = False,
 ) -> None:
     """Run the server and its games on this machine."""
-    _run(build_config(config, server, policy, game, sets), dry_run, as_test, with_games=True)
+    settings = build_config(config, server, policy, game, sets)
+    if settings.security.tls_cert:
+        raise SidelineError("With TLS, run `sideline serve`, and give the games their own flags in `play`.")
+    _run(settings, dry_run, as_test, with_games=True)
 
 
 def _run(config: Config, dry_run: bool, as_test: bool, with_games: bool) -> None:
@@ -85,7 +91,8 @@ def _run(config: Config, dry_run: bool, as_test: bool, with_games: bool) -> None
             )
             supervisor.start()
             if supervisor.http_address:
-                log.info("HTTP is on http://%s, and described at /docs.", supervisor.http_address)
+                scheme = "https" if config.security.tls_cert else "http"
+                log.info("HTTP is on %s://%s, and described at /docs.", scheme, supervisor.http_address)
             log.info("Listening on %s. The run folder is %s", supervisor.address, config.run_dir)
             with watching(supervisor), _saving(supervisor):
                 _play(games, supervisor) if games else _wait(supervisor)
@@ -126,11 +133,12 @@ def _play(games: Games, supervisor: Supervisor) -> None:
             _thread.interrupt_main()
 
     threading.Thread(target=call_back_the_games, daemon=True).start()
-    host, _, port = supervisor.address.rpartition(":")
-    address = f"{ {'0.0.0.0': '127.0.0.1', '[::]': '[::1]'}.get(host, host) }:{port}"
+    config = supervisor.config
+    address = supervisor.address.replace("0.0.0.0:", "127.0.0.1:").replace("[::]:", "[::1]:")
+    make = partial(Client, credentials=Credentials(read_token(config.security.token_file)))
     try:
         with contextlib.suppress(RunFinished):
-            games.play(connector(address, supervisor.config.game, supervisor.config.seed))
+            games.play(connector(address, config.game, config.seed, make))
     finally:
         returned.set()
 

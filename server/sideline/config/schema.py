@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from sideline.config.policy import Amount, Count, CountOrZero, Section
 from sideline_client.games.options import GameOptions
@@ -33,8 +33,33 @@ class Engine(Section):
 class Limits(Section):
     message_bytes: Annotated[Count, Field(le=1 << 29)] = 128 << 20
     http_body_bytes: Count = 16 << 20
+    observation_size: Count = 1 << 20
+    action_size: Count = 1 << 16
+    space_parts: Count = 1024
+    agents: Count = 16_384
+    squads: Count = 1024
+    connections: Count = 4096
+    policies: Count = 256
+    ping_seconds: Annotated[Amount, Field(ge=0.1, le=3600)] = 10.0
+    restarts: CountOrZero = 3
+    steady_seconds: Amount = 300.0
     grace_seconds: Amount = 30.0
     orphan_ticks: Annotated[Count, Field(lt=1 << 62)] = 10_000
+
+
+class Security(Section):
+    token_file: Path | None = None
+    play_token_file: Path | None = None
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    tls_client_ca: Path | None = None
+    open_to_anyone: bool = False
+
+    @model_validator(mode="after")
+    def _check(self) -> "Security":
+        if bool(self.tls_cert) != bool(self.tls_key) or (self.tls_client_ca and not self.tls_cert):
+            raise ValueError("TLS needs both tls_cert and tls_key")
+        return self
 
 
 class Config(Section):
@@ -46,6 +71,8 @@ class Config(Section):
     http_port: int | None = Field(None, ge=0, le=65535)
     seed: Annotated[CountOrZero, Field(lt=1 << 31)] | None = None
     num_cpus: Count = 1
+    num_workers: Annotated[Count, Field(le=256)] = 1
+    own_learners: tuple[Annotated[str, Field(min_length=1)], ...] = ()
 
     defaults: PolicyDocument = Field(default_factory=dict)
     policies: dict[str, PolicyDocument] = Field(default_factory=dict)
@@ -55,3 +82,8 @@ class Config(Section):
     parameters: dict[str, float] = Field(default_factory=dict)
     engine: Engine = Engine()
     limits: Limits = Limits()
+    security: Security = Security()
+
+    def learner_of(self, policy: str) -> str:
+        """A learner is known by the policy that it has to itself. The one for all others has no name."""
+        return policy if policy in self.own_learners and not self.frozen else ""

@@ -20,6 +20,7 @@ _ENTRY = np.dtype(
         ("whole", np.bool_),  # its first row was seen
         ("training", np.bool_),  # the policy chose one of its steps, for training
         ("evaluation", np.bool_),
+        ("lively", np.bool_),  # it has had a row for training since the last batch
     ]
 )
 
@@ -42,6 +43,19 @@ class Episodes:
     @property
     def open(self) -> Array:
         return self._open["episode"]
+
+    @property
+    def lively(self) -> int:
+        """A paused game's episodes are open too, but must not make the others' batch wait."""
+        return int(np.count_nonzero(self._open["lively"]))
+
+    def rest(self) -> None:
+        self._open["lively"] = False
+
+    def count(self, squads: list[int]) -> int:
+        """How many open episodes these squads have."""
+        column = self._open["squad"]  # sorted
+        return int((column.searchsorted(squads, "right") - column.searchsorted(squads)).sum())
 
     def place(self, squad: Array, rows: Rows) -> Placed:
         """Take rows in the order that they happened. There must be at least one."""
@@ -98,7 +112,7 @@ def _as_entries(squad: Array, rows: Rows) -> Array:
     entries["status"], entries["rows"], entries["whole"] = rows.status, 1, rows.status == FIRST
     entries["score"] = np.where(rows.status == FIRST, 0, rows.reward + rows.group_reward)
     entries["training"] = (rows.purpose == TRAIN) & (rows.chooser == POLICY) & rows.is_step
-    entries["evaluation"] = rows.purpose != TRAIN
+    entries["evaluation"], entries["lively"] = rows.purpose != TRAIN, rows.purpose == TRAIN
     return entries
 
 

@@ -86,10 +86,23 @@ class Intake:
             watcher.watch(shown, self.episodes.open)
 
     def take(self, version: int) -> Segments | None:
-        return self.queue.take(self.episodes.open, version) if self.queue else None
+        segments = self.queue.take(self.episodes.open, version) if self.queue else None
+        if segments:
+            self.episodes.rest()
+        return segments
+
+    def crowded_games(self, limit: int) -> dict[str, int]:
+        """The games that have more open episodes than this."""
+        if len(self.episodes.open) <= limit:
+            return {}
+        keys = {game_id: [source.key for source in game.values()] for game_id, game in self._games.items()}
+        return {
+            game_id: count for game_id, own in keys.items() if (count := self.episodes.count(own)) > limit
+        }
 
     def close_queue(self) -> None:
-        """The policy trains no more."""
+        """The policy trains no more, and its score stays the one that it finished with."""
+        self.scores.final = True
         if self.queue:
             self.counts.dropped += self.queue.queued
             self.queue = None
@@ -103,7 +116,7 @@ class Intake:
         self.counts.received += steps
         if self.queue:
             self.env_steps += rows.training_steps
-            self.queue.put(rows, placed.episode, placed.age, len(self.episodes.open))
+            self.queue.put(rows, placed.episode, placed.age, self.episodes.lively)
         else:
             self.counts.not_for_training += steps
         if not self.watchers:

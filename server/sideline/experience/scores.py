@@ -12,6 +12,7 @@ class Scores:
 
     def __init__(self, window: int) -> None:
         self.episodes = 0
+        self.final = False
         self.returns: deque[float] = deque(maxlen=window)
         self.lengths: deque[int] = deque(maxlen=window)
         self.evaluation_returns: deque[float] = deque(maxlen=window)
@@ -19,7 +20,7 @@ class Scores:
     def add(self, finished: Array) -> None:
         """Takes `Placed.finished`. An episode played wholly from outside says nothing of the policy."""
         self.episodes += len(finished)
-        training = finished[finished["training"]]
+        training = finished[finished["training"] & (not self.final)]
         self.returns.extend(training["score"].tolist())
         self.lengths.extend((training["rows"] - 1).tolist())
         self.evaluation_returns.extend(finished["score"][finished["evaluation"]].tolist())

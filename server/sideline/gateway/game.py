@@ -7,19 +7,18 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from sideline.config.schema import Config
+from sideline.gateway.admission import check_block_size, check_declare, check_limit, checked_name, shown
 from sideline.gateway.policy import ServedPolicy
 from sideline.gateway.relay import Relay
-from sideline.link import Link
+from sideline.link import UNLIMITED, Link
 from sideline.link_pb2 import Envelope
 from sideline_client.actor import Ask
 from sideline_client.errors import Mismatch, SidelineError
 from sideline_client.memories import Memories
 from sideline_client.protocol import sideline_pb2 as pb
-from sideline_client.protocol.checks import check_one_step_each, check_rows, check_spaces
-from sideline_client.protocol.rows import Rows
-from sideline_client.protocol.spaces import Spaces
+from sideline_client.protocol.checks import check_one_step_each, check_rows
+from sideline_client.protocol.rows import Rows, is_blank
 
-LONGEST_TEXT = 200
 RATE_SECONDS = 2.0
 
 
@@ -38,6 +37,7 @@ class Game:
     def __init__(
         self,
         hello: pb.Hello,
+        contributes: bool,
         send: Callable[[pb.ServerMessage], Awaitable[None]],
         config: Config,
         relay: Relay,
@@ -45,10 +45,14 @@ class Game:
     ) -> None:
         if not hello.game_id or hello.inference_mode not in pb.InferenceMode.values():
             raise SidelineError("A Hello needs a game_id, and an inference_mode that is remote or local.")
-        self.id = _checked(hello.game_id, "game_id")
-        self.name = _shown(hello.name) or self.id[:8]
+        self.id = checked_name(hello.game_id, "game_id")
+        self.name = shown(hello.name) or self.id[:8]
         self._local = hello.inference_mode == pb.INFERENCE_MODE_LOCAL
         self._realtime = hello.realtime
+        # The rows of a game with a play token go no further than this gateway, so nothing holds it back.
+        self.contributes = contributes
+        self._paced = contributes and not hello.realtime
+        self.eviction: SidelineError | None = None
         self._config, self._relay, self._supervisor = config, relay, supervisor
         self._write, self._writing = send, asyncio.Lock()
         self._squads: dict[int, _Squad] = {}
@@ -75,6 +79,8 @@ class Game:
         await self.send(pb.ServerMessage(welcome=pb.Welcome(settings=settings, **limits)))
 
     async def receive(self, message: pb.GameMessage) -> None:
+        if self.eviction:
+            raise self.eviction
         match message.WhichOneof("body"):
             case "tick" if self._local:
                 self._record(message.tick)
@@ -108,23 +114,26 @@ class Game:
             policies=sorted({squad.policy.name for squad in self._squads.values()}),
             steps=self._steps,
             steps_per_second=self._rate,
-            throttled=not self._realtime and (self._held or out_of_credit),
+            throttled=self._paced and (self._held or out_of_credit),
         )
 
     async def _declare(self, declare: pb.Declare) -> None:
-        declare.behavior = _checked(declare.behavior, "behavior") or "default"
+        declare.behavior = checked_name(declare.behavior, "behavior") or "default"
         if known := self._squads.get(declare.squad):
             if known.declare != declare:
                 raise SidelineError(f"Squad {declare.squad} was declared twice, and differently.")
             return
+        check_limit(self._config.limits, "squads", len(self._squads) + 1, "{:,} squads in one game")
         try:
-            check_spaces(Spaces.from_proto(declare.spaces))
+            check_declare(declare, self._config.limits)
         except SidelineError as error:
-            raise SidelineError(f"Behavior {declare.behavior!r}: {error}") from None
+            raise _blame(declare, error) from None
         answer = await asyncio.wrap_future(self._supervisor.ask(Envelope(which_policy=declare)))
         if answer.refusal:
             raise Mismatch(answer.refusal)
-        policy = await self._relay.enroll(answer.text, declare)
+        policy = await self._relay.enroll(answer.text, declare, existing_only=not self.contributes)
+        if self.contributes:
+            self._supervisor.send(Envelope(played=policy.name))
         squad = self._squads[declare.squad] = _Squad(
             declare, policy, Memories(self._config.limits.orphan_ticks)
         )
@@ -141,7 +150,7 @@ class Game:
         if len({block.squad for block, *_ in asked}) < len(asked):
             raise SidelineError("A remote game's Tick has two blocks for one squad.")
         for _, squad, _, cost in asked:
-            while cost and squad.policy.room <= 0 and not self._realtime:
+            while cost and squad.policy.room <= 0 and self._paced:
                 self._held = True
                 self._news.clear()
                 await self._news.wait()
@@ -152,42 +161,46 @@ class Game:
         for (block, squad, _, cost), future in zip(asked, futures, strict=True):
             logged, actions = await future
             message.actions.blocks.append(actions.tobytes())
-            self._relay.add(self.id, block, squad.policy, logged, cost)
-            self._steps += len(actions)
+            self._pass_on(block, squad, logged, cost)
+            check_limit(self._config.limits, "agents", len(squad.memories), "{:,} open episodes")
         await self.send(message)
 
     def _record(self, tick: pb.Tick) -> None:
         for block in tick.blocks:
             squad, rows, cost = self._read(block)
             squad.steps_played = block.steps_played
-            self._relay.add(self.id, block, squad.policy, rows, cost)
-            self._steps += int(rows.is_step.sum())
+            self._pass_on(block, squad, rows, cost)
         self._relay.flush()  # the game has gathered them already
         self._news.set()
+
+    def _pass_on(self, block: pb.Block, squad: _Squad, rows: Rows, cost: int) -> None:
+        self._steps += cost if is_blank(rows.purpose) else int(rows.is_step.sum())
+        if self.contributes:
+            self._relay.add(self.id, block, squad.policy, rows, cost)
 
     def _read(self, block: pb.Block) -> tuple[_Squad, Rows, int]:
         """The block's squad, its checked rows, and what they cost in credit."""
         if (squad := self._squads.get(block.squad)) is None:
             raise SidelineError(f"Got a block for squad {block.squad}, which was not declared.")
+        codec = squad.policy.codec
         try:
-            if not 0 < block.sequence < 2**62 or block.steps_played >= 2**62:
-                raise SidelineError(f"Got the sequence number {block.sequence}, but blocks count from 1.")
-            rows = squad.policy.codec.decode(block)
-            check_rows(rows, squad.policy.codec.spaces, logged=self._local)
+            check_block_size(block, codec, self._config.limits, one_tick=not self._local)
+            rows = codec.decode(block)
+            check_rows(rows, codec.spaces, logged=self._local)
             if not self._local:
                 check_one_step_each(rows)
         except SidelineError as error:
-            raise SidelineError(f"Behavior {squad.declare.behavior!r}: {error}") from None
+            raise _blame(squad.declare, error) from None
         if not self._steps and self._stage == "connected":
             self._stage = "playing"
         return squad, rows, rows.training_steps
 
     def _report(self, report: pb.Report) -> None:
-        self._stage = _shown(report.stage) or self._stage
+        self._stage = shown(report.stage) or self._stage
         stats = [stat for stat in report.stats if math.isfinite(stat.value)]
         for stat in stats:
-            stat.name = _shown(stat.name)
-        if stats and not self._supervisor.is_full:
+            stat.name = shown(stat.name)
+        if stats and self.contributes and not self._supervisor.is_full:
             self._supervisor.send(Envelope(report=pb.Report(stats=stats)))
 
     async def _announce(self) -> None:
@@ -200,7 +213,9 @@ class Game:
                 if squad.version != policy.publication.version:
                     await self._assign(squad)
                 until = squad.steps_played + -(-policy.room // len(policy.watchers))
-                if policy.room > 0 and until > squad.credit_until:
+                if not self._paced or policy.allowed == UNLIMITED:
+                    until = UNLIMITED
+                if until > max(squad.credit_until, squad.steps_played):
                     squad.credit_until = until
                     await self.send(
                         pb.ServerMessage(credit=pb.Credit(squad=squad.declare.squad, until=until))
@@ -212,12 +227,5 @@ class Game:
         await self.send(pb.ServerMessage(assignment=assignment))
 
 
-def _checked(name: str, field: str) -> str:
-    if len(name) > LONGEST_TEXT or not name.isprintable():
-        raise SidelineError(f"The {field} {name!r:.80} must be at most {LONGEST_TEXT} printable characters.")
-    return name
-
-
-def _shown(text: str) -> str:
-    """Text from a game, made harmless to a terminal."""
-    return "".join(character if character.isprintable() else " " for character in text[:LONGEST_TEXT])
+def _blame(declare: pb.Declare, error: SidelineError) -> SidelineError:
+    return type(error)(f"Behavior {declare.behavior!r}: {error}")

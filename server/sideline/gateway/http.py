@@ -3,7 +3,8 @@
 import asyncio
 import contextlib
 import socket
-from collections.abc import AsyncIterator
+import ssl
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Annotated, Any
 
 import uvicorn
@@ -13,14 +14,18 @@ from pydantic_core import to_json
 from starlette.requests import ClientDisconnect
 
 from sideline.config.schema import Config
+from sideline.gateway.access import Access, Forbidden, Unauthenticated
 from sideline.gateway.acting import Batch, BatchAnswer, Single, SingleAnswer
 from sideline.gateway.policy import ServedPolicy
+from sideline.gateway.prometheus import CONTENT_TYPE, exposition
 from sideline.gateway.relay import Relay
 from sideline_client.errors import SidelineError
+from sideline_client.protocol import sideline_pb2 as pb
 from sideline_client.protocol.spaces import Space
 
 KEEP_ALIVE_SECONDS = 75  # longer than most proxies keep theirs, so that they close first
 FAREWELL_SECONDS = 2
+StatusSource = Callable[[], Awaitable[pb.Status]]
 
 
 def _kind(body: Any) -> str:
@@ -44,13 +49,21 @@ class Refusal(BaseModel):
     detail: str
 
 
-def make_app(config: Config, relay: Relay) -> FastAPI:
+def make_app(config: Config, access: Access, relay: Relay, status: StatusSource) -> FastAPI:
     app = FastAPI(title="Sideline", summary="Actions from a server's policies.", version="1", redoc_url=None)
     schemas = {"oneOf": [Single.model_json_schema(), Batch.model_json_schema()]}
     causes = {404: "No such policy", 413: "The body is too large", 422: "The body does not fit the policy"}
     refusals: dict[int | str, dict[str, Any]] = {
         code: {"model": Refusal, "description": cause} for code, cause in causes.items()
     }
+
+    def admit(request: Request, check: Callable[[str], object] = access.admit) -> None:
+        try:
+            check(request.headers.get("authorization", ""))
+        except Unauthenticated as error:
+            raise HTTPException(401, str(error), {"WWW-Authenticate": "Bearer"}) from None
+        except Forbidden as error:
+            raise HTTPException(403, str(error)) from None
 
     def find(policy_id: str) -> ServedPolicy:
         if policy_id not in relay.policies:
@@ -69,6 +82,7 @@ def make_app(config: Config, relay: Relay) -> FastAPI:
     )
     async def act(id: str, request: Request) -> Response:
         """Choose an action for one agent, or for each of a batch."""
+        admit(request)
         body = await _read(request, config.limits.http_body_bytes)
         policy, version = await find(id).newest()
         try:
@@ -82,14 +96,22 @@ def make_app(config: Config, relay: Relay) -> FastAPI:
         return Response(to_json(answer, fallback=lambda array: array.tolist()), media_type="application/json")
 
     @app.get("/v1/policies")
-    async def policies() -> list[PolicyEntry]:
+    async def policies(request: Request) -> list[PolicyEntry]:
         """Every policy, with its spaces."""
+        admit(request)
         return [await _describe(served) for served in list(relay.policies.values())]
 
     @app.get("/v1/policies/{id:path}", responses={404: refusals[404]})
-    async def policy(id: str) -> PolicyEntry:
+    async def policy(id: str, request: Request) -> PolicyEntry:
         """One policy, with its spaces."""
+        admit(request)
         return await _describe(find(id))
+
+    @app.get("/metrics", response_class=Response)
+    async def metrics(request: Request) -> Response:
+        """The server's status, for Prometheus."""
+        admit(request, access.admit_fully)
+        return Response(exposition(await status()), media_type=CONTENT_TYPE)
 
     @app.get("/health")
     async def health() -> dict[str, str]:
@@ -130,9 +152,16 @@ class _Server(uvicorn.Server):
 
 
 @contextlib.asynccontextmanager
-async def serving_http(config: Config, relay: Relay, listener: socket.socket) -> AsyncIterator[None]:
+async def serving_http(
+    config: Config, access: Access, relay: Relay, status: StatusSource, listener: socket.socket
+) -> AsyncIterator[None]:
     settings = uvicorn.Config(
-        make_app(config, relay),
+        make_app(config, access, relay, status),
+        ssl_certfile=config.security.tls_cert,
+        ssl_keyfile=config.security.tls_key,
+        ssl_ca_certs=str(client_ca) if (client_ca := config.security.tls_client_ca) else None,
+        ssl_cert_reqs=ssl.CERT_REQUIRED if client_ca else ssl.CERT_NONE,
+        limit_concurrency=config.limits.connections + 1,
         lifespan="off",
         ws="none",
         proxy_headers=False,

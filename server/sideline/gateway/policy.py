@@ -25,6 +25,7 @@ class ServedPolicy:
         self.remote_squads = 0
         self.allowed = self.relayed = self.unsent = 0
         self.lost = 0
+        self.declare: pb.Declare | None = None  # of one of its squads, to enroll it with a new learner
         self._random = random
         self._actor: Actor | None = None
         self._policy: tuple[Policy, int] | None = None

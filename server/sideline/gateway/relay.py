@@ -1,15 +1,17 @@
-"""A gateway's link to the learner."""
+"""A gateway's links to the learners."""
 
 import asyncio
-import socket
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from sideline.config.schema import Config
 from sideline.gateway.policy import ServedPolicy
-from sideline.link import Link, LinkClosed
-from sideline.link_pb2 import Departure, Enroll, Envelope
-from sideline_client.errors import Mismatch
+from sideline.link import UNLIMITED, Link, LinkClosed, Transport
+from sideline.link_pb2 import Departure, Enroll, Envelope, Eviction, LearnerAddress
+from sideline_client.errors import LimitError, Mismatch
 from sideline_client.protocol import sideline_pb2 as pb
 from sideline_client.protocol.rows import Rows
 
@@ -26,39 +28,53 @@ class _Parcel:
     cost: int = 0
 
 
+@dataclass
+class _Line:
+    """To one learner, or to whichever has replaced it."""
+
+    link: Link | None = None
+    connected: asyncio.Event = field(default_factory=asyncio.Event)
+    briefed: bool = False
+
+
 class Relay:
-    def __init__(self, secret: bytes, seed: int | None) -> None:
+    def __init__(self, config: Config, transport: Transport) -> None:
         self.policies: dict[str, ServedPolicy] = {}
         self.briefed = asyncio.Event()  # it has heard of every policy that the run started with
-        self._secret = secret
-        self._random = np.random.default_rng(seed)
-        self._link: Link | None = None
-        self._connected = asyncio.Event()
+        self.evict: Callable[[Eviction], None] = lambda _: None
+        self._config, self._transport = config, transport
+        self._random = np.random.default_rng(config.seed)
+        self._lines: dict[str, _Line] = defaultdict(_Line)
         self._parcels: dict[tuple[str, int], _Parcel] = {}
         self._timer: asyncio.TimerHandle | None = None
 
-    def connect(self, address: str) -> None:
-        host, _, port = address.rpartition(":")
-        with socket.create_connection((host, int(port))) as connection:  # its files keep it open
-            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-            connection.sendall(self._secret)
-            self._link = Link(connection.makefile("rb"), connection.makefile("wb"))
-        later = asyncio.get_running_loop().call_soon_threadsafe
-        self._link.listen(
-            lambda envelope: later(self._receive, envelope), lambda: later(self._connected.clear)
+    def connect(self, learner: LearnerAddress) -> None:
+        try:
+            link = self._transport.dial(learner.address)
+        except LinkClosed:
+            return  # the supervisor will name its successor
+        line, later = self._lines[learner.own_policy], asyncio.get_running_loop().call_soon_threadsafe
+        line.link = link
+        link.listen(
+            lambda envelope: later(self._receive, line, link, envelope), lambda: later(self._lose, line, link)
         )
-        self._connected.set()
+        for policy in self._policies_on(line):
+            policy.allowed = policy.relayed = 0
+            if policy.declare:
+                link.ask(Envelope(enroll=Enroll(policy=policy.name, declare=policy.declare)))
+        line.connected.set()
 
-    async def enroll(self, policy: str, declare: pb.Declare) -> ServedPolicy:
+    async def enroll(self, policy: str, declare: pb.Declare, existing_only: bool) -> ServedPolicy:
         """The learner makes the policy if it is new, and checks the squad's spaces against it."""
-        await self._connected.wait()
-        if self._link is None:
+        line = self._line(policy)
+        await line.connected.wait()
+        if line.link is None:
             raise LinkClosed
-        answer = await asyncio.wrap_future(
-            self._link.ask(Envelope(enroll=Enroll(policy=policy, declare=declare)))
-        )
+        question = Envelope(enroll=Enroll(policy=policy, declare=declare, existing_only=existing_only))
+        answer = await asyncio.wrap_future(line.link.ask(question))
         if answer.refusal:
-            raise Mismatch(answer.refusal)
+            raise (LimitError if answer.over_limit else Mismatch)(answer.refusal)
+        self.policies[policy].declare = declare
         return self.policies[policy]
 
     def add(self, game_id: str, block: pb.Block, policy: ServedPolicy, rows: Rows, cost: int) -> None:
@@ -81,8 +97,8 @@ class Relay:
 
     def depart(self, game_id: str, for_good: bool) -> None:
         self.flush()
-        if self._link:
-            self._link.send(Envelope(departure=Departure(game_id=game_id, for_good=for_good)))
+        for link in self._links():
+            link.send(Envelope(departure=Departure(game_id=game_id, for_good=for_good)))
 
     def flush(self) -> None:
         if self._timer:
@@ -93,13 +109,22 @@ class Relay:
 
     def close(self) -> None:
         self.flush()
-        if self._link:
-            self._link.close()
+        for link in self._links():
+            link.close()
+
+    def _line(self, policy: str) -> _Line:
+        return self._lines[self._config.learner_of(policy)]
+
+    def _links(self) -> list[Link]:
+        return [line.link for line in self._lines.values() if line.link]
+
+    def _policies_on(self, line: _Line) -> list[ServedPolicy]:
+        return [policy for policy in self.policies.values() if self._line(policy.name) is line]
 
     def _send(self, key: tuple[str, int], parcel: _Parcel) -> None:
         policy, rows = parcel.policy, Rows.concat(parcel.parts)
         policy.unsent -= parcel.cost
-        if self._link is None or self._link.is_full:
+        if (link := self._line(policy.name).link) is None or link.is_full:
             policy.lost += int(np.count_nonzero(rows.is_step))
             return
         policy.relayed += parcel.cost
@@ -112,14 +137,28 @@ class Relay:
         )
         experience.steps_relayed, experience.steps_lost, policy.lost = policy.relayed, policy.lost, 0
         policy.codec.encode(rows, experience.block)
-        self._link.send(envelope)
+        link.send(envelope)
 
-    def _receive(self, envelope: Envelope) -> None:
-        if envelope.HasField("allowance"):
-            self.policies[envelope.allowance.policy].allow(envelope.allowance.until)
-        elif envelope.HasField("briefed"):
-            self.briefed.set()
-        elif (publication := envelope.publication).policy in self.policies:
-            self.policies[publication.policy].publish(publication)
-        else:
-            self.policies[publication.policy] = ServedPolicy(publication, self._random)
+    def _receive(self, line: _Line, link: Link, envelope: Envelope) -> None:
+        match envelope.WhichOneof("body") if link is line.link else None:
+            case "allowance":
+                self.policies[envelope.allowance.policy].allow(envelope.allowance.until)
+            case "publication" if envelope.publication.policy in self.policies:
+                self.policies[envelope.publication.policy].publish(envelope.publication)
+            case "publication":
+                self.policies[envelope.publication.policy] = ServedPolicy(envelope.publication, self._random)
+            case "eviction":
+                self.evict(envelope.eviction)
+            case "briefed":
+                line.briefed = True
+                if all(self._line(policy).briefed for policy in ("", *self._config.own_learners)):
+                    self.briefed.set()
+
+    def _lose(self, line: _Line, link: Link) -> None:
+        """Until another learner comes, paced games wait rather than play for nothing."""
+        if link is line.link:
+            line.link = None
+            line.connected.clear()
+            for policy in self._policies_on(line):
+                if policy.allowed < UNLIMITED:
+                    policy.allowed = policy.relayed

@@ -14,6 +14,7 @@ from sideline.config.policy import PolicySettings
 from sideline.config.schema import Config
 from sideline.learner.gateways import Gateways
 from sideline.learner.policy import Policy, check_fit, frozen_policy
+from sideline.link import Transport
 from sideline_client.checkpoints import (
     Checkpoint,
     DamagedCheckpoint,
@@ -31,7 +32,7 @@ BEATS_BETWEEN_LOOKS = 5
 
 
 class FrozenRun:
-    def __init__(self, config: Config, secret: bytes, report: Callable[[pb.Status], None]) -> None:
+    def __init__(self, config: Config, transport: Transport, report: Callable[[pb.Status], None]) -> None:
         if not config.restore:
             raise SidelineError("--frozen serves what the run has, so it cannot go with --no-restore.")
         self._config, self._report = config, report
@@ -46,7 +47,7 @@ class FrozenRun:
         if not self.policies:
             raise faults[0] if faults else _nothing_to_serve(config.run_dir)
         self._warn(faults)
-        self._gateways = Gateways(self, secret, config.limits.grace_seconds, wake=lambda: None)
+        self._gateways = Gateways(self, transport, config.limits, wake=lambda: None)
         self.address = self._gateways.address
         self._closing = threading.Event()
         self._beat()

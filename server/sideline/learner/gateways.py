@@ -1,21 +1,17 @@
 """The learner's links to its gateways: rows come in, and weights and allowances go out."""
 
-import contextlib
-import hmac
-import socket
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Protocol
 
+from sideline.config.schema import Limits
 from sideline.learner.policy import Policy
-from sideline.link import Link
-from sideline.link_pb2 import Allowance, Answer, Envelope, Experience
-from sideline_client.errors import SidelineError
+from sideline.link import UNLIMITED, Link, Transport
+from sideline.link_pb2 import Allowance, Answer, Envelope, Eviction, Experience
+from sideline_client.errors import LimitError, Mismatch, SidelineError
 from sideline_client.protocol import sideline_pb2 as pb
-
-UNLIMITED = 1 << 62
 
 
 class Policies(Protocol):
@@ -41,16 +37,13 @@ class _Gateway:
 
 class Gateways:
     def __init__(
-        self, roster: Policies, secret: bytes, grace_seconds: float, wake: Callable[[], None]
+        self, roster: Policies, transport: Transport, limits: Limits, wake: Callable[[], None]
     ) -> None:
         """`wake` is called when a policy may have a batch."""
-        self._roster, self._secret, self._grace_seconds, self._wake = roster, secret, grace_seconds, wake
+        self._roster, self._limits, self._wake = roster, limits, wake
         self._gateways: set[_Gateway] = set()
         self._changed = threading.Condition()
-        self._closed = False
-        self._listener = socket.create_server(("127.0.0.1", 0))
-        self.address = "{}:{}".format(*self._listener.getsockname())
-        threading.Thread(target=self._accept, name="gateways", daemon=True).start()
+        self.address, self.close = transport.listen(self._greet)
 
     def publish(self, policy: Policy) -> None:
         """To every gateway, since a caller over HTTP may ask any of them for any policy."""
@@ -63,6 +56,11 @@ class Gateways:
         with policy.lock:
             policy.intake.digest()
             queue, gateways = policy.intake.queue, self._serving(policy)
+            for game_id, count in policy.intake.crowded_games(self._limits.agents).items():
+                policy.intake.depart(game_id, 0)
+                reason = f"{count:,} open episodes are over limits.agents, which is {self._limits.agents:,}."
+                for gateway in gateways:
+                    gateway.link.send(Envelope(eviction=Eviction(game_id=game_id, reason=reason)))
             for gateway in gateways:
                 account = gateway.accounts[policy.name]
                 allowed = account.relayed + -(-queue.room // len(gateways)) if queue else UNLIMITED
@@ -77,41 +75,12 @@ class Gateways:
         with self._changed:
             self._changed.wait_for(lambda: not self._gateways, timeout)
 
-    def close(self) -> None:
-        """Take no more gateways."""
-        self._closed = True
-        with contextlib.suppress(OSError):
-            self._listener.shutdown(socket.SHUT_RDWR)  # on Linux, closing alone does not end an accept
-        self._listener.close()
-
     def _serving(self, policy: Policy) -> list[_Gateway]:
         with self._changed:
             return [gateway for gateway in self._gateways if policy.name in gateway.accounts]
 
-    def _accept(self) -> None:
-        while True:
-            try:
-                connection, _ = self._listener.accept()
-            except OSError:
-                if self._closed:
-                    return
-                raise
-            threading.Thread(target=self._greet, args=(connection,), daemon=True).start()
-
-    def _greet(self, connection: socket.socket) -> None:
-        with connection:  # its files keep it open
-            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-            connection.settimeout(10)
-            reader = connection.makefile("rb")
-            try:
-                known = hmac.compare_digest(reader.read(len(self._secret)), self._secret)
-            except OSError:
-                known = False
-            if not known:
-                reader.close()
-                return
-            connection.settimeout(None)
-            gateway = _Gateway(Link(reader, connection.makefile("wb")))
+    def _greet(self, link: Link) -> None:
+        gateway = _Gateway(link)
         with self._changed:
             self._gateways.add(gateway)
         for policy in self._roster.policies.values():
@@ -129,14 +98,20 @@ class Gateways:
             case "departure":
                 gateway.games.discard(envelope.departure.game_id)
                 self._depart(
-                    envelope.departure.game_id, 0 if envelope.departure.for_good else self._grace_seconds
+                    envelope.departure.game_id,
+                    0 if envelope.departure.for_good else self._limits.grace_seconds,
                 )
 
     def _enroll(self, gateway: _Gateway, question: Envelope) -> None:
+        request = question.enroll
         try:
-            policy = self._roster.enroll(question.enroll.policy, question.enroll.declare)
+            if request.existing_only and request.policy not in self._roster.policies:
+                raise Mismatch(f"There is no policy {request.policy!r}, and a play token cannot start one.")
+            policy = self._roster.enroll(request.policy, request.declare)
         except SidelineError as error:
-            gateway.link.answer(question, Answer(refusal=str(error)))
+            gateway.link.answer(
+                question, Answer(refusal=str(error), over_limit=isinstance(error, LimitError))
+            )
             return
         with policy.lock:
             if policy.name not in gateway.accounts:
@@ -146,6 +121,8 @@ class Gateways:
         gateway.link.answer(question, Answer())
 
     def _take_in(self, gateway: _Gateway, experience: Experience) -> None:
+        if experience.policy not in gateway.accounts:  # a new learner has refused it
+            return
         policy, block = self._roster.policies[experience.policy], experience.block
         rows = policy.codec.decode(block)
         gateway.games.add(experience.game_id)
@@ -165,7 +142,7 @@ class Gateways:
 
     def _forget(self, gateway: _Gateway) -> None:
         for game_id in gateway.games:
-            self._depart(game_id, self._grace_seconds)
+            self._depart(game_id, self._limits.grace_seconds)
         with self._changed:
             self._gateways.discard(gateway)
             self._changed.notify_all()

@@ -11,7 +11,8 @@ from sideline.child import Start
 from sideline.learner.gateways import Gateways
 from sideline.learner.roster import Roster
 from sideline.learner.trainee import Trainee
-from sideline.link_pb2 import Answer, Envelope
+from sideline.link_pb2 import Answer, Envelope, Ready
+from sideline_client.errors import SidelineError
 from sideline_client.protocol import sideline_pb2 as pb
 
 log = logging.getLogger("sideline")
@@ -31,13 +32,11 @@ class Learner:
         self._supervisor, self._orders = start.supervisor, start.orders
         self._work, self._stopping = threading.Event(), threading.Event()
         self._reporting = threading.Lock()
-        self._roster = Roster(start.config)
-        self._gateways = Gateways(
-            self._roster, start.secret, start.config.limits.grace_seconds, self._work.set
-        )
+        self._roster = Roster(start.config, start.own_policy)
+        self._gateways = Gateways(self._roster, start.transport, start.config.limits, self._work.set)
 
     def run(self) -> None:
-        self._supervisor.send(Envelope(ready=self._gateways.address))
+        self._supervisor.send(Envelope(ready=Ready(address=self._gateways.address)))
         if not (order := self._orders.get()).HasField("resume"):
             return
         self._roster.resume()
@@ -48,15 +47,24 @@ class Learner:
             self._work.clear()
             for trainee in self._roster.trainees:
                 self._iterate(trainee)
+        self._wind_up()
+
+    def _wind_up(self) -> None:
         self._gateways.wait_until_gone(timeout=2)
         for policy in self._roster.policies.values():
             self._gateways.digest(policy)
             for watcher in policy.intake.watchers:
                 watcher.close()
+        unsaved = []
         for trainee in self._roster.trainees:
-            log.info("Policy %r is saved in %s", trainee.name, trainee.save())
-            trainee.engine_model.tell()
+            try:
+                log.info("Policy %r is saved in %s", trainee.name, trainee.save())
+                trainee.engine_model.tell()
+            except OSError as error:
+                unsaved.append(f"Policy {trainee.name!r} could not be saved: {error}.")
         self._report()
+        if unsaved:
+            raise SidelineError(" ".join([*unsaved, "Earlier checkpoints are untouched."]))
 
     def _iterate(self, trainee: Trainee) -> None:
         with trainee.lock:

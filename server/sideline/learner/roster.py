@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from pathlib import Path
 
 from sideline.algorithms.assembly import examples_of
 from sideline.config.mapping import map_to_policy
@@ -13,8 +14,14 @@ from sideline.learner.saving import newest_whole
 from sideline.learner.settings import all_settings, policy_settings
 from sideline.learner.teaching import check_demonstrations, supply
 from sideline.learner.trainee import Trainee
-from sideline_client.checkpoints import Checkpoint, find_checkpoint, find_checkpoints, policy_folders
-from sideline_client.errors import Mismatch
+from sideline_client.checkpoints import (
+    Checkpoint,
+    file_name,
+    find_checkpoint,
+    find_checkpoints,
+    policy_folders,
+)
+from sideline_client.errors import LimitError, Mismatch
 from sideline_client.protocol import sideline_pb2 as pb
 from sideline_client.protocol.spaces import Spaces
 
@@ -22,8 +29,8 @@ log = logging.getLogger("sideline")
 
 
 class Roster:
-    def __init__(self, config: Config) -> None:
-        self._config = config
+    def __init__(self, config: Config, own_policy: str) -> None:
+        self._config, self._own_policy = config, own_policy
         self._named = all_settings(config)  # so that a bad setting shows at the start
         # For the policies that need no game: their behavior and spaces.
         self._offline = {
@@ -40,10 +47,12 @@ class Roster:
 
     def resume(self) -> None:
         for folder in policy_folders(self._config.run_dir):
-            checkpoint = newest_whole(folder)
+            checkpoint = newest_whole(folder) if self._is_ours(folder) else None
             if checkpoint and (checkpoint.policy in self._named or None in self._named):
                 self._add(checkpoint.policy, checkpoint.spaces, checkpoint)
         for name, settings in self._named.items():
+            if self._config.learner_of(name or "") != self._own_policy:
+                continue
             if name and settings.checkpoint and name not in self.policies:
                 self._add(name, find_checkpoint(settings.checkpoint, name, any_sole=True).spaces, None)
             if settings.init_path and not self.policies:  # a wrong path shows before any game has come
@@ -63,11 +72,18 @@ class Roster:
                         f"The policies {name!r} and {twin!r} differ only in case, so on some systems they "
                         "would share a folder. Rename one."
                     )
+                if len(self.policies) >= (limit := self._config.limits.policies):
+                    raise LimitError(f"A policy {name!r} would be over limits.policies, which is {limit}.")
                 self._add(name, spaces, None)
         check_fit(declare, policy := self.policies[name], self._config.run_dir)
         if isinstance(policy, Trainee):
             policy.engine_model.wanted_by(declare.engine)
         return policy
+
+    def _is_ours(self, folder: Path) -> bool:
+        """Told by the folder's name, since another learner may be writing in it."""
+        owners = {file_name(policy): policy for policy in self._config.own_learners}
+        return owners.get(folder.name, "") == self._own_policy
 
     def _add(self, name: str, spaces: Spaces, checkpoint: Checkpoint | None) -> None:
         settings, orphan_ticks = policy_settings(self._config, name), self._config.limits.orphan_ticks

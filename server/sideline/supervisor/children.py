@@ -1,76 +1,126 @@
-"""Starting and stopping the supervisor's child processes."""
+"""A gateway or a learner as its supervisor sees it, and the usual place to run one: a child process."""
 
 import os
+import secrets
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import IO, cast
+from dataclasses import dataclass
+from typing import IO, Literal, Protocol, cast
 
 from sideline.config.schema import Config
-from sideline.link import Link
-from sideline.link_pb2 import Envelope, Launch, Stop
+from sideline.link import Link, Transport
+from sideline.link_pb2 import Envelope, Launch, Ready, Stop
+from sideline.loopback import Loopback
 from sideline_client.errors import SidelineError
 
 _THREAD_POOLS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
-class Child:
+@dataclass
+class Post:
+    """A job that is kept filled."""
+
+    role: Literal["gateway", "learner"]
+    name: str
+    config: Config
+    own_policy: str = ""
+    deaths: int = 0  # in a row
+
+    @property
+    def thread_limits(self) -> dict[str, str]:
+        return dict.fromkeys(_THREAD_POOLS, str(self.config.num_cpus if self.role == "learner" else 1))
+
+
+class Process(Protocol):
+    link: Link
+    pid: int
+
+    def kill(self) -> None: ...
+
+    def wait(self) -> str:
+        """Called once its link has closed. Says how it ended."""
+
+
+class Placement(Protocol):
+    """Where children run."""
+
+    transport: Transport
+
+    def start(self, post: Post) -> Process: ...
+
+
+class ThisMachine:
+    def __init__(self) -> None:
+        self._secret = secrets.token_bytes(32)
+        self.transport: Transport = Loopback(self._secret)
+
+    def start(self, post: Post) -> Process:
+        return _Subprocess(post, self._secret)
+
+
+class _Subprocess:
     """A fresh interpreter rather than multiprocessing's, which would run the user's main module again."""
 
-    def __init__(
-        self,
-        role: str,
-        config: Config,
-        secret: bytes,
-        receive: Callable[["Child", Envelope], None],
-        died: Callable[[SidelineError], None],
-    ) -> None:
-        self.role = role
-        self.ready: Future[str] = Future()  # its address
-        self.failure: SidelineError | None = None
-        self._receive, self._died = receive, died
-        self._ended: Future[None] = Future()
-        self._stopping = False
+    def __init__(self, post: Post, secret: bytes) -> None:
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", f"sideline.{role}"],
+            [sys.executable, "-P", "-m", f"sideline.{post.role}"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | dict.fromkeys(_THREAD_POOLS, str(config.num_cpus if role == "learner" else 1)),
+            env={"GRPC_VERBOSITY": "NONE", **os.environ, **post.thread_limits},
             # Out of the terminal's reach, so that Ctrl-C cannot catch it before it is ready to save.
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
         self.pid = self._process.pid
         self.link = Link(cast(IO[bytes], self._process.stdout), cast(IO[bytes], self._process.stdin))
-        self.link.send(Envelope(launch=Launch(config=config.model_dump_json(), secret=secret)))
-        self.link.listen(self._hear, self._end)
+        launch = Launch(config=post.config.model_dump_json(), secret=secret, own_policy=post.own_policy)
+        self.link.send(Envelope(launch=launch))
+
+    def kill(self) -> None:
+        self._process.kill()
+
+    def wait(self) -> str:
+        return f"exit code {self._process.wait()}"
+
+
+class Child:
+    def __init__(self, post: Post, process: Process) -> None:
+        self.post, self.process, self.link = post, process, process.link
+        self.began = time.monotonic()
+        self.ready: Future[Ready] = Future()
+        self.failure: SidelineError | None = None
+        self.ended: Future[None] = Future()
+        self._stopping = False
+
+    def listen(self, receive: Callable[["Child", Envelope], None], died: Callable[["Child"], None]) -> None:
+        def hear(envelope: Envelope) -> None:
+            if envelope.HasField("ready"):
+                self.ready.set_result(envelope.ready)
+            elif envelope.HasField("failure"):
+                self.failure = SidelineError(envelope.failure)
+            else:
+                receive(self, envelope)
+
+        def end() -> None:
+            how, unbidden = self.process.wait(), not self._stopping
+            if unbidden:
+                self.failure = self.failure or SidelineError(f"The {self.post.name} ended with {how}.")
+            self.ended.set_result(None)
+            if unbidden:
+                died(self)
+
+        self.link.listen(hear, end)
 
     def stop(self, finished: str = "") -> None:
-        """Ask it to stop, and wait until it has. One that is still starting has nothing to save."""
-        self._stopping = True
-        if self.ready.done():
-            self.link.send(Envelope(stop=Stop(finished=finished)))
-            self._ended.result()
-        else:
+        """Ask it to stop. One that is still starting has nothing to save."""
+        if not self.ready.done():
             self.kill()
+        self._stopping = True
+        self.link.send(Envelope(stop=Stop(finished=finished)))
 
     def kill(self) -> None:
         self._stopping = True
-        self._process.kill()
-        self._ended.result()
-
-    def _hear(self, envelope: Envelope) -> None:
-        if envelope.HasField("ready"):
-            self.ready.set_result(envelope.ready)
-        elif envelope.HasField("failure"):
-            self.failure = SidelineError(envelope.failure)
-        else:
-            self._receive(self, envelope)
-
-    def _end(self) -> None:
-        code = self._process.wait()
-        if not self._stopping:
-            self.failure = self.failure or SidelineError(f"The {self.role} died, with exit code {code}.")
-            self._died(self.failure)
-        self._ended.set_result(None)
+        self.process.kill()

@@ -2,20 +2,17 @@
 
 import json
 import logging
-import secrets
 import threading
 from collections.abc import Callable
-from concurrent import futures
 from contextlib import ExitStack
-from typing import TypeVar
 
 from sideline.config.mapping import map_to_policy
 from sideline.config.recorded import record
 from sideline.config.schema import Config
 from sideline.learner.frozen import FrozenRun
-from sideline.link import LinkClosed
-from sideline.link_pb2 import Answer, Envelope, Resume
-from sideline.supervisor.children import Child
+from sideline.link_pb2 import Answer, Envelope
+from sideline.supervisor.children import Child, ThisMachine
+from sideline.supervisor.crew import Crew
 from sideline.supervisor.metrics import Metrics
 from sideline.supervisor.run_folder import claim
 from sideline_client.errors import RunFinished, SidelineError
@@ -24,7 +21,6 @@ from sideline_client.protocol import sideline_pb2 as pb
 log = logging.getLogger("sideline")
 
 Mapping = Callable[[str, int], str]
-Result = TypeVar("Result")
 
 
 class Supervisor:
@@ -33,8 +29,8 @@ class Supervisor:
         self.address = self.http_address = ""
         self.finished = ""  # why, once every policy that trains has met a stop condition
         self._mapping = mapping or (lambda behavior, team: map_to_policy(config, behavior, team))
-        self.children: list[Child] = []  # in the order that they stop
-        self._secret = secrets.token_bytes(32)
+        self._placement = ThisMachine()
+        self.crew: Crew | None = None
         self._parts: dict[str, pb.Status] = {}  # what each child last said
         self._played: set[str] = set()
         self._metrics = Metrics(config.run_dir)
@@ -42,27 +38,27 @@ class Supervisor:
         self._failure: SidelineError | None = None
         self._stop_asked, self._stopped = threading.Event(), threading.Event()
 
-    def launch(self) -> None:
-        """Start the processes, which then take a few seconds to import their libraries."""
-        roles = ["gateway"] if self.config.frozen else ["gateway", "learner"]
-        self.children = [Child(role, self.config, self._secret, self._receive, self._fail) for role in roles]
+    def launch(self) -> Crew:
+        """Start the processes. Calling this before `start` lets the caller work while they load."""
+        self.crew = self.crew or Crew(self.config, self._placement, self._receive, self._fail)
+        return self.crew
 
     def start(self) -> None:
         """Return once games can play. A start that fails leaves no process, and no run folder."""
         try:
-            if not self.children:
-                self.launch()
-            gateway = self.children[0]
-            self.address = self._await(gateway.ready)
-            learner_address = self._freeze() if self.config.frozen else self._resume(self.children[1])
+            crew = self.launch()
+            gateways = crew.await_ready()
+            self.address = ",".join(gateway.address for gateway in gateways)
+            self.http_address = gateways[0].http_address
+            self._freeze(crew) if self.config.frozen else self._resume(crew)
+            crew.enter_service()
         except BaseException:
             self.kill()
             raise
-        gateway.link.send(Envelope(learner_address=learner_address))
-        threading.Thread(target=self._see_out, name="supervisor", daemon=True).start()
+        threading.Thread(target=self._see_out, args=(crew,), name="supervisor", daemon=True).start()
 
     def status(self) -> pb.Status:
-        status = pb.Status(run=str(self.config.run_dir))
+        status = pb.Status(run=str(self.config.run_dir), restarts=self.crew.restarts if self.crew else 0)
         for part in list(self._parts.values()):
             status.MergeFrom(part)
         status.games.sort(key=lambda game: (game.name, game.game_id))
@@ -81,17 +77,15 @@ class Supervisor:
 
     def kill(self) -> None:
         """Stop at once, without saving."""
-        for child in self.children:
-            child.kill()
+        if self.crew:
+            self.crew.kill()
         self._resources.close()
         self._stopped.set()
 
-    def _resume(self, learner: Child) -> str:
-        """Hand the run folder to the learner. Returns where gateways find it."""
-        address = self._await(learner.ready)
+    def _resume(self, crew: Crew) -> None:
         self._resources.callback(claim(self.config.run_dir, self.config.restore).release)
-        resumed = self._await(learner.link.ask(Envelope(resume=Resume()))).status
-        self._parts.setdefault("learner", resumed)
+        self._parts.update(crew.resume())
+        resumed = self.status()
         if reason := self._reason_to_finish(resumed, {policy.policy for policy in resumed.policies}):
             self.finished = reason
             raise RunFinished(
@@ -99,30 +93,20 @@ class Supervisor:
                 "To extend it, raise that setting. To start again, add --no-restore."
             )
         record(self.config)
-        return address
 
-    def _freeze(self) -> str:
-        """Serve the run's checkpoints in a learner's place. Returns where gateways find them."""
-        run = FrozenRun(self.config, self._secret, lambda status: self._parts.update(learner=status))
+    def _freeze(self, crew: Crew) -> None:
+        """Serve the run's checkpoints in a learner's place."""
+        run = FrozenRun(
+            self.config, self._placement.transport, lambda status: self._parts.update(frozen=status)
+        )
         self._resources.callback(run.close)
-        return run.address
+        crew.introduce("", run.address)
 
-    def _await(self, future: futures.Future[Result]) -> Result:
-        while not self._failure:
-            try:
-                return future.result(timeout=0.05)
-            except TimeoutError:
-                pass
-            except LinkClosed:
-                self._stop_asked.wait()  # for the cause
-        raise self._failure
-
-    def _see_out(self) -> None:
+    def _see_out(self, crew: Crew) -> None:
         self._stop_asked.wait()
         try:
-            for child in self.children:
-                child.stop(self.finished and f"The run has finished. {self.finished}")
-                self._failure = self._failure or child.failure
+            failure = crew.stop(self.finished and f"The run has finished. {self.finished}")
+            self._failure = self._failure or failure
             self._metrics.close()
         finally:
             self._resources.close()
@@ -135,12 +119,11 @@ class Supervisor:
     def _receive(self, child: Child, envelope: Envelope) -> None:
         match envelope.WhichOneof("body"):
             case "status":
-                self._parts[child.role] = envelope.status
-                if reason := self._reason_to_finish(envelope.status, self._played):
-                    self.finished = self.finished or reason
-                    self.stop()
-            case "http_address":
-                self.http_address = envelope.http_address
+                self._parts[child.post.name] = envelope.status
+                if any(policy.finished_because for policy in envelope.status.policies):
+                    self._finish_if_done()
+            case "played":
+                self._played.add(envelope.played)
             case "metrics":
                 self._metrics.write(line := json.loads(envelope.metrics))
                 self._played.add(line["policy"])  # it may learn from recordings alone
@@ -153,6 +136,11 @@ class Supervisor:
             case "whole_status":
                 child.link.answer(envelope, Answer(status=self.status()))
 
+    def _finish_if_done(self) -> None:
+        if reason := self._reason_to_finish(self.status(), self._played):
+            self.finished = self.finished or reason
+            self.stop()
+
     def _which_policy(self, declare: pb.Declare) -> Answer:
         try:
             policy = self._mapping(declare.behavior, declare.team)
@@ -162,7 +150,6 @@ class Supervisor:
             return Answer(refusal=f"The mapping function raised {error!r} for behavior {declare.behavior!r}.")
         if not isinstance(policy, str) or not policy:
             return Answer(refusal=f"The mapping function gave {policy!r} for behavior {declare.behavior!r}.")
-        self._played.add(policy)
         return Answer(text=policy)
 
     @staticmethod

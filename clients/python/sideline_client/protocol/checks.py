@@ -67,22 +67,10 @@ def check_rows(rows: Rows, spaces: Spaces, logged: bool = False) -> None:
 
     In `logged` rows, as a local game sends them, every step has an action. In others, only outside steps do.
     """
-<<<<<<< /work/main/clients/python/sideline_client/protocol/checks.py
     check_observations(rows, spaces)
-    for name in ("reward", "group_reward"):
-        if not is_blank(column := getattr(rows, name)) and not _all(fine := np.abs(column) <= MAX_REWARD):
-            _refuse(rows, name, column, fine, f"a finite number within {MAX_REWARD:g}")
-=======
-    for index, (leaf, column) in enumerate(zip(spaces.observation.leaves, rows.observations, strict=True)):
-        if leaf.kind != "box":
-            flat = column.reshape(rows.size, leaf.width)
-            _check_choices(rows, observation_label(index, leaf), flat, *leaf.choices, excused=False)
-        elif leaf.dtype == "float32" and not _is_small(column):
-            _check_reals(rows, observation_label(index, leaf), column)
     for name in ("reward", "group_reward", "action", "logp", "state"):
         if not is_blank(column := getattr(rows, name)) and not _is_small(column):
             _check_reals(rows, name, column)
->>>>>>> clients/python/sideline_client/protocol/checks.py
     for name, highest in _HIGHEST.items():
         if not is_blank(column := getattr(rows, name)) and not _all(fine := column <= highest):
             _refuse(rows, name, column, fine, f"0 to {highest}")
@@ -97,15 +85,15 @@ def check_rows(rows: Rows, spaces: Spaces, logged: bool = False) -> None:
 _HIGHEST = {"status": TRUNCATED_UNSEEN, "purpose": EXPLORE, "chooser": OUTSIDE, "mask": 1, "has_state": 1}
 
 
-<<<<<<< /work/main/clients/python/sideline_client/protocol/checks.py
 def check_observations(rows: Rows, spaces: Spaces) -> None:
     for index, (leaf, column) in enumerate(zip(spaces.observation.leaves, rows.observations, strict=True)):
         if leaf.kind != "box":
             flat = column.reshape(rows.size, leaf.width)
             _check_choices(rows, observation_label(index, leaf), flat, *leaf.choices, excused=False)
-        elif leaf.dtype == "float32" and not _all(finite := np.isfinite(column)):
-            _refuse(rows, observation_label(index, leaf), column, finite, "finite numbers")
-=======
+        elif leaf.dtype == "float32" and not _is_small(column):
+            _check_reals(rows, observation_label(index, leaf), column)
+
+
 def _is_small(column: Array) -> bool:
     """One fast pass that clears nearly every column. A NaN fails it."""
     return float(np.vdot(column, column)) <= LARGEST**2
@@ -114,7 +102,6 @@ def _is_small(column: Array) -> bool:
 def _check_reals(rows: Rows, label: str, column: Array) -> None:
     if not _all(fine := np.abs(column) <= LARGEST):
         _refuse(rows, label, column, fine, f"a finite number within {LARGEST:g}")
->>>>>>> clients/python/sideline_client/protocol/checks.py
 
 
 def check_one_step_each(rows: Rows) -> None:

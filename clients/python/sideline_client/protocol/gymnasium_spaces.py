@@ -18,7 +18,7 @@ def as_space(space: Any, for_actions: bool = False) -> Space:
     from gymnasium import spaces  # only the games that use Gymnasium pay for its import
 
     match space:
-        case spaces.Box() if for_actions and space.dtype.kind != "f":  # type: ignore[union-attr]
+        case spaces.Box() if for_actions and space.dtype.kind != "f":
             raise SidelineError(
                 f"The action space has {space}. Whole numbers need Discrete or MultiDiscrete."
             )

@@ -332,16 +332,18 @@ class StatusRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class Status(_message.Message):
-    __slots__ = ("run", "waiting_for", "policies", "games")
+    __slots__ = ("run", "waiting_for", "policies", "games", "restarts")
     RUN_FIELD_NUMBER: _ClassVar[int]
     WAITING_FOR_FIELD_NUMBER: _ClassVar[int]
     POLICIES_FIELD_NUMBER: _ClassVar[int]
     GAMES_FIELD_NUMBER: _ClassVar[int]
+    RESTARTS_FIELD_NUMBER: _ClassVar[int]
     run: str
     waiting_for: str
     policies: _containers.RepeatedCompositeFieldContainer[PolicyStatus]
     games: _containers.RepeatedCompositeFieldContainer[GameStatus]
-    def __init__(self, run: _Optional[str] = ..., waiting_for: _Optional[str] = ..., policies: _Optional[_Iterable[_Union[PolicyStatus, _Mapping]]] = ..., games: _Optional[_Iterable[_Union[GameStatus, _Mapping]]] = ...) -> None: ...
+    restarts: int
+    def __init__(self, run: _Optional[str] = ..., waiting_for: _Optional[str] = ..., policies: _Optional[_Iterable[_Union[PolicyStatus, _Mapping]]] = ..., games: _Optional[_Iterable[_Union[GameStatus, _Mapping]]] = ..., restarts: _Optional[int] = ...) -> None: ...
 
 class PolicyStatus(_message.Message):
     __slots__ = ("policy", "algo", "state", "version", "iteration", "env_steps", "episode_return_mean", "evaluation_return_mean", "lag", "progress", "finished_because", "rows", "episodes", "episodes_open", "episodes_cut")

@@ -1,0 +1,164 @@
+"""A server's gateways and learners: starting them, introducing them, and replacing any that dies."""
+
+import contextlib
+import logging
+import threading
+import time
+from collections.abc import Callable
+from concurrent import futures
+from typing import TypeVar
+
+from sideline.config.schema import Config
+from sideline.link import LinkClosed
+from sideline.link_pb2 import Envelope, LearnerAddress, Ready, Resume
+from sideline.supervisor.children import Child, Placement, Post
+from sideline_client.errors import SidelineError
+from sideline_client.protocol import sideline_pb2 as pb
+
+log = logging.getLogger("sideline")
+
+Result = TypeVar("Result")
+
+
+class Crew:
+    def __init__(
+        self,
+        config: Config,
+        placement: Placement,
+        receive: Callable[[Child, Envelope], None],
+        give_up: Callable[[SidelineError], None],
+    ) -> None:
+        """Starts the processes, which then take a few seconds to import their libraries."""
+        self.restarts = 0
+        self.children: dict[str, Child] = {}
+        self._config, self._placement, self._receive, self._give_up = config, placement, receive, give_up
+        self._learner_addresses: dict[str, str] = {}
+        self._lock = threading.RLock()
+        self._in_service = False  # before, a death fails the start; after, it is mended
+        for post in _posts(config):
+            self._fill(post)
+
+    def await_ready(self) -> list[Ready]:
+        """Wait until every child has checked the config. Returns where the gateways listen."""
+        gateways = [self._settle(child) for child in self._with_role("gateway")]
+        for learner in self._with_role("learner"):
+            _await(learner, learner.ready)
+        return gateways
+
+    def resume(self) -> dict[str, pb.Status]:
+        """Hand the run folder to the learners. Returns what each has found in it."""
+        return {learner.post.name: self._resume(learner) for learner in self._with_role("learner")}
+
+    def introduce(self, own_policy: str, address: str) -> None:
+        """Tell the gateways where a learner is."""
+        with self._lock:
+            self._learner_addresses[own_policy] = address
+            for gateway in self._with_role("gateway"):
+                gateway.link.send(Envelope(learner=LearnerAddress(own_policy=own_policy, address=address)))
+
+    def enter_service(self) -> None:
+        with self._lock:
+            if dead := next((child for child in self.children.values() if child.ended.done()), None):
+                raise _failure(dead)
+            self._in_service = True
+            for learner in self._with_role("learner"):
+                self.introduce(learner.post.own_policy, learner.ready.result().address)
+
+    def stop(self, finished: str) -> SidelineError | None:
+        """Gateways go first, so that their last rows are counted. Returns what went wrong, if anything."""
+        with self._lock:
+            self._in_service = False
+            living = [child for child in self.children.values() if not child.ended.done()]
+        for role in ("gateway", "learner"):
+            leaving = [child for child in living if child.post.role == role]
+            for child in leaving:
+                child.stop(finished)
+            futures.wait([child.ended for child in leaving])
+        return next((child.failure for child in living if child.failure), None)
+
+    def kill(self) -> None:
+        with self._lock:
+            self._in_service = False
+        for child in self.children.values():
+            child.kill()
+        futures.wait([child.ended for child in self.children.values()])
+
+    def _with_role(self, role: str) -> list[Child]:
+        return [child for child in self.children.values() if child.post.role == role]
+
+    def _fill(self, post: Post) -> Child:
+        child = self.children[post.name] = Child(post, self._placement.start(post))
+        child.listen(self._receive, self._replace)
+        return child
+
+    def _settle(self, gateway: Child) -> Ready:
+        """A successor must take the ports that the games know, even if the system chose them."""
+        ready = _await(gateway, gateway.ready)
+        addresses = {"port": ready.address, "http_port": ready.http_address}
+        ports = {key: int(address.rpartition(":")[2]) for key, address in addresses.items() if address}
+        gateway.post.config = gateway.post.config.model_copy(update=ports)
+        return ready
+
+    def _resume(self, learner: Child) -> pb.Status:
+        return _await(learner, learner.link.ask(Envelope(resume=Resume()))).status
+
+    def _replace(self, dead: Child) -> None:
+        """Runs on the dead child's own thread."""
+        post, limits = dead.post, self._config.limits
+        with self._lock:
+            if not self._in_service:
+                return
+            post.deaths = 1 if time.monotonic() - dead.began > limits.steady_seconds else post.deaths + 1
+            if post.deaths > limits.restarts:
+                self._give_up(
+                    SidelineError(
+                        f"The {post.name} keeps dying, and limits.restarts is {limits.restarts}. The run can "
+                        f"be resumed from its last checkpoint.\n{dead.failure}"
+                    )
+                )
+                return
+            source = " from the last checkpoint" if post.role == "learner" else ""
+            log.error("%s\nRestarting the %s%s.", dead.failure, post.name, source)
+            self.restarts += 1
+            child = self._fill(post)
+            if post.role == "gateway":
+                for own_policy, address in self._learner_addresses.items():
+                    child.link.send(Envelope(learner=LearnerAddress(own_policy=own_policy, address=address)))
+                return
+        with contextlib.suppress(SidelineError):  # if this one dies too, its own thread replaces it
+            address = _await(child, child.ready).address
+            self._resume(child)
+            self.introduce(post.own_policy, address)
+
+
+def _posts(config: Config) -> list[Post]:
+    if config.port + config.num_workers > 65536:
+        raise SidelineError(f"{config.num_workers} ports from {config.port} would pass 65535.")
+    posts = []
+    for index in range(config.num_workers):
+        own = {
+            "port": config.port and config.port + index,
+            "http_port": None if index else config.http_port,
+            "seed": None if config.seed is None else (config.seed + index) % (1 << 31),
+        }
+        name = f"gateway {index + 1}" if config.num_workers > 1 else "gateway"
+        posts.append(Post("gateway", name, config.model_copy(update=own)))
+    if not config.frozen:
+        for policy in dict.fromkeys(["", *config.own_learners]):
+            posts.append(Post("learner", f"learner of {policy!r}" if policy else "learner", config, policy))
+    return posts
+
+
+def _await(child: Child, future: futures.Future[Result]) -> Result:
+    """The future's result, or else the reason that the child has ended."""
+    while not child.ended.done():
+        with contextlib.suppress(TimeoutError):
+            try:
+                return future.result(timeout=0.05)  # a bounded wait lets Ctrl-C through on Windows
+            except LinkClosed:
+                child.ended.result()
+    raise _failure(child)
+
+
+def _failure(child: Child) -> SidelineError:
+    return child.failure or SidelineError(f"The {child.post.name} was stopped.")
