@@ -13,6 +13,8 @@ from benchmarks.targets import Target
 SUITES = [
     "learning",
     "algorithms",
+    "credit",
+    "imitation",
     "serving",
     "shipping",
     "unity",

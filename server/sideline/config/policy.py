@@ -88,9 +88,9 @@ class MemorySettings(Section):
 
 
 class SignalSettings(Section):
-    strength: Amount = 0.02
+    strength: Amount = 0.002
     network: NetworkSettings = NetworkSettings()
-    learning_rate: Amount = 3e-4
+    learning_rate: Amount = 1e-3
     epochs: Count = 3
     minibatch_size: Count = 256
 
