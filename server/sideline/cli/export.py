@@ -15,7 +15,9 @@ log = logging.getLogger("sideline")
 
 def export(
     run: Run,
-    format_name: Annotated[str, Option("--format", metavar="onnx|unity|torch", help="What will load it.")],
+    format_name: Annotated[
+        str, Option("--format", metavar="onnx|unity|godot|torch", help="What will load it.")
+    ],
     out: Annotated[Path, Option(dir_okay=False, help="The file to write.")],
     policy: PolicyId = None,
     best: Best = False,

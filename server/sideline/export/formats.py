@@ -10,7 +10,7 @@ import safetensors.torch
 from sideline.algorithms import ALGORITHMS
 from sideline.algorithms.algorithm import Algorithm
 from sideline.algorithms.assembly import assemble
-from sideline.export import greedy, unity
+from sideline.export import godot, greedy, unity
 from sideline.export.trial import Play, try_out
 from sideline.models.network import Network
 from sideline_client.actor import Actor
@@ -31,6 +31,7 @@ class Format(NamedTuple):
 FORMATS = {
     "onnx": Format(greedy.build_onnx, greedy.load_onnx),
     "unity": Format(unity.build_unity, unity.load_unity, is_engine=True),
+    "godot": Format(godot.build_godot, godot.load_godot, is_engine=True),
     "torch": Format(greedy.build_torch, greedy.load_torch),
 }
 

@@ -5,7 +5,7 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING, Protocol
 
 from sideline_client.errors import SidelineError
-from sideline_client.games.options import GameOptions
+from sideline_client.games.options import EngineName, GameOptions
 
 if TYPE_CHECKING:
     from sideline_client.client import Client
@@ -26,13 +26,16 @@ def open_games(options: GameOptions, seed: int | None) -> Games:
     in_engine = options.engine or options.game
     if sum(kind is not None for kind in (options.env, options.env_fn, in_engine)) != 1:
         raise SidelineError(
-            "Name one game: --env ID, --env-fn MODULE:CALLABLE, --game BUILD, or --engine unity for the "
-            "editor. For example: --env CartPole-v1"
+            "Name one game: --env ID, --env-fn MODULE:CALLABLE, --game BUILD, or --engine unity|godot for "
+            "the editor. For example: --env CartPole-v1"
         )
     if in_engine:
         from sideline_client.games.engines import EngineGames
+        from sideline_client.games.godot.bridge import Godot
         from sideline_client.games.unity.bridge import Unity
 
+        if options.engine == EngineName.GODOT:
+            return EngineGames(Godot(options), options, seed)
         return EngineGames(Unity(options), options, seed)
     if flags := options.engine_flags():
         raise SidelineError(f"Only a game in an engine takes {', '.join(flags)}, not a Python environment.")

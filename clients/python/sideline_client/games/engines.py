@@ -18,7 +18,7 @@ from typing import Generic, NoReturn, Protocol, TypeVar
 from sideline_client.client import Client
 from sideline_client.errors import RunFinished, SidelineError
 from sideline_client.games import Connect, game_name
-from sideline_client.games.builds import Build, find_program, split_arguments
+from sideline_client.games.builds import Build, split_arguments
 from sideline_client.games.life import POLL_SECONDS, GameLeft, Life
 from sideline_client.games.options import GameOptions
 
@@ -47,6 +47,9 @@ class Engine(Protocol[P]):
     name: str
     editor_port: int
 
+    def program(self, game: str) -> list[str]:
+        """The start of the command that runs the game at this path."""
+
     def listen(self, port: int) -> P:
         """0 takes any free port."""
 
@@ -63,7 +66,7 @@ class EngineGames(Generic[P]):
     def __init__(self, engine: Engine[P], options: GameOptions, seed: int | None) -> None:
         self._engine, self._options = engine, options
         self._seed = secrets.randbits(31) if seed is None else seed
-        self._program = find_program(options.game) if options.game else None
+        self._program = engine.program(options.game) if options.game else []
         self._arguments = split_arguments(options.game_args or "")
         if not self._program and (options.num_envs or 1) > 1:
             raise SidelineError("The editor is one game, so --num-envs needs a build. Name one with --game.")
@@ -88,7 +91,7 @@ class EngineGames(Generic[P]):
             try:
                 if self._program:
                     logs = Path(self._options.game_logs or tempfile.mkdtemp(prefix="sideline-logs-"))
-                    log.info("Launching %s. Its logs are in %s.", self._program, logs)
+                    log.info("Launching %s. Its logs are in %s.", " ".join(self._program), logs)
                     for copy in range(len(self._ports)):
                         games.append(threads.submit(self._keep_launching, copy, logs.absolute()))
                 else:
@@ -139,7 +142,7 @@ class EngineGames(Generic[P]):
 
     def _launch(self, name: str, port: P, seed: int, log_file: Path) -> Build:
         """One life of a build. Its process has ended when this returns or raises."""
-        command = [str(self._program), *self._engine.arguments(port.number, seed, log_file), *self._arguments]
+        command = [*self._program, *self._engine.arguments(port.number, seed, log_file), *self._arguments]
         build, life = Build(command, log_file), None
         try:
             with self._life(name, seed, build.is_running) as life, suppress(GameLeft):

@@ -17,6 +17,7 @@ class Mode(str, Enum):
 
 class EngineName(str, Enum):
     UNITY = "unity"
+    GODOT = "godot"
 
 
 class ImageOrder(str, Enum):
@@ -71,7 +72,9 @@ class GameOptions:
     game: Annotated[
         str | None,
         Option(
-            metavar="PATH", help="A build to launch. Alone, it means Unity.", rich_help_panel=_ENGINE_PANEL
+            metavar="PATH",
+            help="A build, or a Godot project, to launch. With no --engine, it means Unity.",
+            rich_help_panel=_ENGINE_PANEL,
         ),
     ] = None
     game_port: Annotated[
@@ -119,7 +122,7 @@ class GameOptions:
         ImageOrder,
         Option(
             case_sensitive=False,
-            help="How Unity orders an uncompressed image that is declared channels first. Default: hwc.",
+            help="How the game orders an uncompressed image that is declared channels first. Default: hwc.",
             rich_help_panel=_ENGINE_PANEL,
         ),
     ] = ImageOrder.HWC

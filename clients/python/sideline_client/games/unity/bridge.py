@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from sideline_client.errors import SidelineError
+from sideline_client.games.builds import find_program
 from sideline_client.games.life import Life
 from sideline_client.games.options import GameOptions
 from sideline_client.games.unity import communicator_pb2 as unity
@@ -33,6 +34,9 @@ class Unity:
 
     def __init__(self, options: GameOptions) -> None:
         self._options = options
+
+    def program(self, game: str) -> list[str]:
+        return [str(find_program(game))]
 
     def listen(self, port: int) -> UnityPort:
         return UnityPort(port)

@@ -1,0 +1,1 @@
+"""The trainer's end of godot_rl_agents' protocol, which relays games that dial only localhost."""

@@ -1,0 +1,110 @@
+"""The socket that a Godot game dials, and its frames: a little-endian uint32 count of bytes, then JSON."""
+
+import contextlib
+import json
+import socket
+from typing import Any
+
+from sideline_client.errors import SidelineError
+from sideline_client.games.life import GameLeft
+
+Message = dict[str, Any]
+
+FRAME_BYTES = 256 << 20  # pixels are hex, so this is about the server's default limit
+STALL_SECONDS = 30.0  # a game may pause for ever between frames, but it writes each in one call
+_HEADER_BYTES = 4
+
+
+class Line:
+    """One life of a game."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._socket = connection
+        self._frame = bytearray()  # as much of it as has come
+        self._stalled = 0.0
+
+    def receive(self, timeout: float) -> Message | None:
+        self._socket.settimeout(timeout)
+        while missing := self._size() - len(self._frame):
+            try:
+                data = self._socket.recv(min(missing, 1 << 20))
+            except TimeoutError:
+                self._stalled += timeout if self._frame else 0
+                if self._stalled < STALL_SECONDS:
+                    return None
+                data = b""
+            except OSError:
+                data = b""
+            if not data:
+                raise self._cut_off() if self._frame else GameLeft
+            self._frame += data
+            self._stalled = 0.0
+        frame, self._frame = self._frame, bytearray()
+        return _parse(frame[_HEADER_BYTES:].decode(errors="replace"))
+
+    def send(self, kind: str, **fields: Any) -> None:
+        data = json.dumps({"type": kind, **fields}).encode()  # escaped, since the game reads only ASCII
+        self._socket.settimeout(STALL_SECONDS)
+        try:
+            self._socket.sendall(len(data).to_bytes(_HEADER_BYTES, "little") + data)
+        except OSError:
+            raise GameLeft from None
+
+    def close(self) -> None:
+        """Tell the game to quit."""
+        with self._socket, contextlib.suppress(GameLeft):
+            self.send("close")
+
+    def _size(self) -> int:
+        """Of the whole frame, as far as is known."""
+        if len(self._frame) < _HEADER_BYTES:
+            return _HEADER_BYTES
+        if (size := int.from_bytes(self._frame[:_HEADER_BYTES], "little")) > FRAME_BYTES:
+            raise SidelineError(
+                f"The game announced a frame of {size:,} bytes, but the most is {FRAME_BYTES:,}. Use fewer "
+                "agents or smaller cameras in each copy, and check that it speaks godot_rl_agents' protocol."
+            )
+        return _HEADER_BYTES + size
+
+    def _cut_off(self) -> SidelineError:
+        came, size = len(self._frame) - _HEADER_BYTES, self._size() - _HEADER_BYTES
+        place = f"after {came:,} of its {size:,} bytes" if came >= 0 else "inside its count of bytes"
+        return SidelineError(f"The game sent a frame that is cut off {place}.")
+
+
+def _parse(text: str) -> Message:
+    try:
+        message = json.loads(text)
+    except json.JSONDecodeError as error:
+        near = text[max(error.pos - 40, 0) : error.pos + 20]
+        unreal = text.startswith(("nan", "-nan", "inf", "-inf"), error.pos)  # as Godot writes these
+        hint = " Every number must be finite." if unreal else ""
+        raise SidelineError(f"The game sent a frame that is not JSON, near {near!r}.{hint}") from None
+    except (ValueError, RecursionError) as error:  # too many digits, or too deep
+        raise SidelineError(f"The game sent a frame that cannot be read as JSON: {error}.") from None
+    if not isinstance(message, dict):
+        raise SidelineError(f"The game sent {message!r:.80}, but expected a JSON object.")
+    return message
+
+
+class GodotPort:
+    def __init__(self, number: int) -> None:
+        try:
+            self._socket = socket.create_server(("127.0.0.1", number))
+        except (OSError, OverflowError):
+            raise SidelineError(
+                f"Cannot listen for Godot on port {number}. Stop the trainer that is using it, or choose "
+                "another with --game-port."
+            ) from None
+        self.number: int = self._socket.getsockname()[1]
+
+    def accept(self, timeout: float) -> Line | None:
+        self._socket.settimeout(timeout)
+        try:
+            return Line(self._socket.accept()[0])
+        except (TimeoutError, ConnectionError):
+            return None
+
+    def close(self) -> None:
+        self._socket.close()
