@@ -85,7 +85,7 @@ class TorchFile:
 
     def __call__(self, inputs):
         results = self.module(*(torch.tensor(inputs[name]) for name in self.inputs))
-        return {name: result.numpy() for name, result in zip(self.outputs, results, strict=True)}
+        return {name: result.detach().numpy() for name, result in zip(self.outputs, results, strict=True)}
 
 
 class Http:

@@ -70,7 +70,8 @@ def evaluate(
             log.warning("Stopped early, so the longest episodes may be missing from these figures.")
     report: dict[str, Any] = scorecard.summary()
     report["policies"] = {
-        name: scorecard.summary(name) | config.policies[name] for name in scorecard.policies
+        name: scorecard.summary(name) | {"checkpoint": config.policies[name]["checkpoint"]}
+        for name in scorecard.policies
     }
     if as_json:
         print(json.dumps(report, indent=2))

@@ -21,7 +21,9 @@ def record(config: Config) -> None:
     borrowed = {
         name: policy["checkpoint"] for name, policy in config.policies.items() if policy.get("checkpoint")
     }
-    document["policies"] = {name: {"checkpoint": str(path)} for name, path in borrowed.items()}
+    document["policies"] = {
+        name: {"frozen": True, "checkpoint": str(path)} for name, path in borrowed.items()
+    }
     scratch = config.run_dir / f".{FILE}.partial"
     try:
         if config.game == GameOptions():  # `serve` names no game, and that is no reason to forget it

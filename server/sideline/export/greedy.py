@@ -101,9 +101,12 @@ def load_onnx(data: bytes, network: Network) -> Play:
 
 
 def build_torch(network: Network) -> bytes:
-    step, rows, file = GreedyStep(network).requires_grad_(False), torch.export.Dim("rows"), io.BytesIO()
+    step, file = GreedyStep(network).requires_grad_(False), io.BytesIO()
+    rows = torch.export.Dim("rows", max=2**31 - 1)  # older releases cannot slice a side with no bound
     inputs = tuple(step.example_inputs().values())
-    program = torch.export.export(step, inputs, dynamic_shapes=(tuple({0: rows} for _ in inputs),))
+    program = torch.export.export(
+        step, inputs, dynamic_shapes=(tuple({0: rows} for _ in inputs),), strict=False
+    )
     program.example_inputs = None  # they would be saved as a pickle
     names = {"inputs": step.input_names, "outputs": step.output_names, "state_size": step.state_size}
     metadata = json.dumps(names | {"spaces": json.loads(network.spaces.to_json())})
@@ -114,7 +117,7 @@ def build_torch(network: Network) -> bytes:
 def load_torch(data: bytes, network: Network) -> Play:
     module = torch.export.load(io.BytesIO(data)).module()
     return GreedyStep(network).play_with(
-        lambda inputs: [output.numpy() for output in module(*map(torch.tensor, inputs.values()))]
+        lambda inputs: [output.detach().numpy() for output in module(*map(torch.tensor, inputs.values()))]
     )
 
 
