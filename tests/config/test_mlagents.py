@@ -66,15 +66,46 @@ def test_each_sac_setting_keeps_its_meaning(load):
             hyperparameters:
               {batch_size: 64, buffer_size: 2.0e5, buffer_init_steps: 50, steps_per_update: 8, tau: 0.1,
                init_entcoef: 0.5}
-            reward_signals: {extrinsic: {strength: 1}}
+            reward_signals: {extrinsic: {strength: 2}, rnd: }
     """
     config = load(text)
     ball = settings_of(config, "Ball")
     assert (ball.minibatch_size, ball.replay.rows, ball.warmup, ball.replay_ratio) == (64, 200_000, 50, 8)
     assert (ball.tau, ball.temperature, ends(ball.learning_rate)) == (0.1, 0.5, (3e-4, 3e-4))
     assert config.run_dir.name == "trainer-sac"
-    with pytest.raises(SidelineError, match="strength other than 1"):
-        load(text.replace("strength: 1", "strength: 2"))
+    assert (ball.rewards.game, ball.rewards.rnd.learning_rate, ball.rewards.rnd.epochs) == (2, 1e-4, 8)
+
+
+def test_each_setting_of_imitation_and_curiosity_keeps_its_meaning(load, caplog):
+    config = load("""
+        checkpoint_settings: {results_dir: results, initialize_from: first}
+        behaviors:
+          Ball:
+            trainer_type: poca
+            hyperparameters: {batch_size: 64, num_epoch: 4}
+            network_settings: {vis_encode_type: resnet}
+            reward_signals:
+              curiosity: {strength: 0.02, gamma: 0.9, encoding_size: 32}
+              gail: {demo_path: a.demo, use_vail: true, network_settings: {num_layers: 1, normalize: true}}
+            behavioral_cloning: {demo_path: b.demo, strength: 0.5, steps: 1000, samples_per_update: 512}
+          Own: {init_path: runs/other, behavioral_cloning: {demo_path: b.demo, num_epoch: 2, batch_size: 8}}
+    """)
+    ball, own = settings_of(config, "Ball"), settings_of(config, "Own")
+    assert (ball.algo, ball.network.encoder, ball.gamma, ball.rewards.game) == ("poca", "resnet", 0.9, 0)
+    curiosity, gail, cloning = ball.rewards.curiosity, ball.rewards.gail, ball.cloning
+    assert (curiosity.strength, curiosity.network.hidden, curiosity.epochs) == (0.02, (32, 32), 4)
+    assert (gail.demonstrations.name, gail.strength, gail.use_vail, gail.use_actions) == (
+        "a.demo",
+        1,
+        True,
+        False,
+    )
+    assert (gail.network.hidden, gail.network.normalize, gail.minibatch_size) == ((128,), True, 64)
+    assert [ball.scheduled(cloning.strength, at) for at in (0, 500, 2000)] == [0.5, 0.25, 0]
+    assert (cloning.epochs, cloning.minibatch_size, cloning.steps_per_epoch) == (4, 64, 512)
+    assert (own.cloning.epochs, own.cloning.minibatch_size, ends(own.cloning.strength)) == (2, 8, (1, 1))
+    assert (ball.init_path.as_posix(), own.init_path.as_posix()) == ("results/first", "runs/other")
+    assert [record.getMessage().split()[1] for record in caplog.records] == ["reward_signals.gail.gamma"]
 
 
 def test_what_is_left_out_has_ml_agents_default_and_not_ours(load):
@@ -157,16 +188,13 @@ def test_a_harmless_setting_is_named_once_in_a_warning(load, caplog):
 @pytest.mark.parametrize(
     ("behavior", "named"),
     [
-        ("trainer_type: poca", "trainer_type is 'poca'"),
+        ("trainer_type: dqn", "trainer_type is 'dqn'"),
         ("self_play: {}", "self_play"),
-        ("behavioral_cloning: {demo_path: a.demo}", "behavioral_cloning"),
+        ("behavioral_cloning: {steps: 5}", "behavioral_cloning.demo_path"),
         ("init_path: a.pt", "init_path"),
-        ("reward_signals: {extrinsic: {}, curiosity: {strength: 0.02}}", "reward_signals.curiosity"),
-        ("reward_signals: {extrinsic: {}, gail: {demo_path: a.demo}}", "reward_signals.gail"),
-        ("reward_signals: {extrinsic: {}, rnd: {}}", "reward_signals.rnd"),
-        ("reward_signals: {extrinsic: {strength: 0}}", "reward_signals.extrinsic.strength"),
-        ("reward_signals: {}", "reward_signals leaves out `extrinsic`"),
-        ("network_settings: {vis_encode_type: resnet}", "network_settings.vis_encode_type is 'resnet'"),
+        ("reward_signals: {extrinsic: {strength: 0}}", "reward_signals: no signal has any strength"),
+        ("reward_signals: {}", "reward_signals: no signal has any strength"),
+        ("network_settings: {vis_encode_type: vit}", "network_settings.vis_encode_type is 'vit'"),
         ("network_settings: {deterministic: true}", "network_settings.deterministic"),
         ("hyperparameters: {lambda: 0.9}", "hyperparameters.lambda'. Did you mean 'lambd'"),
         ("max_steps: many", "max_steps is 'many'"),
@@ -183,7 +211,10 @@ def test_a_setting_that_would_change_what_is_learned_is_refused_by_name(load, be
     [
         ("environment_parameters: {mass: {sampler_type: uniform}}", "mass: a sampler"),
         ("environment_parameters: {mass: {curriculum: []}}", "mass: a curriculum"),
-        ("checkpoint_settings: {initialize_from: first}", "initialize_from"),
+        (
+            "{default_settings: {init_path: a}, behaviors: {A: {init_path: }}}",
+            "cannot turn off the init_path",
+        ),
         ("checkpoint_settings: {inference: true}", "sideline eval"),
         ("{default_settings: {}, behaviors: {A: {trainer_type: sac}}}", "the same trainer_type"),
         ("{behaviors: {}, engine_setings: {}}", "Did you mean 'engine_settings'"),
@@ -196,7 +227,7 @@ def test_a_setting_of_the_run_is_refused_by_name(load, text, message):
 
 @needs_unity_files
 def test_each_of_unitys_own_files_is_accepted_unless_it_needs_what_is_not_supported():
-    lacking = ("poca", "gail", "curiosity", "rnd", "curriculum", "sampler_type", "type: match3")
+    lacking = ("self_play", "curriculum", "sampler_type")
     accepted = 0
     for path in (UNITY_FILES / "configs").glob("*/*.yaml"):
         if any(word in path.read_text(encoding="utf-8") for word in lacking):
@@ -206,4 +237,4 @@ def test_each_of_unitys_own_files_is_accepted_unless_it_needs_what_is_not_suppor
             config = load_config(path)
             assert all(settings_of(config, behavior).stop_timesteps for behavior in config.policies)
             accepted += 1
-    assert accepted == 24
+    assert accepted == 34

@@ -7,10 +7,14 @@ from typing import Any
 
 from sideline.config.documents import Document, merge, validate
 from sideline.config.mlagents_file import (
+    Cloning,
+    Gail,
     Network,
     PpoTrainer,
     SacTrainer,
     ScheduleKind,
+    Signal,
+    SignalNetwork,
     Trainer,
     TrainerFile,
     unused_settings,
@@ -18,7 +22,7 @@ from sideline.config.mlagents_file import (
 from sideline.config.schema import Engine
 from sideline_client.errors import SidelineError
 
-_TRAINERS: dict[str, type[Trainer]] = {"ppo": PpoTrainer, "sac": SacTrainer}
+_TRAINERS: dict[str, type[Trainer]] = {"ppo": PpoTrainer, "poca": PpoTrainer, "sac": SacTrainer}
 _ENCODERS = {"simple": "small", "nature_cnn": "nature"}
 SAC_BATCH = 256  # new steps in an iteration, which ML-Agents has no setting for
 
@@ -34,7 +38,7 @@ def translate(document: Mapping[str, Any], source: str) -> tuple[Document, list[
         name: _check_trainer(merge(file.default_settings or {}, written), source, f"behaviors.{name}.")
         for name, written in file.behaviors.items()
     }
-    config = _run(file) | {"policies": {name: _policy(trainer) for name, trainer in trainers.items()}}
+    config = _run(file) | {"policies": {name: _policy(trainer, file) for name, trainer in trainers.items()}}
     checked = list(trainers.values())
     if file.default_settings is not None or not trainers:
         checked.append(_check_trainer(file.default_settings or {}, source, "default_settings."))
@@ -42,10 +46,19 @@ def translate(document: Mapping[str, Any], source: str) -> tuple[Document, list[
             raise SidelineError(
                 f"{source}: with default_settings, every behavior needs the same trainer_type as they have."
             )
-        config |= {"defaults": _policy(checked[-1]), "mapping": [{"behavior": "*"}]}
+        for key in ("behavioral_cloning", "init_path"):
+            if getattr(checked[-1], key) and not all(getattr(trainer, key) for trainer in checked):
+                raise SidelineError(f"{source}: a behavior cannot turn off the {key} of default_settings.")
+        config |= {"defaults": _policy(checked[-1], file), "mapping": [{"behavior": "*"}]}
     else:
         config["defaults"] = {"algo": checked[0].trainer_type}  # it names the run's folder
     warnings = [warning for section in (*checked, file) for warning in unused_settings(section)]
+    warnings += [
+        f"reward_signals.{name}.gamma has no effect: signals are summed, and share the gamma {signals.gamma}."
+        for signals in (trainer.reward_signals for trainer in checked)
+        for name, signal in signals
+        if signal and signal.gamma != signals.gamma
+    ]
     if file.env_settings.base_port and not file.env_settings.env_path:
         warnings.append("env_settings.base_port has no effect without env_path: use --game-port.")
     return config, [f"{source}: {warning}" for warning in dict.fromkeys(warnings)]
@@ -53,11 +66,7 @@ def translate(document: Mapping[str, Any], source: str) -> tuple[Document, list[
 
 def _check_trainer(written: Document, source: str, prefix: str) -> Trainer:
     model = _TRAINERS.get(str(written.get("trainer_type", "ppo")), Trainer)
-    trainer = validate(model, written, source, prefix)
-    signals = written.get("reward_signals")
-    if signals is not None and "extrinsic" not in signals:
-        raise SidelineError(f"{source}: {prefix}reward_signals leaves out `extrinsic`, so nothing is paid.")
-    return trainer
+    return validate(model, written, source, prefix)
 
 
 def _run(file: TrainerFile) -> Document:
@@ -83,17 +92,26 @@ def _run(file: TrainerFile) -> Document:
     return config
 
 
-def _policy(trainer: Trainer) -> Document:
+def _policy(trainer: Trainer, file: TrainerFile) -> Document:
     policy: Document = _network(trainer.network_settings) | {
         "algo": trainer.trainer_type,
-        "gamma": trainer.reward_signals.extrinsic.gamma,
+        "gamma": trainer.reward_signals.gamma,
         "stop_timesteps": trainer.max_steps,
         "keep_checkpoints": trainer.keep_checkpoints,
     }
     if isinstance(trainer, PpoTrainer):
         policy |= _ppo(trainer)
+        policy |= _additions(trainer, policy["minibatch_size"], policy["epochs"], policy["epochs"])
     elif isinstance(trainer, SacTrainer):
         policy |= _sac(trainer)
+        given = trainer.hyperparameters
+        passes = given.batch_size / (given.reward_signal_steps_per_update or given.steps_per_update)
+        policy |= _additions(trainer, given.batch_size, max(round(passes), 1), cloning_epochs=1)
+    checkpoints = file.checkpoint_settings
+    if checkpoints.initialize_from:
+        policy["init_path"] = str(Path(checkpoints.results_dir or "runs", checkpoints.initialize_from))
+    if trainer.init_path:
+        policy["init_path"] = trainer.init_path
     even = trainer.max_steps / trainer.keep_checkpoints
     if steps := even if trainer.even_checkpoints else trainer.checkpoint_interval:
         policy["checkpoint_freq"] = max(round(steps / policy["batch_size"]), 1)
@@ -110,7 +128,7 @@ def _network(network: Network) -> Document:
         "hidden": [network.hidden_units] * network.num_layers,
         "activation": "swish",
         "normalize": network.normalize,
-        "encoder": _ENCODERS[network.vis_encode_type],
+        "encoder": _ENCODERS.get(network.vis_encode_type, network.vis_encode_type),
     }
     return {"network": layers, "memory": memory}
 
@@ -140,6 +158,42 @@ def _sac(trainer: SacTrainer) -> Document:
         "learning_rate": _schedule(given.learning_rate_schedule, given.learning_rate, end=1e-10),
         "tau": given.tau,
         "temperature": given.init_entcoef,
+    }
+
+
+def _additions(trainer: Trainer, minibatch_size: int, signal_epochs: int, cloning_epochs: int) -> Document:
+    """The reward signals and the cloning, which train at the pace of the trainer that they are beside."""
+    signals, pace = trainer.reward_signals, {"minibatch_size": minibatch_size, "epochs": signal_epochs}
+    rewards = {name: _signal(signal) | pace for name, signal in signals if isinstance(signal, Signal)}
+    additions: Document = {
+        "rewards": {"game": signals.extrinsic.strength if signals.extrinsic else 0} | rewards
+    }
+    if trainer.behavioral_cloning:
+        additions["cloning"] = _cloning(trainer.behavioral_cloning, minibatch_size, cloning_epochs)
+    return additions
+
+
+def _signal(given: Signal) -> Document:
+    network = given.network_settings or SignalNetwork(
+        hidden_units=given.encoding_size or Network().hidden_units
+    )
+    signal = given.model_dump(include={"strength", "learning_rate", "use_actions", "use_vail"})
+    if isinstance(given, Gail):
+        signal["demonstrations"] = given.demo_path
+    return signal | {"network": _network(network)["network"]}
+
+
+def _cloning(given: Cloning, minibatch_size: int, epochs: int) -> Document:
+    return {
+        "demonstrations": given.demo_path,
+        "strength": {
+            "start": given.strength,
+            "end": 0 if given.steps else given.strength,
+            "steps": given.steps or 1,
+        },
+        "epochs": given.num_epoch or epochs,
+        "minibatch_size": given.batch_size or minibatch_size,
+        "steps_per_epoch": given.samples_per_update or None,
     }
 
 

@@ -65,7 +65,7 @@ class Sac(Section):
     tau: Fraction = 0.005
     init_entcoef: Annotated[Amount, Field(gt=0)] = 1.0
     save_replay_buffer: Annotated[bool, Unused("a resumed run fills its replay again")] = False
-    reward_signal_steps_per_update: Annotated[Any, Unused("the game's own reward is not trained")] = None
+    reward_signal_steps_per_update: Annotated[Amount, Field(gt=0)] | None = None
 
 
 class Memory(Section):
@@ -77,9 +77,7 @@ class Network(Section):
     normalize: bool = False
     hidden_units: Count = 128
     num_layers: Count = 2
-    vis_encode_type: Annotated[
-        str, refused("only simple and nature_cnn are supported", unless=("simple", "nature_cnn"))
-    ] = "simple"
+    vis_encode_type: Literal["simple", "nature_cnn", "match3", "resnet", "fully_connected"] = "simple"
     memory: Memory | None = None
     goal_conditioning_type: Annotated[
         Literal["hyper", "none"], Unused("a goal is read like any other observation")
@@ -89,26 +87,82 @@ class Network(Section):
 
 class Extrinsic(Section):
     gamma: Fraction = 0.99
-    strength: Annotated[
-        Amount, Field(gt=0), Unused("advantages are normalised, so the scale of the only reward is lost")
-    ] = 1.0
+    strength: Amount = 1.0
     network_settings: Annotated[Any, Unused("the game's own reward has no network")] = None
 
 
+class SignalNetwork(Network):
+    memory: Annotated[Memory | None, Unused("a reward signal sees one step at a time")] = None
+
+
+class Signal(Section):
+    gamma: Fraction = 0.99
+    strength: Amount = 1.0
+    learning_rate: Amount = 3e-4
+    network_settings: SignalNetwork | None = None
+    encoding_size: Count | None = None
+    """The older spelling of `hidden_units`, which counts only without `network_settings`."""
+
+
+class Rnd(Signal):
+    learning_rate: Amount = 1e-4
+
+
+class Gail(Signal):
+    demo_path: str
+    use_actions: bool = False
+    use_vail: bool = False
+
+
 class RewardSignals(Section):
-    extrinsic: Extrinsic = Extrinsic()
-    curiosity: Annotated[Any, refused("curiosity is not supported")] = None
-    rnd: Annotated[Any, refused("random network distillation is not supported")] = None
-    gail: Annotated[Any, refused("imitation by GAIL is not supported")] = None
+    extrinsic: Extrinsic | None = None
+    curiosity: Signal | None = None
+    rnd: Rnd | None = None
+    gail: Gail | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _named_is_on(cls, data: Any) -> Any:
+        return (
+            {name: {} if own is None else own for name, own in data.items()}
+            if isinstance(data, dict)
+            else data
+        )
+
+    @model_validator(mode="after")
+    def _check(self) -> "RewardSignals":
+        if not any(signal and signal.strength for _, signal in self):
+            raise ValueError("no signal has any strength, so nothing is paid")
+        return self
+
+    @property
+    def gamma(self) -> float:
+        """The first signal's. They are summed, and so share one."""
+        return next(signal.gamma for _, signal in self if signal)
+
+
+class Cloning(Section):
+    demo_path: str
+    steps: CountOrZero = 0
+    strength: Amount = 1.0
+    samples_per_update: CountOrZero = 0
+    num_epoch: Count | None = None
+    batch_size: Count | None = None
+
+
+def _no_pickle(path: Any) -> Any:
+    if str(path).endswith(".pt"):
+        raise ValueError("ML-Agents' checkpoints cannot be read; name one of Sideline's runs or checkpoints")
+    return path
 
 
 class Trainer(Section):
     """What every `trainer_type` has."""
 
-    trainer_type: Annotated[str, refused("only ppo and sac are supported", unless=("ppo", "sac"))] = "ppo"
+    trainer_type: Literal["ppo", "poca", "sac"] = "ppo"
     hyperparameters: Any = None
     network_settings: Network = Network()
-    reward_signals: RewardSignals = RewardSignals()
+    reward_signals: RewardSignals = RewardSignals(extrinsic=Extrinsic())
     max_steps: Count = 500_000
     checkpoint_interval: Count | None = None
     even_checkpoints: bool = False
@@ -117,9 +171,9 @@ class Trainer(Section):
     summary_freq: Annotated[Any, Unused("metrics are written at every iteration")] = None
     threaded: Annotated[bool, Unused("the learner always runs beside the games")] = False
     framework: Annotated[Any, Unused("the learner always uses PyTorch")] = None
-    init_path: Annotated[Any, refused("starting from another run's weights is not supported")] = None
+    init_path: Annotated[str | None, BeforeValidator(_no_pickle)] = None
     self_play: Annotated[Any, refused("self-play is not supported")] = None
-    behavioral_cloning: Annotated[Any, refused("behavioral cloning is not supported")] = None
+    behavioral_cloning: Cloning | None = None
 
 
 class PpoTrainer(Trainer):
@@ -128,13 +182,6 @@ class PpoTrainer(Trainer):
 
 class SacTrainer(Trainer):
     hyperparameters: Sac = Sac()
-
-    @model_validator(mode="after")
-    def _check(self) -> "SacTrainer":
-        # Unlike PPO, SAC weighs the reward against the entropy.
-        if self.reward_signals.extrinsic.strength != 1:
-            raise ValueError("an extrinsic strength other than 1 is not supported with sac")
-        return self
 
 
 _RELAUNCH = Unused("a game is launched again unless it keeps ending within a minute")
@@ -169,7 +216,7 @@ class CheckpointSettings(Section):
     load_model: Annotated[bool, _RESUMES] = False
     train_model: Annotated[bool, Unused("training is the default")] = False
     inference: Annotated[bool, refused("play without training with `sideline eval`")] = False
-    initialize_from: Annotated[Any, refused("starting from another run's weights is not supported")] = None
+    initialize_from: str | None = None
 
 
 class TorchSettings(Section):

@@ -1,4 +1,4 @@
-# Press a switch, then topple the pyramid that it raises. The reward is sparse.
+# Press a switch, then topple the pyramid that it raises. The reward is sparse, so curiosity leads the way.
 mapping:
   - {behavior: "*", policy: Pyramids}
 defaults:
@@ -10,4 +10,10 @@ defaults:
   minibatch_size: 128
   epochs: 3
   entropy: 0.01
+  rewards:
+    curiosity:
+      strength: 0.02
+      network: {hidden: [256, 256], activation: swish, normalize: false}
+      learning_rate: 0.0003
+      minibatch_size: 128
   stop_timesteps: 10_000_000

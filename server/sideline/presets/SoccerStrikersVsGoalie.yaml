@@ -3,7 +3,7 @@ mapping:
   - {behavior: "*Striker*", policy: Striker}
   - {behavior: "*Goalie*", policy: Goalie}
 defaults:
-  algo: ppo
+  algo: poca
   network: {hidden: [512, 512], activation: swish, normalize: false}
   gamma: 0.99
   learning_rate: 0.0003
