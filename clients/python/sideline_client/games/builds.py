@@ -76,6 +76,10 @@ class Build:
         self._process.wait()
 
     @property
+    def succeeded(self) -> bool:
+        return self._process.poll() == 0
+
+    @property
     def fate(self) -> str:
         code = self._process.returncode
         return f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
