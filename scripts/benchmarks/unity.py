@@ -3,7 +3,6 @@
 import contextlib
 import math
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
@@ -38,7 +37,7 @@ class Solved(NamedTuple):
 
 @contextlib.contextmanager
 def running(command: Sequence[str], folder: Path) -> Iterator[psutil.Popen]:
-    """Ends the command with Ctrl-C, so that it closes its games."""
+    """Kills the command and its games at the end. In a background job, mlagents-learn ignores Ctrl-C."""
     with (folder / "output.txt").open("wb") as output:
         process = psutil.Popen(command, cwd=folder, stdout=output, stderr=subprocess.STDOUT)
     try:
@@ -46,8 +45,11 @@ def running(command: Sequence[str], folder: Path) -> Iterator[psutil.Popen]:
     finally:
         if process.poll() is not None:
             sys.exit(f"{' '.join(command)} failed:\n{(folder / 'output.txt').read_text(encoding='utf-8')}")
-        process.send_signal(signal.SIGINT)
-        process.wait()
+        family = [process, *process.children(recursive=True)]
+        for member in family:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                member.kill()
+        psutil.wait_procs(family, timeout=5)
 
 
 def trainer_command(trainer: str, game: Path, seed: int) -> list[str]:
