@@ -16,7 +16,9 @@ SUITES = [
     "credit",
     "imitation",
     "serving",
+    "soak",
     "shipping",
+    "speed",
     "unity",
 ]
 

@@ -1,8 +1,7 @@
-"""The Unity bridge, on the tests' stand-in player. The comparison needs `mlagents-learn` on the PATH."""
+"""The Unity bridge, on the tests' stand-in player."""
 
 import contextlib
 import math
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -16,6 +15,7 @@ from typing import NamedTuple
 import psutil
 import yaml
 
+from benchmarks import peers
 from benchmarks.commands import SCRIPTS, SIDELINE, serving
 from benchmarks.targets import SEEDS, Target
 from sideline_client.channel import fetch_status
@@ -26,13 +26,14 @@ from tests.games.unity.standin.ball import TRAINER_FILE
 
 REWARD, EPISODES, STEPS = 90, 24, 250_000
 MEGABYTES, WATCH_SECONDS = 200, 15
-PEER = "mlagents-learn"
+PEER, PRESET = "mlagents-learn", "preset"
 MODES = ("local", "remote")
 
 
 class Solved(NamedTuple):
     steps: float
     seconds: float
+    longest_wait: float = math.inf  # of the game, for an answer
 
 
 @contextlib.contextmanager
@@ -53,17 +54,15 @@ def running(command: Sequence[str], folder: Path) -> Iterator[psutil.Popen]:
 
 
 def trainer_command(trainer: str, game: Path, seed: int) -> list[str]:
-    shared = ["3DBall.yaml", "--no-graphics", "--seed", str(seed)]
+    shared = ["--preset=3DBall" if trainer == PRESET else "3DBall.yaml", "--no-graphics", "--seed", str(seed)]
     if trainer == PEER:
-        # It listens on every interface, so it gets a network that has only loopback.
-        isolated = ["unshare", "-rn", "sh", "-c", 'ip link set lo up; exec "$@"', "sh"]
-        return [*isolated, PEER, *shared, "--env", str(game)]
+        return [*peers.ONLY_LOOPBACK, str(peers.mlagents_learn()), *shared, "--env", str(game)]
     return [
         *SIDELINE,
         "train",
         *shared,
         f"--game={game}",
-        f"--inference-mode={trainer}",
+        *([f"--inference-mode={trainer}"] if trainer in MODES else []),
         "--game-logs=.",
         "--port=0",
     ]
@@ -73,20 +72,21 @@ def trainer_command(trainer: str, game: Path, seed: int) -> list[str]:
 def solve(trainer: str, seed: int) -> Solved:
     """Judged by the game's own log, so that every trainer is measured alike. Seconds count from its start."""
     with tempfile.TemporaryDirectory() as scratch:
-        folder, started = Path(scratch), time.time()
+        folder = Path(scratch)
+        command, started = trainer_command(trainer, build(folder, "Ball", "--note-waits"), seed), time.time()
         (folder / "3DBall.yaml").write_text(yaml.safe_dump(TRAINER_FILE), encoding="utf-8")
-        with running(trainer_command(trainer, build(folder, "Ball"), seed), folder) as process:
+        with running(command, folder) as process:
             while process.poll() is None:
                 time.sleep(2)
-                episodes = [
-                    line for log in folder.rglob("*.log") for line in read_log(log) if "steps" in line
-                ]
+                lines = [line for log in folder.rglob("*.log") for line in read_log(log)]
+                episodes = [line for line in lines if "steps" in line]
                 returns = [episode["episode_return"] for episode in episodes]
                 for end, last in enumerate(episodes[EPISODES - 1 :], EPISODES):
                     if last["steps"] > STEPS:
                         return Solved(math.inf, math.inf)
                     if fmean(returns[end - EPISODES : end]) >= REWARD:
-                        return Solved(last["steps"], last["time"] - started)
+                        longest_wait = max(line.get("waited", 0) for line in lines)
+                        return Solved(last["steps"], last["time"] - started, longest_wait)
     return Solved(math.inf, math.inf)
 
 
@@ -103,8 +103,6 @@ def measure_steps(mode: str) -> tuple[str, bool]:
 
 
 def measure_peer() -> tuple[str, bool]:
-    if not shutil.which(PEER):
-        return f"{PEER} is not on the PATH", False
     peer, text = middle(PEER)
     return text, all(middle(mode)[0].seconds < peer.seconds for mode in MODES)
 

@@ -26,7 +26,10 @@ def play(game: Communicator, note: Note, options: argparse.Namespace) -> None:
             game.put("3DBall?team=0", 99, [vector([float("nan")] * 8)])
         if options.slow:
             time.sleep(0.02)
-        steps.send(game.exchange())
+        asked, answer = time.monotonic(), game.exchange()
+        if options.note_waits and exchange > 1 and (waited := time.monotonic() - asked) > 0.05:
+            note(waited=waited)
+        steps.send(answer)
 
 
 def main() -> None:
@@ -38,6 +41,7 @@ def main() -> None:
     parser.add_argument("--nan-at", type=int, help="Send a NaN in this exchange, if the seed is --nan-seed.")
     parser.add_argument("--nan-seed", type=int)
     parser.add_argument("--slow", action="store_true", help="Leave the processor to others.")
+    parser.add_argument("--note-waits", action="store_true", help="Log long waits, once under way.")
     parser.add_argument("--hang", action="store_true", help="Never connect.")
     options, _ = parser.parse_known_args()
 
