@@ -19,8 +19,8 @@ class WatchedClient(Client):
         self.ticks, self.actions, self.stats, self.stage = [], [], [], ""
         self.squads = []
 
-    def declare(self, *arguments):
-        self.squads.append(super().declare(*arguments))
+    def declare(self, *arguments, **options):
+        self.squads.append(super().declare(*arguments, **options))
         return self.squads[-1]
 
     def step(self, ticks):
