@@ -100,7 +100,8 @@ class _GatedLayer(nn.Module):
         query = self._by_head(self.query(self.norm_query(x)))
         by_content = query @ self._by_head(self.key(past)).transpose(2, 3)
         by_distance = (query @ self.distances).gather(3, distance.expand_as(by_content))
-        weights = masked((by_content + by_distance) * self.distances.shape[1] ** -0.5, allowed).softmax(3)
+        # Divided by the width, not by its root, or noisy gradients saturate the softmax on the wrong step.
+        weights = masked((by_content + by_distance) / self.distances.shape[1], allowed).softmax(3)
         attended = (weights @ self._by_head(self.value(past))).transpose(1, 2).flatten(2)
         x = self.attention_gate(x, self.mix(attended).relu())
         return self.feed_gate(x, self.feed(self.norm_output(x)).relu())
