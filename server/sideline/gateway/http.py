@@ -23,6 +23,7 @@ from sideline_client.errors import SidelineError
 from sideline_client.protocol import sideline_pb2 as pb
 from sideline_client.protocol.spaces import Space
 
+ACT = "/v1/policies/{id:path}/act"
 KEEP_ALIVE_SECONDS = 75  # longer than most proxies keep theirs, so that they close first
 FAREWELL_SECONDS = 2
 StatusSource = Callable[[], Awaitable[pb.Status]]
@@ -35,6 +36,11 @@ def _kind(body: Any) -> str:
 _QUESTION: TypeAdapter[Single | Batch] = TypeAdapter(
     Annotated[Annotated[Single, Tag("single")] | Annotated[Batch, Tag("batch")], Discriminator(_kind)]
 )
+_BODIES = {"oneOf": [Single.model_json_schema(), Batch.model_json_schema()]}
+_ACT_TAKES = {
+    "parameters": [{"name": "id", "in": "path", "required": True, "schema": {"type": "string"}}],
+    "requestBody": {"required": True, "content": {"application/json": {"schema": _BODIES}}},
+}
 
 
 class PolicyEntry(BaseModel):
@@ -51,7 +57,6 @@ class Refusal(BaseModel):
 
 def make_app(config: Config, access: Access, relay: Relay, status: StatusSource) -> FastAPI:
     app = FastAPI(title="Sideline", summary="Actions from a server's policies.", version="1", redoc_url=None)
-    schemas = {"oneOf": [Single.model_json_schema(), Batch.model_json_schema()]}
     causes = {404: "No such policy", 413: "The body is too large", 422: "The body does not fit the policy"}
     refusals: dict[int | str, dict[str, Any]] = {
         code: {"model": Refusal, "description": cause} for code, cause in causes.items()
@@ -72,19 +77,11 @@ def make_app(config: Config, access: Access, relay: Relay, status: StatusSource)
         return relay.policies[policy_id]
 
     # The body is read here and not by FastAPI, which would take in any amount of it.
-    @app.post(
-        "/v1/policies/{id:path}/act",
-        response_model=SingleAnswer | BatchAnswer,
-        responses=refusals,
-        openapi_extra={
-            "requestBody": {"required": True, "content": {"application/json": {"schema": schemas}}}
-        },
-    )
-    async def act(id: str, request: Request) -> Response:
+    async def act(request: Request) -> Response:
         """Choose an action for one agent, or for each of a batch."""
         admit(request)
         body = await _read(request, config.limits.http_body_bytes)
-        policy, version = await find(id).newest()
+        policy, version = await find(request.path_params["id"]).newest()
         try:
             answer = _QUESTION.validate_json(body).answer(policy) | {"version": version}
         except ValidationError as error:
@@ -94,6 +91,12 @@ def make_app(config: Config, access: Access, relay: Relay, status: StatusSource)
         except SidelineError as error:
             raise HTTPException(422, str(error)) from None
         return Response(to_json(answer, fallback=lambda array: array.tolist()), media_type="application/json")
+
+    # The plain route answers, since FastAPI's own costs as much as the action. The second is for /docs.
+    app.add_route(ACT, act, ["POST"], include_in_schema=False)
+    app.post(ACT, response_model=SingleAnswer | BatchAnswer, responses=refusals, openapi_extra=_ACT_TAKES)(
+        act
+    )
 
     @app.get("/v1/policies")
     async def policies(request: Request) -> list[PolicyEntry]:
