@@ -10,7 +10,7 @@ from sideline.experience.segments import Segments
 from sideline_client.protocol.rows import OUTSIDE, Rows
 from sideline_client.protocol.spaces import Array
 
-BACKLOG_PARTS, BACKLOG_BYTES = 600, 64 << 20  # a minute at least, unless rows are large
+BACKLOG_PARTS, BACKLOG_BYTES = 600, 64 << 20  # a part for each digest, so about half a minute
 
 
 class Shown(NamedTuple):
