@@ -8,11 +8,11 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
 from sideline.config.schema import Config
 from sideline.link import Link, Transport
-from sideline.link_pb2 import Envelope
+from sideline.link_pb2 import Envelope, Launch
 from sideline.loopback import Loopback
 from sideline_client.errors import SidelineError
 
@@ -34,18 +34,29 @@ class _Forwarder(logging.Handler):
         self._supervisor.send(Envelope(note={"level": record.levelno, "text": self.format(record)}))
 
 
-def run_child(main: Callable[[Start], None]) -> NoReturn:
+def run_child(main: Callable[[Start], None]) -> None:
     """Standard input and output are the link to the supervisor."""
     supervisor = Link(os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb"))
     os.dup2(2, 1)  # a library that prints must not write into the link
     # A terminal or a service manager may signal every process. The supervisor stops us, in order.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.SIG_IGN)
+    # No gentler exit: threads are still reading, and unloading torch takes a second.
+    live(main, supervisor, lambda launch: Loopback(launch.secret), os._exit)
+
+
+def live(
+    main: Callable[[Start], None],
+    supervisor: Link,
+    transport: Callable[[Launch], Transport],
+    leave: Callable[[int], None],
+) -> None:
+    """A child's life, wherever it has been placed. At its end, `leave` is called with an exit code."""
     logger = logging.getLogger("sideline")
     logger.addHandler(_Forwarder(supervisor))
     logger.setLevel(logging.INFO)
 
-    def end(error: BaseException | None) -> NoReturn:
+    def end(error: BaseException | None) -> None:
         if error:
             text = (
                 str(error) if isinstance(error, SidelineError) else "".join(traceback.format_exception(error))
@@ -53,16 +64,17 @@ def run_child(main: Callable[[Start], None]) -> NoReturn:
             supervisor.send(Envelope(failure=text))
         supervisor.close()
         sys.stderr.flush()
-        os._exit(1 if error else 0)  # threads are still reading, and unloading torch takes a second
+        leave(1 if error else 0)
 
     threading.excepthook = lambda crash: end(crash.exc_value)  # half a process would hang its games
     orders: queue.SimpleQueue[Envelope] = queue.SimpleQueue()
     # Without its supervisor it holds no lock on the run folder, so it must not even save.
-    supervisor.listen(orders.put, lambda: os._exit(1))
+    supervisor.listen(orders.put, lambda: leave(1))
     try:
         launch = orders.get().launch
         config = Config.model_validate_json(launch.config)
-        main(Start(config, launch.own_policy, Loopback(launch.secret), supervisor, orders))
+        main(Start(config, launch.own_policy, transport(launch), supervisor, orders))
     except Exception as error:
         end(error)
-    end(None)
+    else:
+        end(None)

@@ -102,11 +102,13 @@ class Link:
         return Envelope.FromString(data) if len(data) == length else None
 
 
-class Transport(Protocol):
-    """How gateways reach learners."""
-
+class Listener(Protocol):
     def listen(self, accept: Callable[[Link], None]) -> tuple[str, Callable[[], None]]:
         """Call `accept` for each gateway that dials. Returns the address, and a way to stop listening."""
+
+
+class Transport(Listener, Protocol):
+    """How gateways reach learners."""
 
     def dial(self, address: str) -> Link:
         """Raises `LinkClosed` if the learner has gone."""

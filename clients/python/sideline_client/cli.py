@@ -24,6 +24,7 @@ log = logging.getLogger("sideline")
 ServerAddress = Annotated[
     str, Option(metavar="HOST:PORT", help="The server, or several with commas between.")
 ]
+Seed = Annotated[int | None, Option(min=0, help="Seeds the games and their exploration.")]
 _access = partial(Option, rich_help_panel="Access", show_default=False)
 
 
@@ -40,22 +41,22 @@ class AccessFlags:
 
 
 @flag_groups(game=GameOptions, access=AccessFlags)
-def play(
-    game: Flags,
-    access: Flags,
-    server: ServerAddress = DEFAULT_ADDRESS,
-    seed: Annotated[int | None, Option(min=0, help="Seeds the games and their exploration.")] = None,
-) -> None:
+def play(game: Flags, access: Flags, server: ServerAddress = DEFAULT_ADDRESS, seed: Seed = None) -> None:
     """Connect games to a server, and play until its run has finished."""
-    options, make = GameOptions(**game), partial(Client, credentials=AccessFlags(**access).credentials())
+    log.info("%s", play_games(server, GameOptions(**game), AccessFlags(**access).credentials(), seed))
+
+
+def play_games(server: str, options: GameOptions, credentials: Credentials, seed: int | None) -> str:
+    """Returns why they have ended."""
     with contextlib.closing(open_games(options, seed)) as games:
         log.info("Playing on %s, with %s inference.", server, options.inference_mode.value)
         try:
-            games.play(connector(server, options, seed, make))
+            games.play(connector(server, options, seed, partial(Client, credentials=credentials)))
         except RunFinished as finished:
-            log.info("%s", finished)
+            return str(finished)
         except KeyboardInterrupt:
-            log.info("Stopped.")
+            pass
+    return "Stopped."
 
 
 def connector(

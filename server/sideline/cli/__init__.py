@@ -2,9 +2,9 @@
 
 from sideline.cli.evaluation import evaluate
 from sideline.cli.export import export
+from sideline.cli.playing import play
 from sideline.cli.status import status
 from sideline.cli.training import serve, train
-from sideline_client.cli import play
 from sideline_client.commands import Command, make_app, run_app
 
 

@@ -48,8 +48,12 @@ class ServerFlags:
     port: Annotated[int | None, _server(help="Default: 9900. 0 takes any free port.")] = None
     http_port: Annotated[int | None, _server(help="Also give actions over HTTP, on this port.")] = None
     seed: Annotated[int | None, _server(help="Seeds the weights, the exploration and the games.")] = None
+    device: Annotated[str | None, _server(metavar="auto|cpu|cuda|mps", help="For the learner.")] = None
     num_cpus: Annotated[int | None, _server(help="Math threads for the learner. Default: 1.")] = None
     num_workers: Annotated[int | None, _server(help="Gateways, on consecutive ports. Default: 1.")] = None
+    ray: Annotated[
+        str | None, _server(metavar="ADDRESS", help="Run the gateways and learners on this Ray cluster.")
+    ] = None
     token_file: Annotated[Path | None, _security(help="Holds the token. Default: $SIDELINE_TOKEN.")] = None
     play_token_file: Annotated[
         Path | None, _security(help="A token that may only play. Default: $SIDELINE_PLAY_TOKEN.")

@@ -1,7 +1,7 @@
 """The whole config. docs/configuration.md describes each key."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -11,6 +11,7 @@ from sideline_client.games.options import GameOptions
 # A policy's keys depend on its algorithm, whose module imports torch. So they are kept as written, and the
 # learner checks them as it starts.
 PolicyDocument = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)]
+Device = Literal["auto", "cpu", "cuda", "mps"]
 
 
 class Rule(Section):
@@ -70,9 +71,11 @@ class Config(Section):
     port: int = Field(9900, ge=0, le=65535)
     http_port: int | None = Field(None, ge=0, le=65535)
     seed: Annotated[CountOrZero, Field(lt=1 << 31)] | None = None
+    device: Device = "auto"
     num_cpus: Count = 1
     num_workers: Annotated[Count, Field(le=256)] = 1
     own_learners: tuple[Annotated[str, Field(min_length=1)], ...] = ()
+    ray: str | None = Field(None, min_length=1)
 
     defaults: PolicyDocument = Field(default_factory=dict)
     policies: dict[str, PolicyDocument] = Field(default_factory=dict)
@@ -83,6 +86,12 @@ class Config(Section):
     engine: Engine = Engine()
     limits: Limits = Limits()
     security: Security = Security()
+
+    @model_validator(mode="after")
+    def _check_host(self) -> "Config":
+        if self.ray and self.host != Config.model_fields["host"].default:
+            raise ValueError("with `ray`, each gateway listens on its node's address, so leave out `host`")
+        return self
 
     def learner_of(self, policy: str) -> str:
         """A learner is known by the policy that it has to itself. The one for all others has no name."""

@@ -8,10 +8,12 @@ import threading
 import torch
 
 from sideline.child import Start
+from sideline.learner.devices import check_device
 from sideline.learner.gateways import Gateways
 from sideline.learner.roster import Roster
 from sideline.learner.trainee import Trainee
 from sideline.link_pb2 import Answer, Envelope, Ready
+from sideline.supervisor.run_folder import check_claimed
 from sideline_client.errors import SidelineError
 from sideline_client.protocol import sideline_pb2 as pb
 
@@ -21,6 +23,7 @@ BEAT_SECONDS = 0.1
 
 
 def run_learner(start: Start) -> None:
+    check_device(start.config.device)
     torch.set_num_threads(start.config.num_cpus)
     if start.config.seed is not None:
         torch.manual_seed(start.config.seed)
@@ -30,6 +33,7 @@ def run_learner(start: Start) -> None:
 class Learner:
     def __init__(self, start: Start) -> None:
         self._supervisor, self._orders = start.supervisor, start.orders
+        self._run_dir = start.config.run_dir
         self._work, self._stopping = threading.Event(), threading.Event()
         self._reporting = threading.Lock()
         self._roster = Roster(start.config, start.own_policy)
@@ -39,6 +43,7 @@ class Learner:
         self._supervisor.send(Envelope(ready=Ready(address=self._gateways.address)))
         if not (order := self._orders.get()).HasField("resume"):
             return
+        check_claimed(self._run_dir)
         self._roster.resume()
         self._supervisor.answer(order, Answer(status=self._status()))
         threading.Thread(target=self._beat, name="beat", daemon=True).start()

@@ -19,6 +19,7 @@ from sideline.experience.intake import Intake
 from sideline.experience.scores import mean
 from sideline.experience.segments import Segments
 from sideline.export.actor import actor_graph, actor_weights
+from sideline.learner.devices import choose_device
 from sideline.learner.engine_model import EngineModel
 from sideline.learner.inheriting import inherit
 from sideline.learner.policy import Policy
@@ -36,7 +37,7 @@ class Trainee(Policy):
     def __init__(
         self, name: str, spaces: Spaces, settings: PolicySettings, config: Config, resumed: Checkpoint | None
     ) -> None:
-        self.algorithm = assemble(spaces, settings)
+        self.algorithm = assemble(spaces, settings).to(choose_device(config.device, spaces))
         if resumed:
             _restore(self.algorithm, resumed, settings)
         elif settings.init_path:

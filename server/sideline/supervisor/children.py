@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import IO, Literal, Protocol, cast
 
 from sideline.config.schema import Config
-from sideline.link import Link, Transport
+from sideline.link import Link, Listener
 from sideline.link_pb2 import Envelope, Launch, Ready, Stop
 from sideline.loopback import Loopback
 from sideline_client.errors import SidelineError
@@ -36,7 +36,6 @@ class Post:
 
 class Process(Protocol):
     link: Link
-    pid: int
 
     def kill(self) -> None: ...
 
@@ -44,21 +43,36 @@ class Process(Protocol):
         """Called once its link has closed. Says how it ended."""
 
 
-class Placement(Protocol):
-    """Where children run."""
+class Placement(Listener, Protocol):
+    """Where children run. Gateways can also dial the supervisor's own process, which a frozen run is in."""
 
-    transport: Transport
+    def start(self, post: Post) -> Process:
+        """Returns at once."""
 
-    def start(self, post: Post) -> Process: ...
+    def close(self) -> None:
+        """Called after the last child has ended."""
 
 
 class ThisMachine:
     def __init__(self) -> None:
         self._secret = secrets.token_bytes(32)
-        self.transport: Transport = Loopback(self._secret)
 
     def start(self, post: Post) -> Process:
         return _Subprocess(post, self._secret)
+
+    def listen(self, accept: Callable[[Link], None]) -> tuple[str, Callable[[], None]]:
+        return Loopback(self._secret).listen(accept)
+
+    def close(self) -> None:
+        """Its processes leave nothing behind."""
+
+
+def placement_for(config: Config) -> Placement:
+    if not config.ray:
+        return ThisMachine()
+    from sideline.cluster.placement import RayCluster  # Ray is an extra
+
+    return RayCluster(config)
 
 
 class _Subprocess:

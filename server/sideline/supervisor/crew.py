@@ -31,6 +31,7 @@ class Crew:
         """Starts the processes, which then take a few seconds to import their libraries."""
         self.restarts = 0
         self.children: dict[str, Child] = {}
+        self.gateways: dict[str, Ready] = {}  # where each listens
         self._config, self._placement, self._receive, self._give_up = config, placement, receive, give_up
         self._learner_addresses: dict[str, str] = {}
         self._lock = threading.RLock()
@@ -38,12 +39,11 @@ class Crew:
         for post in _posts(config):
             self._fill(post)
 
-    def await_ready(self) -> list[Ready]:
-        """Wait until every child has checked the config. Returns where the gateways listen."""
-        gateways = [self._settle(child) for child in self._with_role("gateway")]
+    def await_ready(self) -> None:
+        """Wait until every child has checked the config."""
+        self.gateways = {child.post.name: self._settle(child) for child in self._with_role("gateway")}
         for learner in self._with_role("learner"):
             _await(learner, learner.ready)
-        return gateways
 
     def resume(self) -> dict[str, pb.Status]:
         """Hand the run folder to the learners. Returns what each has found in it."""
@@ -99,6 +99,12 @@ class Crew:
         gateway.post.config = gateway.post.config.model_copy(update=ports)
         return ready
 
+    def _note_address(self, name: str, ready: Ready) -> None:
+        """In a cluster, a successor may be on another node."""
+        if ready.address != self.gateways[name].address:
+            log.warning("The %s has moved from %s to %s.", name, self.gateways[name].address, ready.address)
+        self.gateways[name] = ready
+
     def _resume(self, learner: Child) -> pb.Status:
         return _await(learner, learner.link.ask(Envelope(resume=Resume()))).status
 
@@ -122,6 +128,7 @@ class Crew:
             self.restarts += 1
             child = self._fill(post)
             if post.role == "gateway":
+                child.ready.add_done_callback(lambda ready: self._note_address(post.name, ready.result()))
                 for own_policy, address in self._learner_addresses.items():
                     child.link.send(Envelope(learner=LearnerAddress(own_policy=own_policy, address=address)))
                 return

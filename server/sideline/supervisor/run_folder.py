@@ -10,12 +10,13 @@ from sideline_client.errors import SidelineError
 
 log = logging.getLogger("sideline")
 
+_LOCK = ".lock"
 _CONTENTS = ("checkpoints", "metrics.jsonl", "tensorboard", "games.json", "*.onnx")
 
 
 def claim(run: Path, restore: bool) -> filelock.BaseFileLock:
     """Make the folder and lock it. Unless `restore`, an earlier run in it is moved to earlier/N."""
-    lock = filelock.FileLock(run / ".lock", timeout=0, thread_local=False)
+    lock = filelock.FileLock(run / _LOCK, timeout=0, thread_local=False)
     try:
         run.mkdir(parents=True, exist_ok=True)
         lock.acquire()
@@ -33,3 +34,12 @@ def claim(run: Path, restore: bool) -> filelock.BaseFileLock:
     except OSError as error:
         raise SidelineError(f"Cannot use the run folder {run}: {error.strerror}.") from None
     return lock
+
+
+def check_claimed(run: Path) -> None:
+    """A learner on another machine would otherwise save to a folder of that name on its own disk."""
+    if not (run / _LOCK).exists():
+        raise SidelineError(
+            f"The learner's machine does not see the run folder {run}. In a cluster, put the folder on "
+            "storage that has the same path on every node."
+        )

@@ -11,7 +11,7 @@ from sideline.config.recorded import record
 from sideline.config.schema import Config
 from sideline.learner.frozen import FrozenRun
 from sideline.link_pb2 import Answer, Envelope
-from sideline.supervisor.children import Child, ThisMachine
+from sideline.supervisor.children import Child, placement_for
 from sideline.supervisor.crew import Crew
 from sideline.supervisor.metrics import Metrics
 from sideline.supervisor.run_folder import claim
@@ -26,17 +26,25 @@ Mapping = Callable[[str, int], str]
 class Supervisor:
     def __init__(self, config: Config, mapping: Mapping | None = None) -> None:
         self.config = config
-        self.address = self.http_address = ""
         self.finished = ""  # why, once every policy that trains has met a stop condition
         self._mapping = mapping or (lambda behavior, team: map_to_policy(config, behavior, team))
-        self._placement = ThisMachine()
+        self._placement = placement_for(config)
         self.crew: Crew | None = None
         self._parts: dict[str, pb.Status] = {}  # what each child last said
         self._played: set[str] = set()
         self._metrics = Metrics(config.run_dir)
         self._resources = ExitStack()
+        self._resources.callback(self._placement.close)
         self._failure: SidelineError | None = None
         self._stop_asked, self._stopped = threading.Event(), threading.Event()
+
+    @property
+    def address(self) -> str:
+        return ",".join(gateway.address for gateway in self.crew.gateways.values()) if self.crew else ""
+
+    @property
+    def http_address(self) -> str:
+        return "".join(gateway.http_address for gateway in self.crew.gateways.values()) if self.crew else ""
 
     def launch(self) -> Crew:
         """Start the processes. Calling this before `start` lets the caller work while they load."""
@@ -47,9 +55,7 @@ class Supervisor:
         """Return once games can play. A start that fails leaves no process, and no run folder."""
         try:
             crew = self.launch()
-            gateways = crew.await_ready()
-            self.address = ",".join(gateway.address for gateway in gateways)
-            self.http_address = gateways[0].http_address
+            crew.await_ready()
             self._freeze(crew) if self.config.frozen else self._resume(crew)
             crew.enter_service()
         except BaseException:
@@ -96,9 +102,7 @@ class Supervisor:
 
     def _freeze(self, crew: Crew) -> None:
         """Serve the run's checkpoints in a learner's place."""
-        run = FrozenRun(
-            self.config, self._placement.transport, lambda status: self._parts.update(frozen=status)
-        )
+        run = FrozenRun(self.config, self._placement, lambda status: self._parts.update(frozen=status))
         self._resources.callback(run.close)
         crew.introduce("", run.address)
 
