@@ -20,6 +20,8 @@ SUITES = [
     "shipping",
     "speed",
     "unity",
+    "godot",
+    "cpp",
 ]
 
 

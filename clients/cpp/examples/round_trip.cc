@@ -15,8 +15,7 @@ int main(int argc, char** argv) {
 
   std::vector<sideline::Row> tick;
   for (int agent = 0; agent < std::stoi(argv[2]); ++agent) {
-    tick.push_back(
-        {squad, agent, sideline::Status::first, 0, {std::vector<float>(8)}, {}, sideline::Purpose::explore});
+    tick.push_back({squad, agent, sideline::Status::first, 0, {std::vector<float>(8)}});
   }
   std::vector<std::chrono::duration<double>> trips(std::stoul(argv[3]));
   for (auto& trip : trips) {

@@ -22,9 +22,12 @@ std::string describe(const Values& type, size_t size) {
   return std::to_string(size) + names[type.index()];
 }
 
-bool all_finite(const Values& values) {
+// The contract's bound. A NaN fails it too.
+bool is_fit(float real) { return std::abs(real) <= 1e12f; }
+
+bool all_fit(const Values& values) {
   const auto* reals = std::get_if<std::vector<float>>(&values);
-  return !reals || std::all_of(reals->begin(), reals->end(), [](float real) { return std::isfinite(real); });
+  return !reals || std::all_of(reals->begin(), reals->end(), is_fit);
 }
 
 // The build refuses a big-endian target, so memory is already in the wire's order.
@@ -114,10 +117,9 @@ std::optional<std::string> Columns::fault(const Row& row) const {
       return has(describe(values, size) + " in observation " + to_string(i) + ", but declared " +
                  describe(leaves_[i].type, leaves_[i].size));
     }
-    if (!all_finite(values)) return has("a NaN or an infinity in observation " + to_string(i));
+    if (!all_fit(values)) return has("a NaN or a number past 1e12 in observation " + to_string(i));
   }
-  if (!std::isfinite(row.reward) || !std::isfinite(row.group_reward))
-    return has("a NaN or an infinity as a reward");
+  if (!is_fit(row.reward) || !is_fit(row.group_reward)) return has("a NaN or a number past 1e12 as a reward");
   if (!row.mask.empty() && row.mask.size() != mask_width_) {
     return has("a mask of " + to_string(row.mask.size()) + ", but " + to_string(mask_width_) + " choices");
   }

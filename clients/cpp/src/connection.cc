@@ -45,6 +45,17 @@ v1::GameMessage make_hello(const Options& options) {
   return message;
 }
 
+// gRPC would abort the process for these.
+std::optional<std::string> fault(const Options& options) {
+  if (std::any_of(options.token.begin(), options.token.end(), [](char c) { return c < ' ' || c > '~'; })) {
+    return "The token must be printable ASCII. Does it end with a line break?";
+  }
+  if (options.tls && options.tls->cert.empty() != options.tls->key.empty()) {
+    return "A certificate and its key go together. Give both, or neither.";
+  }
+  return std::nullopt;
+}
+
 bool is_absence(const grpc::Status& status) {
   const grpc::StatusCode code = status.error_code();
   return code == grpc::OK || code == grpc::UNAVAILABLE || code == grpc::CANCELLED || code == grpc::UNKNOWN;
@@ -52,15 +63,12 @@ bool is_absence(const grpc::Status& status) {
 
 }  // namespace
 
-Connection::Connection(Options options)
-    : options_(std::move(options)),
-      stub_(v1::Sideline::NewStub(open_channel(options_))),
-      hello_(make_hello(options_)) {
-  // gRPC aborts the process for a header that it cannot send.
-  if (std::any_of(options_.token.begin(), options_.token.end(), [](char c) { return c < ' ' || c > '~'; })) {
-    end(Outcome::refused, "The token must be printable ASCII. Does it end with a line break?");
+Connection::Connection(Options options) : options_(std::move(options)), hello_(make_hello(options_)) {
+  if (auto message = fault(options_)) {
+    end(Outcome::refused, *std::move(message));
+  } else {
+    reader_ = std::thread([this] { keep_connected(); });
   }
-  reader_ = std::thread([this] { keep_connected(); });
 }
 
 Connection::~Connection() {
@@ -71,7 +79,7 @@ Connection::~Connection() {
     to_read_.wait_for(lock, kGoodbyeWait, [&] { return phase_ != Phase::welcomed; });
     end(Outcome::finished, "The game has left.");
   }
-  reader_.join();
+  if (reader_.joinable()) reader_.join();
 }
 
 // ---- The game's thread ----
@@ -143,6 +151,8 @@ void Connection::end(Outcome outcome, std::string message) {
 // ---- The reading thread ----
 
 void Connection::keep_connected() {
+  // Made here, since loading certificates would cost the game a frame.
+  const auto stub = v1::Sideline::NewStub(open_channel(options_));
   auto pause = kFirstPause;
   std::unique_lock lock(mutex_);
   while (!end_ && !leaving_) {
@@ -153,7 +163,7 @@ void Connection::keep_connected() {
     tick_due_ = tick_ != nullptr;
 
     lock.unlock();
-    const grpc::Status status = converse(context);
+    const grpc::Status status = converse(*stub, context);
     lock.lock();
 
     context_ = nullptr;
@@ -173,8 +183,8 @@ void Connection::keep_connected() {
   }
 }
 
-grpc::Status Connection::converse(grpc::ClientContext& context) {
-  const auto stream = stub_->Play(&context);
+grpc::Status Connection::converse(v1::Sideline::Stub& stub, grpc::ClientContext& context) {
+  const auto stream = stub.Play(&context);
   std::thread writer([&] { write(*stream); });
   for (v1::ServerMessage message; stream->Read(&message);) {
     {

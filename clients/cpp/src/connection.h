@@ -35,7 +35,7 @@ class Connection {
   using Stream = grpc::ClientReaderWriter<v1::GameMessage, v1::ServerMessage>;
 
   void keep_connected();
-  grpc::Status converse(grpc::ClientContext& context);
+  grpc::Status converse(v1::Sideline::Stub& stub, grpc::ClientContext& context);
   void write(Stream& stream);
   // These need the mutex.
   void hear(v1::ServerMessage& message);
@@ -44,7 +44,6 @@ class Connection {
   std::optional<Clock::time_point> deadline() const;
 
   const Options options_;
-  const std::unique_ptr<v1::Sideline::Stub> stub_;
   const v1::GameMessage hello_;
 
   mutable std::mutex mutex_;

@@ -20,14 +20,23 @@ func _ready():
 	Engine.time_scale = float(_flags.speedup)
 	_agents = get_tree().get_nodes_in_group("AGENT")
 
-	_stream.connect_to_host("127.0.0.1", int(_flags.port))
-	while _stream.get_status() == StreamPeerTCP.STATUS_CONNECTING:
-		OS.delay_msec(10)
-	if _stream.get_status() == StreamPeerTCP.STATUS_CONNECTED:
-		_stream.set_no_delay(true)
-	else:
+	if not _connect():
 		printerr("No trainer is listening on port %s. Start it before the game." % _flags.port)
 		_quit(1)
+
+
+# Some trainers listen only after they have launched the game, so it tries for a while.
+func _connect():
+	for _attempt in range(50):
+		_stream.connect_to_host("127.0.0.1", int(_flags.port))
+		while _stream.get_status() == StreamPeerTCP.STATUS_CONNECTING:
+			OS.delay_msec(10)
+		if _stream.get_status() == StreamPeerTCP.STATUS_CONNECTED:
+			_stream.set_no_delay(true)
+			return true
+		_stream.disconnect_from_host()
+		OS.delay_msec(100)
+	return false
 
 
 func _physics_process(_delta):
@@ -38,7 +47,8 @@ func _physics_process(_delta):
 	if _owed == "reset":
 		_send({"type": "reset", "obs": _ask("get_obs")})
 	elif _owed == "step":
-		_send({"type": "step", "obs": _ask("get_obs"), "reward": _take("reward", 0.0), "done": _take("done", false)})
+		var rewards = _take("reward", 0.0)
+		_send({"type": "step", "obs": _ask("get_obs"), "reward": rewards, "done": _take("done", false)})
 	_owed = ""
 	while _owed == "" and is_physics_processing():
 		_obey(_receive())
@@ -89,7 +99,11 @@ func _take(property, fresh):
 
 
 func _send(message):
-	_stream.put_utf8_string(JSON.print(message))
+	var text = JSON.print(message).to_utf8()
+	var frame = StreamPeerBuffer.new()
+	frame.put_u32(text.size())
+	frame.put_data(text)
+	_stream.put_data(frame.data_array)  # in one piece, so that a crash leaves no half
 
 
 # Blocks. A trainer that has gone counts as one that said to close.
