@@ -46,9 +46,9 @@ def child_process(server, role):
 
 
 @contextlib.contextmanager
-def stalled_learner(server):
+def stalled_learner(server, name="learner"):
     """The slowest of all updates."""
-    learner = child_process(server, "learner")
+    learner = child_process(server, name)
     learner.suspend()
     try:
         yield

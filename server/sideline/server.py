@@ -10,6 +10,7 @@ from typing import Any
 from sideline.config.loading import load_config
 from sideline.supervisor.supervisor import Supervisor
 from sideline_client.channel import as_dict
+from sideline_client.errors import SidelineError
 
 
 class Server:
@@ -27,6 +28,7 @@ class Server:
     ) -> None:
         source = Path(config) if isinstance(config, str | os.PathLike) else config
         self._supervisor = Supervisor(load_config(source), mapping)
+        self._failure_raised = False
         self._supervisor.start()
 
     @property
@@ -49,12 +51,17 @@ class Server:
 
     def wait(self, timeout: float | None = None) -> bool:
         """Wait until the run has finished, and say whether it has. Raises `SidelineError` if it failed."""
-        return self._supervisor.wait(timeout)
+        try:
+            return self._supervisor.wait(timeout)
+        except SidelineError:
+            self._failure_raised = True
+            raise
 
     def stop(self) -> None:
-        """Save a checkpoint of each policy, and stop."""
+        """Save a checkpoint of each policy, and stop. Raises a failure that `wait` has not yet raised."""
         self._supervisor.stop()
-        self._supervisor.wait()
+        if not self._failure_raised:
+            self.wait()
 
     def __enter__(self) -> Server:
         return self

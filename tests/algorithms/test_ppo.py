@@ -99,3 +99,14 @@ def test_our_adam_takes_the_steps_that_torchs_does_and_skips_a_gradient_that_is_
         reference.step()
     assert adam.skipped == 20
     torch.testing.assert_close(ours, theirs)
+
+
+def test_an_update_whose_gradients_are_not_finite_changes_no_weight():
+    rehearsal = Rehearsal(NUMBER, Discrete(2), **QUICK)
+    rehearsal.algorithm.critic.output.weight.register_hook(lambda gradient: gradient * math.nan)
+    before = [parameter.clone() for parameter in rehearsal.algorithm.parameters()]
+    for _ in range(4):
+        step(rehearsal, Status.TERMINATED, step(rehearsal, Status.FIRST, 0, AGENTS[:, None]), AGENTS[:, None])
+    assert rehearsal.learn()
+    assert rehearsal.algorithm.optimizer.skipped == 8
+    assert all(map(torch.equal, before, rehearsal.algorithm.parameters()))

@@ -66,6 +66,14 @@ def test_an_agent_that_ends_and_restarts_in_one_block_has_two_episodes():
     assert list(feed.intake.scores.returns) == [9, 5]
 
 
+def test_ending_rows_alone_can_complete_a_batch():
+    feed = Feed(batch_size=2)
+    feed.send((0, FIRST, 1), (1, FIRST, 2))
+    assert feed.transitions() == []
+    feed.send((0, TERMINATED, 3), (1, TERMINATED, 4))
+    assert len(feed.transitions()) == 2
+
+
 def test_a_step_waits_for_its_outcome_across_batches():
     feed = Feed()
     feed.send((0, FIRST, 1))
@@ -165,10 +173,10 @@ def test_a_segment_of_a_recurrent_policy_starts_only_at_a_logged_state():
 
 def test_a_crowd_waits_for_a_few_steps_from_each_agent_and_an_update_takes_them_all():
     feed = Feed(batch_size=10, horizon=4)
-    for step in range(4):
+    for step in range(5):
         assert feed.transitions() == []
         feed.send(*((agent, RUNNING if step else FIRST, step) for agent in range(100)))
-    assert len(feed.transitions()) == 300
+    assert len(feed.transitions()) == 400
 
 
 def test_a_queue_that_is_not_emptied_drops_its_oldest_rows():
@@ -218,3 +226,12 @@ def test_regrouping_agrees_with_following_each_agent_by_hand(script):
     assert [step for step in sorted(found) if step[0] > 0] == sorted(expected)
     assert list(feed.intake.scores.returns)[:-2] == returns
     assert len(feed.intake.episodes.open) == len(last_row)
+
+
+def test_a_paused_crowd_does_not_make_the_others_batch_wait():
+    feed = Feed(batch_size=2, horizon=1)
+    feed.send(*((agent, FIRST, 0) for agent in range(100)), game="crowd", sequence=1)
+    feed.send(*((agent, RUNNING, 0) for agent in range(100)), game="crowd", sequence=2)
+    assert len(feed.transitions()) == 100
+    feed.send((0, FIRST, 1), (0, RUNNING, 2), (0, RUNNING, 3), sequence=1)
+    assert len(feed.transitions()) == 2

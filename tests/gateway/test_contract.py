@@ -1,5 +1,6 @@
 """The wire, with no help from our client."""
 
+import pickle
 import queue
 import re
 import struct
@@ -108,6 +109,9 @@ def floats(*values):
     ("local", "message", "details"),
     [
         (False, b"\xff\xff", "not a GameMessage"),
+        (False, pickle.dumps(print), "not a GameMessage"),
+        (True, tick(1, [3], [1], [3e38]), r"in observation 0 .* within 1e\+12"),
+        (True, tick(1, [3], [1], [0], tick=np.int64(-1).tobytes()), "-1 in tick"),
         (False, pb.GameMessage(hello={"game_id": "again"}), "second Hello"),
         (False, tick(1, [0], [1], [0], squad=5), "squad 5, which was not declared"),
         (False, tick(0, [0], [1], [0]), "count from 1"),

@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
+from sideline_client.errors import SidelineError
 from sideline_client.memories import Memories
 from sideline_client.protocol.rows import EVALUATE, OUTSIDE, Rows, is_blank
 from sideline_client.protocol.spaces import Array, Spaces
@@ -31,7 +32,10 @@ def open_session(model: bytes) -> Any:
     digest = hashlib.sha256(model).digest()
     with _loading:
         if (session := _sessions.get(digest)) is None:
-            session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+            try:
+                session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+            except Exception as error:  # ONNX Runtime's errors have no base class of their own
+                raise SidelineError(f"ONNX Runtime cannot load the policy's model: {error}") from None
             _sessions[digest] = session
     return session
 

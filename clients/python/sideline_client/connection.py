@@ -44,6 +44,7 @@ class Connection:
         self._addresses = " or ".join(channel.address for channel in channels)
         self._obstacle = ""
         self.welcome = pb.Welcome()
+        self.settings: pb.Settings | None = None  # replaced, never changed, since any thread may be reading
         self.connected = False
         self.streams = 0  # how many have broken; tells a sender whether its message can still be answered
         self._timeout = timeout
@@ -105,9 +106,8 @@ class Connection:
                 if self.connected:
                     away_since += away
                 elif self._timeout is not None and away > self._timeout:
-                    raise ServerUnavailable(
-                        f"No server answered at {self._addresses} within {self._timeout:g} s. {self._obstacle}"
-                    )
+                    silence = f"No server answered at {self._addresses} within {self._timeout:g} s."
+                    raise ServerUnavailable(f"{silence} {self._obstacle}")
                 elif away > PATIENCE_SECONDS and not logged:
                     log.warning("Waiting for a server at %s. %s", self._addresses, self._obstacle)
                     logged = True
@@ -157,11 +157,12 @@ class Connection:
                 if message.HasField("finished"):
                     raise RunFinished(message.finished.reason)
                 if message.HasField("settings"):
-                    self.welcome.settings.CopyFrom(message.settings)
+                    self.settings = message.settings
                 self._listener.receive(message)
                 with self._lock:
                     if message.HasField("welcome"):
                         self.welcome, self.connected = message.welcome, True
+                        self.settings = message.welcome.settings
                     self._changed.notify_all()
         finally:
             call.cancel()

@@ -39,7 +39,7 @@ class Queue:
         self._chunks: deque[_Chunk] = deque()
         self._rows_held = 0
         self._wanted = appetite.batch_size
-        self._arrived = 0  # steps towards `_wanted`
+        self._arrived = 0  # towards `_wanted`: rows that give an earlier step its outcome
 
     @property
     def queued(self) -> int:
@@ -61,9 +61,8 @@ class Queue:
             rows, episode, age = rows.take(useful), episode[useful], age[useful]
         # An outside step stays even if it cannot be learned from, because the agent's memory saw it.
         due = rows.is_step & np.where(rows.chooser == POLICY, self._appetite.own, self._appetite.outside)
-        arrived = int(np.count_nonzero(due))
-        self._counts.not_for_training += steps - arrived
-        self._arrived += arrived
+        self._counts.not_for_training += steps - int(np.count_nonzero(due))
+        self._arrived += int(np.count_nonzero(rows.status != FIRST))
         if rows.size:
             self._chunks.append(_Chunk(rows, episode, age, due))
             self._rows_held += rows.size

@@ -60,8 +60,8 @@ class Access:
         except ssl.SSLError as error:
             files = ", ".join(str(file) for file in (cert, key, client_ca) if file)
             raise SidelineError(
-                f"Cannot use {files} for TLS: {error.reason or 'not PEM'}. Each must be PEM, and the key must "
-                "be the certificate's, with no password."
+                f"Cannot use {files} for TLS: {error.reason or 'not PEM'}. Each must be PEM, and the key "
+                "must be the certificate's, with no password."
             ) from None
         return grpc.ssl_server_credentials([pair], authority, require_client_auth=bool(authority))
 

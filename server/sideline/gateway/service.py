@@ -93,6 +93,9 @@ class Service:
             await game.welcome()
             while (message := await self._read(context)) and not (for_good := message.HasField("goodbye")):
                 await game.receive(message)
+        except SidelineError:
+            for_good = True  # a game that was refused does not come back
+            raise
         finally:
             self.games.remove(game)
             game.leave()
@@ -131,10 +134,10 @@ class Service:
         except SidelineError as error:
             await _refuse(context, error)
         policy = self._relay.policies.get(request.policy)
-        if policy is None or request.version not in (0, policy.publication.version):
+        if policy is None or (publication := policy.find(request.version)) is None:
             details = f"There is no version {request.version} of a policy {request.policy!r:.200}."
             await context.abort(grpc.StatusCode.NOT_FOUND, details)
-        for chunk in policy.chunks(request.graph_id):
+        for chunk in policy.chunks(publication, request.graph_id):
             yield chunk
 
     async def _get_status(self, _: pb.StatusRequest, context: Context) -> pb.Status:

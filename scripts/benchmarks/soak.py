@@ -1,0 +1,274 @@
+"""Abuse on loopback, bounded in time: random kills, garbage, and crowds."""
+
+import asyncio
+import contextlib
+import json
+import random
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import grpc
+import numpy as np
+import psutil
+from gymnasium.spaces import Box, Discrete
+
+from benchmarks.commands import SCRIPTS, SIDELINE
+from benchmarks.garbage import BEHAVIOR, send_garbage
+from benchmarks.targets import Target
+from sideline.learner.saving import newest_whole
+from sideline_client import Client, ServerUnavailable, Status, Tick
+from sideline_client.channel import fetch_status
+from sideline_client.checkpoints import checkpoint_paths, find_checkpoint, policy_folder
+from sideline_client.protocol import sideline_pb2 as pb
+
+MINUTES = 15
+PROCESSES, GAMES_EACH = 8, 4
+GARBAGE = 100_000
+HANG_SECONDS = 90  # a game that makes no step for this long has hung
+EXPECTED = {"OK", "INVALID_ARGUMENT", "FAILED_PRECONDITION", "RESOURCE_EXHAUSTED"}
+
+
+class Serving:
+    """A `sideline serve` whose processes can be measured and killed."""
+
+    def __init__(self, run: Path, *settings: str) -> None:
+        self.run, self._log = run, run.with_suffix(".log")
+        command = [*SIDELINE, "serve", "--port", "0", "--seed", "1", "--run-dir", str(run)]
+        command += [word for setting in settings for word in ("--set", setting)]
+        with self._log.open("wb") as log:
+            self.process = psutil.Popen(command, stdout=log, stderr=log)
+        while "Listening on " not in self.output:
+            if self.process.poll() is not None:
+                sys.exit(self.output)
+            time.sleep(0.1)
+        self.address = self.output.partition("Listening on ")[2].partition(". ")[0]
+
+    @property
+    def output(self) -> str:
+        return self._log.read_text(encoding="utf-8")
+
+    def child(self, role: str) -> psutil.Process:
+        return next(child for child in self.process.children() if f"sideline.{role}" in child.cmdline())
+
+    def memory(self) -> int:
+        return sum(process.memory_info().rss for process in [self.process, *self.process.children()])
+
+
+@contextlib.contextmanager
+def serving(*settings: str) -> Iterator[Serving]:
+    with tempfile.TemporaryDirectory() as folder:
+        server = Serving(Path(folder, "run"), *settings)
+        try:
+            yield server
+        finally:
+            server.process.terminate()
+            server.process.wait()
+
+
+def start_games(address: str, number: int) -> subprocess.Popen[bytes]:
+    command = [sys.executable, "-m", "benchmarks.players", address, str(number), str(GAMES_EACH)]
+    return subprocess.Popen(command, cwd=SCRIPTS, stderr=subprocess.DEVNULL)
+
+
+class Watch:
+    """Looks at the server once a second."""
+
+    def __init__(self, server: Serving) -> None:
+        self._server, self._began = server, time.monotonic()
+        self.memory: list[tuple[float, int]] = []
+        self.unbalanced = self.looks = 0
+        self.longest_stall = 0.0
+        self._moved: dict[str, tuple[object, float]] = {}
+        self._last_kill = self._began
+
+    def killed(self) -> None:
+        self._last_kill = time.monotonic()
+
+    def look(self) -> None:
+        now = time.monotonic()
+        with contextlib.suppress(ServerUnavailable):
+            status = fetch_status(self._server.address)
+            self.looks += 1
+            for policy in status["policies"]:
+                self.unbalanced += 2 * policy["rows"]["received"] != sum(policy["rows"].values())
+            for game in status["games"]:
+                if game["name"].startswith("player") and game["steps"]:
+                    progress = game["game_id"], game["steps"]
+                    if self._moved.get(game["name"], (None,))[0] != progress:
+                        self._moved[game["name"]] = progress, now
+        if now - self._last_kill > 10:  # a process that is still loading would flatter the figure
+            with contextlib.suppress(psutil.NoSuchProcess):
+                self.memory.append((now - self._began, self._server.memory()))
+        names = [f"player {number}" for number in range(PROCESSES * GAMES_EACH)]
+        stall = max(now - self._moved.get(name, (None, self._began))[1] for name in names)
+        self.longest_stall = max(self.longest_stall, stall)
+
+
+def measure_soak() -> tuple[str, bool]:
+    chance, seconds, kills = random.Random(0), MINUTES * 60, {"game": 0, "gateway": 0, "learner": 0}
+    # Damaged names would otherwise use up limits.policies, and the garbage would stop at the door.
+    mapping = f"mapping=[{{behavior: default}}, {{policy: {BEHAVIOR}}}]"
+    with serving(mapping, "limits.steady_seconds=5", "defaults.checkpoint_freq=3") as server:
+        send_garbage(server.address, 1, seed=0)
+        games, watch = [start_games(server.address, number) for number in range(PROCESSES)], Watch(server)
+        try:
+            with ThreadPoolExecutor(1) as pool:
+                garbage = pool.submit(send_garbage, server.address, GARBAGE, 1, seconds * 0.95)
+                began = time.monotonic()
+                next_kill = began + 30
+                while time.monotonic() < began + seconds:
+                    watch.look()
+                    if time.monotonic() > next_kill:
+                        victim = chance.choice(list(kills))
+                        if victim == "game":
+                            games[number := chance.randrange(PROCESSES)].kill()
+                            games[number].wait()
+                            games[number] = start_games(server.address, number)
+                        else:
+                            server.child(victim).kill()
+                            watch.killed()
+                        kills[victim] += 1
+                        next_kill = time.monotonic() + chance.uniform(15, 45)
+                    time.sleep(1)
+                outcomes = garbage.result()
+            status, quitters = fetch_status(server.address), sum(game.poll() is not None for game in games)
+        finally:
+            for game in games:
+                game.kill()
+                game.wait()
+        lines = map(json.loads, (server.run / "metrics.jsonl").read_text(encoding="utf-8").splitlines())
+        returns = [line["episode_return_mean"] for line in lines if line["policy"] == "default"]
+    middle, last = (
+        fmean(m for at, m in watch.memory if part <= 3 * at / seconds < part + 1) for part in (1, 2)
+    )
+    crashes = status["restarts"] - kills["gateway"] - kills["learner"]
+    faults = sum(count for outcome, count in outcomes.items() if outcome not in EXPECTED)
+    text = (
+        f"kills: {kills}; longest stall of a game {watch.longest_stall:.0f} s; games that quit {quitters}; "
+        f"counters unbalanced in {watch.unbalanced} of {watch.looks} looks; "
+        f"return {returns[0]:.0f} to {returns[-1]:.0f}; memory {middle / 1e6:.0f} then {last / 1e6:.0f} MB; "
+        f"garbage: {dict(outcomes)}; crashes not ours {crashes}"
+    )
+    healthy = not (watch.unbalanced or quitters or crashes or faults) and watch.longest_stall < HANG_SECONDS
+    return text, healthy and returns[-1] > 10 * returns[0] and abs(last / middle - 1) <= 0.1
+
+
+def measure_kills_during_saves(kills: int = 100) -> tuple[str, bool]:
+    """Kills a process that saves without pause, through the learner's own code."""
+    chance, loadable, mid_save = random.Random(0), 0, 0
+    with serving(
+        "defaults.batch_size=16", "defaults.network.hidden=[512, 512]", "defaults.stop_iters=1"
+    ) as server:
+        subprocess.run(
+            [*SIDELINE, "play", "--env", "CartPole-v1", "--server", server.address], capture_output=True
+        )
+        server.process.wait()
+        folder = policy_folder(server.run, "default")
+        for _ in range(kills):
+            command = [sys.executable, "-m", "benchmarks.saver", str(server.run)]
+            with subprocess.Popen(command, cwd=SCRIPTS, stdout=subprocess.PIPE) as saver:
+                assert saver.stdout is not None
+                saver.stdout.readline()
+                time.sleep(chance.uniform(0, 0.1))
+                saver.kill()
+            mid_save += (folder / ".scratch").exists()
+            newest = checkpoint_paths(folder)[0]
+            whole = newest_whole(folder)
+            loadable += whole is not None and whole.path == newest
+        saves = find_checkpoint(server.run).iteration
+        resumed = Serving(server.run, "defaults.network.hidden=[512, 512]")
+        resumed.process.terminate()
+        resumes = resumed.process.wait() == 0 and f"iteration {saves}." in resumed.output
+    text = f"{loadable} of {kills} whole; {mid_save} left a partial folder; a server {'then resumed' if resumes else 'did not resume'}"
+    return text, loadable == kills and resumes
+
+
+def measure_connections(count: int = 1000) -> tuple[str, bool]:
+    async def game(address: str, number: int, everyone: asyncio.Barrier) -> bool:
+        options = [("grpc.use_local_subchannel_pool", 1), ("grpc.enable_http_proxy", 0)]
+        async with grpc.aio.insecure_channel(address, options) as channel:
+            play: Any = channel.stream_stream(
+                "/sideline.v1.Sideline/Play", pb.GameMessage.SerializeToString, pb.ServerMessage.FromString
+            )
+            call = play(wait_for_ready=True, timeout=120)
+            spaces = pb.Spaces(observation={"shape": [1]}, action={"kind": "DISCRETE", "sizes": [2]})
+            for message in (
+                pb.GameMessage(hello={"game_id": str(number)}),
+                pb.GameMessage(declare={"spaces": spaces}),
+            ):
+                await call.write(message)
+                await call.read()
+            await everyone.wait()
+            answered = 0
+            for sequence in range(1, 6):
+                block = pb.Block(
+                    sequence=sequence, agent=bytes(8), status=bytes([sequence == 1]), observations=[bytes(4)]
+                )
+                await call.write(pb.GameMessage(tick={"blocks": [block]}))
+                answered += len((await call.read()).actions.blocks[0]) == 4
+            await everyone.wait()
+            return answered == 5
+
+    async def crowd(address: str) -> int:
+        everyone = asyncio.Barrier(count)
+        return sum(await asyncio.gather(*(game(address, number, everyone) for number in range(count))))
+
+    with serving() as server:
+        began = time.monotonic()
+        served = asyncio.run(crowd(server.address))
+        return (
+            f"{served:,} open at once, each answered 5 times, in {time.monotonic() - began:.0f} s",
+            served == count,
+        )
+
+
+def peak_memory(agents: int) -> int:
+    """While one remote game of this many agents trains for five iterations."""
+    random, peak, done = np.random.default_rng(0), 0, threading.Event()
+    with serving() as server, Client(server.address, "remote") as client:
+        squad = client.declare(Box(-np.inf, np.inf, (64,)), Discrete(4))
+        tick = Tick(
+            np.arange(agents),
+            np.full(agents, Status.FIRST),
+            np.ones(agents),
+            random.normal(size=(agents, 64)),
+        )
+
+        def sample() -> None:
+            nonlocal peak
+            while not done.wait(0.05):
+                peak = max(peak, server.memory())
+
+        (sampler := threading.Thread(target=sample)).start()
+        while not any(policy["iteration"] >= 5 for policy in fetch_status(server.address)["policies"]):
+            client.step({squad: tick})
+            tick.status = np.full(agents, Status.RUNNING)
+        done.set()
+        sampler.join()
+    return peak
+
+
+def measure_growth() -> tuple[str, bool]:
+    few, many = peak_memory(400), peak_memory(4000)
+    each = (many - few) / 3600
+    return f"{each / 1000:.0f} KB ({few / 1e6:.0f} to {many / 1e6:.0f} MB at the peak)", each <= 50_000
+
+
+TARGETS = [
+    Target(
+        f"{MINUTES} minutes of {PROCESSES * GAMES_EACH} games, random kills and {GARBAGE:,} mutated messages",
+        "no hang or crash, counters balance, it learns, memory within 10%",
+        measure_soak,
+    ),
+    Target("100 kills during saves", "a loadable run each time", measure_kills_during_saves),
+    Target("1,000 connections at once", "all served", measure_connections),
+    Target("Growth from 400 to 4,000 agents with 64 floats", "at most 50 KB an agent", measure_growth),
+]
