@@ -187,7 +187,8 @@ def measure_kills_during_saves(kills: int = 100) -> tuple[str, bool]:
         resumed = Serving(server.run, "defaults.network.hidden=[512, 512]")
         resumed.process.terminate()
         resumes = resumed.process.wait() == 0 and f"iteration {saves}." in resumed.output
-    text = f"{loadable} of {kills} whole; {mid_save} left a partial folder; a server {'then resumed' if resumes else 'did not resume'}"
+    after = "then resumed" if resumes else "did not resume"
+    text = f"{loadable} of {kills} whole; {mid_save} left a partial folder; a server {after}"
     return text, loadable == kills and resumes
 
 

@@ -132,7 +132,8 @@ import dataclasses, itertools, os, pathlib, sys
 from sideline.learner.saving import prune, write_checkpoint
 from sideline_client.checkpoints import ACTOR, STATE, find_checkpoint
 
-template, folder, calls = find_checkpoint(pathlib.Path(sys.argv[1])), pathlib.Path(sys.argv[2]), itertools.count()
+run, folder = map(pathlib.Path, sys.argv[1:])
+template, calls = find_checkpoint(run), itertools.count()
 files = {name: template.read(name) for name in (ACTOR, STATE)}
 for doomed in itertools.count():
     own = folder / str(doomed)

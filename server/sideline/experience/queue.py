@@ -8,7 +8,7 @@ import numpy as np
 
 from sideline.experience.groups import with_mates
 from sideline.experience.segments import Appetite, Segments, regroup
-from sideline_client.protocol.rows import POLICY, SNAPSHOT, TRAIN, Rows
+from sideline_client.protocol.rows import FIRST, POLICY, SNAPSHOT, TRAIN, Rows
 from sideline_client.protocol.spaces import Array
 
 BATCHES_HELD = 4  # paced games stay well below this, so only realtime ones lose rows
