@@ -114,10 +114,11 @@ class Replay:
         reward, continues, learn = (ring.tensor(name, slots) for name in ("reward", "continues", "learn"))
         if settings.max_reward is not None:
             reward = reward.clamp(-settings.max_reward, settings.max_reward)
+        with_outcome = learn & (place < last_place)  # the row after a path's last is another path's
         if not self._rewards.are_the_games:  # the signals have learned since these steps came
-            reward = self._rewards(replace(ring.batch(slots), reward=reward, learn=learn))
+            reward = self._rewards(replace(ring.batch(slots), reward=reward, learn=with_outcome))
         steps = (learn & (place >= 0) & (place < length)).nonzero()[:, 0]
-        returns = n_step(reward, settings.gamma * continues, learn & (place < last_place), settings.n_step)
+        returns = n_step(reward, settings.gamma * continues, with_outcome, settings.n_step)
         rewards, discounts, outcomes = (values[steps] for values in returns)
         owners = tensor(valid.nonzero()[0])[steps]
 
