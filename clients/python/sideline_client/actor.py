@@ -12,7 +12,7 @@ import numpy as np
 
 from sideline_client.errors import SidelineError
 from sideline_client.memories import Memories
-from sideline_client.protocol.rows import EVALUATE, OUTSIDE, Rows, is_blank
+from sideline_client.protocol.rows import EVALUATE, OUTSIDE, Rows, filled, is_blank
 from sideline_client.protocol.spaces import Array, Spaces
 
 NOISE_DRAWN_AHEAD = 4096  # numbers; drawing a few at a time would cost more than the network
@@ -126,10 +126,10 @@ def _record(actor: Actor, ask: Ask, feed: dict[str, Array], outputs: list[Array]
     if not is_blank(rows.chooser):
         outside = (rows.chooser == OUTSIDE)[:, None]
         played, sample = np.where(outside, rows.action, played), np.where(outside, rows.action, sample)
-    logged = rows._replace(action=sample, logp=logp, version=np.full(rows.size, actor.version, np.int64))
+    logged = rows._replace(action=sample, logp=logp, version=filled(rows.size, actor.version))
     if next_state:
         steps_before = ask.memories.store(rows, next_state[0], played)
         if actor.state_interval:
             due = (steps_before % actor.state_interval == 0) & rows.is_step
             logged = logged._replace(has_state=due.view(np.uint8), state=feed["state"])
-    return Decision(logged, played[rows.is_step])
+    return Decision(logged, played.compress(rows.is_step, axis=0))

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sideline_client.protocol.checks import check_one_step_each, check_rows
-from sideline_client.protocol.rows import EVALUATE, EXPLORE, OUTSIDE, POLICY, TRAIN, Codec, Rows
+from sideline_client.protocol.rows import EVALUATE, EXPLORE, OUTSIDE, POLICY, TRAIN, Codec, Rows, filled
 from sideline_client.protocol.spaces import Array, Spaces, as_column
 
 
@@ -53,13 +53,13 @@ class Tick:
 
 def to_rows(tick: Tick, codec: Codec, clock: int) -> Rows:
     """The tick as checked columns, which share no memory with the game's arrays."""
-    spaces, size = codec.spaces, np.size(tick.agents)
-    shape = (size,)
+    spaces, agents = codec.spaces, np.asarray(tick.agents)
+    size, shape = agents.size, (agents.size,)
     columns: dict[str, Any] = {
-        "agent": as_column(tick.agents, np.int64, shape, "agents"),
+        "agent": as_column(agents, np.int64, shape, "agents"),
         "status": as_column(tick.status, np.uint8, shape, "status"),
         "reward": as_column(tick.rewards, np.float32, shape, "rewards"),
-        "tick": np.full(size, clock, np.int64),
+        "tick": filled(size, clock),
         "observations": spaces.observation_columns(tick.observations, size),
     }
     if tick.masks is not None:

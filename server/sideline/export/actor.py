@@ -27,7 +27,7 @@ class ActorStep(nn.Module):
         distribution = network.head.distribution(dist_inputs, mask)
         sample = distribution.sample(noise)
         logp = distribution.log_prob(sample)
-        outputs = network.layout.play(sample), sample + network.layout.starts, logp, dist_inputs
+        outputs = network.layout.play(sample), network.layout.renumber(sample), logp, dist_inputs
         return (*outputs, next_state) if network.state_size else outputs
 
     def output_names(self) -> list[str]:

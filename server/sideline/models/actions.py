@@ -39,6 +39,7 @@ class ActionLayout(nn.Module):
         scale, offset, low, high, discrete = np.concatenate(list(map(_scaling, spaces.action.leaves)), axis=1)
         by_kind = np.argsort(discrete, kind="stable")
         self._interleaved = bool((np.diff(by_kind) < 0).any())
+        self._shifted = bool((offset * discrete).any())
         floats = {"scale": scale, "offset": offset, "low": low, "high": high, "starts": offset * discrete}
         for name, values in floats.items():
             self.register_buffer(name, torch.tensor(values, dtype=torch.float32), persistent=False)
@@ -47,8 +48,13 @@ class ActionLayout(nn.Module):
 
     def play(self, sample: Tensor) -> Tensor:
         """The action as the game takes it."""
-        action = sample * self.scale + self.offset
-        return torch.minimum(torch.maximum(action, self.low), self.high) if self.continuous else action
+        if not self.continuous:
+            return self.renumber(sample)
+        return torch.minimum(torch.maximum(sample * self.scale + self.offset, self.low), self.high)
+
+    def renumber(self, sample: Tensor) -> Tensor:
+        """With the choices counted as the game counts them. Each node of a graph costs an actor time."""
+        return sample + self.starts if self._shifted else sample
 
     def unplay(self, action: Tensor) -> Tensor:
         """The sample that plays as this action, or as the nearest that is within bounds."""
@@ -58,7 +64,9 @@ class ActionLayout(nn.Module):
         """A sample's continuous numbers, and its choices as int64."""
         if self._interleaved:
             sample = sample.index_select(1, self.by_kind)
-        return sample[:, : self.continuous], sample[:, self.continuous :].long()
+        return sample[:, : self.continuous], (
+            sample[:, self.continuous :] if self.continuous else sample
+        ).long()
 
     def join(self, parts: list[Tensor]) -> Tensor:
         """A sample from its continuous numbers and then its choices, in any number of parts."""
@@ -115,7 +123,12 @@ class Distribution:
 
     def log_prob(self, sample: Tensor) -> Tensor:
         continuous, choices = self.layout.split(sample)
-        terms = [p.gather(1, choices[:, i : i + 1]) for i, p in enumerate(self.log_probs)]
+        picks = (
+            [choices]
+            if len(self.log_probs) == 1
+            else [choices[:, i : i + 1] for i in range(len(self.log_probs))]
+        )
+        terms = [p.gather(1, pick) for p, pick in zip(self.log_probs, picks, strict=True)]
         if self.layout.continuous:
             terms.append(self.log_density(continuous))
         return _total(terms)

@@ -71,11 +71,12 @@ def check_rows(rows: Rows, spaces: Spaces, logged: bool = False) -> None:
     for name in ("reward", "group_reward", "action", "logp", "state"):
         if not is_blank(column := getattr(rows, name)) and not _is_small(column):
             _check_reals(rows, name, column)
-    for name, highest in _HIGHEST.items():
-        if not is_blank(column := getattr(rows, name)) and not _all(fine := column <= highest):
-            _refuse(rows, name, column, fine, f"0 to {highest}")
-    if not _all(fine := rows.tick >= 0):
-        _refuse(rows, "tick", rows.tick, fine, "0 or more")
+    for name, allowed in _ALLOWED.items():
+        # Deleting the allowed bytes leaves the others, several times sooner than NumPy can compare a few.
+        if not is_blank(column := getattr(rows, name)) and column.tobytes().translate(None, allowed):
+            _refuse(rows, name, column, column <= allowed[-1], f"0 to {allowed[-1]}")
+    if np.count_nonzero(negative := rows.tick < 0):
+        _refuse(rows, "tick", rows.tick, ~negative, "0 or more")
     if spaces.branches and not is_blank(rows.mask):
         _check_mask(rows, spaces)
     if logged or not is_blank(rows.chooser):
@@ -83,6 +84,7 @@ def check_rows(rows: Rows, spaces: Spaces, logged: bool = False) -> None:
 
 
 _HIGHEST = {"status": TRUNCATED_UNSEEN, "purpose": EXPLORE, "chooser": OUTSIDE, "mask": 1, "has_state": 1}
+_ALLOWED = {name: bytes(range(highest + 1)) for name, highest in _HIGHEST.items()}
 
 
 def check_observations(rows: Rows, spaces: Spaces) -> None:

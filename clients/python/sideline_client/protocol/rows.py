@@ -64,9 +64,9 @@ class Rows(NamedTuple):
     @property
     def training_steps(self) -> int:
         """What these rows cost in credit."""
-        if is_blank(self.purpose):
+        if is_blank(self.purpose) and is_blank(self.chooser):
             return int(np.count_nonzero(self.is_step))
-        return int(np.count_nonzero(self.is_step & (self.purpose == TRAIN)))
+        return int(np.count_nonzero(self.is_step & (self.purpose == TRAIN) & (self.chooser != SNAPSHOT)))
 
     def take(self, index: Array | slice) -> Rows:
         columns = [column[index] for column in self[:-1]]
@@ -78,12 +78,26 @@ class Rows(NamedTuple):
             return parts[0]
         *columns, observations = zip(*parts, strict=True)
         joined = tuple(map(np.concatenate, zip(*observations, strict=True)))
-        return Rows._make([*map(np.concatenate, columns), joined])
+        return Rows._make([*(_join(column, len(joined[0])) for column in columns), joined])
 
 
 def is_blank(column: Array) -> bool:
     """True for a column that was left out. It is a cheap way to skip work, and says nothing if False."""
     return not column.strides[0]
+
+
+def _join(parts: Sequence[Array], size: int) -> Array:
+    """A column that was left out stays so, and costs neither a copy nor bytes on the wire."""
+    if len(parts[0]) and all(map(is_blank, parts)):
+        return np.broadcast_to(parts[0][0], (size, *parts[0].shape[1:]))
+    return np.concatenate(parts)
+
+
+def filled(size: int, value: int) -> Array:
+    """An int64 column, in a third of the time that np.full takes."""
+    column = np.empty(size, np.int64)
+    column.fill(value)
+    return column
 
 
 class Codec:
@@ -123,8 +137,8 @@ class Codec:
 
     def encode(self, rows: Rows, block: pb.Block) -> None:
         """Fill the block's columns."""
-        for name, column, default in zip(self._sent_whole, rows[:-1], self.blank(rows.size), strict=False):
-            if column is not default:
+        for name, column in zip(self._sent_whole, rows[:-2], strict=True):
+            if not is_blank(column):
                 setattr(block, name, column.tobytes())
         if self.state_size:
             block.state = rows.state[rows.has_state != 0].tobytes()
@@ -146,7 +160,7 @@ class Codec:
                 dtype, shape = self._columns[name]
                 columns[name] = _read(data, dtype, (size, *shape), name)
         if "tick" not in columns:
-            columns["tick"] = np.full(size, block.sequence % 2**63, np.int64)
+            columns["tick"] = filled(size, block.sequence % 2**63)
         if block.state or "has_state" in columns:
             logged = np.flatnonzero(columns.get("has_state", ()))
             columns["state"] = np.zeros((size, self.state_size), np.float32)

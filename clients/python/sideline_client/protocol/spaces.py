@@ -246,7 +246,7 @@ def as_column(value: Any, dtype: Any, shape: tuple[int, ...], label: str) -> Arr
         found, expected = list(given.shape[skip:]), list(shape[skip:])
         raise SidelineError(f"Got {label} with shape {found}, but expected {expected}.")
     column = given.astype(dtype, order="C")
-    if column.dtype.kind != "f" and column.dtype != given.dtype and (column != given).any():
+    if column.dtype.kind != "f" and column.dtype != given.dtype and np.count_nonzero(column != given):
         wrong = given[column != given].flat[0]
         raise SidelineError(f"Got {label} with the value {wrong}, but expected {column.dtype.name} values.")
     return column
