@@ -1,4 +1,5 @@
 from sideline_client.protocol import sideline_pb2 as _sideline_pb2
+from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from collections.abc import Mapping as _Mapping
@@ -7,7 +8,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Envelope(_message.Message):
-    __slots__ = ("enroll", "experience", "departure", "publication", "briefed", "allowance", "eviction", "launch", "resume", "learner", "stop", "ready", "failure", "note", "status", "metrics", "report", "played", "which_policy", "whole_status", "answer", "question")
+    __slots__ = ("enroll", "experience", "departure", "publication", "briefed", "allowance", "eviction", "matchup", "launch", "resume", "learner", "stop", "ready", "failure", "note", "status", "metrics", "report", "played", "which_policy", "whole_status", "answer", "question")
     ENROLL_FIELD_NUMBER: _ClassVar[int]
     EXPERIENCE_FIELD_NUMBER: _ClassVar[int]
     DEPARTURE_FIELD_NUMBER: _ClassVar[int]
@@ -15,6 +16,7 @@ class Envelope(_message.Message):
     BRIEFED_FIELD_NUMBER: _ClassVar[int]
     ALLOWANCE_FIELD_NUMBER: _ClassVar[int]
     EVICTION_FIELD_NUMBER: _ClassVar[int]
+    MATCHUP_FIELD_NUMBER: _ClassVar[int]
     LAUNCH_FIELD_NUMBER: _ClassVar[int]
     RESUME_FIELD_NUMBER: _ClassVar[int]
     LEARNER_FIELD_NUMBER: _ClassVar[int]
@@ -37,6 +39,7 @@ class Envelope(_message.Message):
     briefed: Briefed
     allowance: Allowance
     eviction: Eviction
+    matchup: Matchup
     launch: Launch
     resume: Resume
     learner: LearnerAddress
@@ -52,7 +55,7 @@ class Envelope(_message.Message):
     whole_status: _sideline_pb2.StatusRequest
     answer: Answer
     question: int
-    def __init__(self, enroll: _Optional[_Union[Enroll, _Mapping]] = ..., experience: _Optional[_Union[Experience, _Mapping]] = ..., departure: _Optional[_Union[Departure, _Mapping]] = ..., publication: _Optional[_Union[Publication, _Mapping]] = ..., briefed: _Optional[_Union[Briefed, _Mapping]] = ..., allowance: _Optional[_Union[Allowance, _Mapping]] = ..., eviction: _Optional[_Union[Eviction, _Mapping]] = ..., launch: _Optional[_Union[Launch, _Mapping]] = ..., resume: _Optional[_Union[Resume, _Mapping]] = ..., learner: _Optional[_Union[LearnerAddress, _Mapping]] = ..., stop: _Optional[_Union[Stop, _Mapping]] = ..., ready: _Optional[_Union[Ready, _Mapping]] = ..., failure: _Optional[str] = ..., note: _Optional[_Union[Note, _Mapping]] = ..., status: _Optional[_Union[_sideline_pb2.Status, _Mapping]] = ..., metrics: _Optional[str] = ..., report: _Optional[_Union[_sideline_pb2.Report, _Mapping]] = ..., played: _Optional[str] = ..., which_policy: _Optional[_Union[_sideline_pb2.Declare, _Mapping]] = ..., whole_status: _Optional[_Union[_sideline_pb2.StatusRequest, _Mapping]] = ..., answer: _Optional[_Union[Answer, _Mapping]] = ..., question: _Optional[int] = ...) -> None: ...
+    def __init__(self, enroll: _Optional[_Union[Enroll, _Mapping]] = ..., experience: _Optional[_Union[Experience, _Mapping]] = ..., departure: _Optional[_Union[Departure, _Mapping]] = ..., publication: _Optional[_Union[Publication, _Mapping]] = ..., briefed: _Optional[_Union[Briefed, _Mapping]] = ..., allowance: _Optional[_Union[Allowance, _Mapping]] = ..., eviction: _Optional[_Union[Eviction, _Mapping]] = ..., matchup: _Optional[_Union[Matchup, _Mapping]] = ..., launch: _Optional[_Union[Launch, _Mapping]] = ..., resume: _Optional[_Union[Resume, _Mapping]] = ..., learner: _Optional[_Union[LearnerAddress, _Mapping]] = ..., stop: _Optional[_Union[Stop, _Mapping]] = ..., ready: _Optional[_Union[Ready, _Mapping]] = ..., failure: _Optional[str] = ..., note: _Optional[_Union[Note, _Mapping]] = ..., status: _Optional[_Union[_sideline_pb2.Status, _Mapping]] = ..., metrics: _Optional[str] = ..., report: _Optional[_Union[_sideline_pb2.Report, _Mapping]] = ..., played: _Optional[str] = ..., which_policy: _Optional[_Union[_sideline_pb2.Declare, _Mapping]] = ..., whole_status: _Optional[_Union[_sideline_pb2.StatusRequest, _Mapping]] = ..., answer: _Optional[_Union[Answer, _Mapping]] = ..., question: _Optional[int] = ...) -> None: ...
 
 class Answer(_message.Message):
     __slots__ = ("refusal", "over_limit", "text", "status")
@@ -157,20 +160,39 @@ class Departure(_message.Message):
     def __init__(self, game_id: _Optional[str] = ..., for_good: _Optional[bool] = ...) -> None: ...
 
 class Publication(_message.Message):
-    __slots__ = ("policy", "version", "graph", "weights", "spaces", "logged_state_size")
+    __slots__ = ("policy", "version", "graph", "weights", "spaces", "logged_state_size", "lessons")
+    class LessonsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
     POLICY_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     GRAPH_FIELD_NUMBER: _ClassVar[int]
     WEIGHTS_FIELD_NUMBER: _ClassVar[int]
     SPACES_FIELD_NUMBER: _ClassVar[int]
     LOGGED_STATE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    LESSONS_FIELD_NUMBER: _ClassVar[int]
     policy: str
     version: int
     graph: bytes
     weights: bytes
     spaces: _sideline_pb2.Spaces
     logged_state_size: int
-    def __init__(self, policy: _Optional[str] = ..., version: _Optional[int] = ..., graph: _Optional[bytes] = ..., weights: _Optional[bytes] = ..., spaces: _Optional[_Union[_sideline_pb2.Spaces, _Mapping]] = ..., logged_state_size: _Optional[int] = ...) -> None: ...
+    lessons: _containers.ScalarMap[str, int]
+    def __init__(self, policy: _Optional[str] = ..., version: _Optional[int] = ..., graph: _Optional[bytes] = ..., weights: _Optional[bytes] = ..., spaces: _Optional[_Union[_sideline_pb2.Spaces, _Mapping]] = ..., logged_state_size: _Optional[int] = ..., lessons: _Optional[_Mapping[str, int]] = ...) -> None: ...
+
+class Matchup(_message.Message):
+    __slots__ = ("policy", "learning_team", "opponent")
+    POLICY_FIELD_NUMBER: _ClassVar[int]
+    LEARNING_TEAM_FIELD_NUMBER: _ClassVar[int]
+    OPPONENT_FIELD_NUMBER: _ClassVar[int]
+    policy: str
+    learning_team: int
+    opponent: Publication
+    def __init__(self, policy: _Optional[str] = ..., learning_team: _Optional[int] = ..., opponent: _Optional[_Union[Publication, _Mapping]] = ...) -> None: ...
 
 class Allowance(_message.Message):
     __slots__ = ("policy", "until")

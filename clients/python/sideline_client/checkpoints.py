@@ -6,7 +6,7 @@ import hashlib
 import json
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +40,8 @@ class Checkpoint:
     spaces: Spaces
     logged_state_size: int
     sha256: dict[str, str]
+    lessons: dict[str, int] = field(default_factory=dict)
+    self_play: dict[str, Any] = field(default_factory=dict)
 
     @staticmethod
     def open(path: Path) -> Checkpoint:
@@ -55,7 +57,7 @@ class Checkpoint:
             raise DamagedCheckpoint(path, f"{RECORD} cannot be read ({error})") from None
 
     def read(self, name: str) -> bytes:
-        """The bytes of ACTOR or STATE, exactly as they were saved."""
+        """The bytes of one of its files, exactly as they were saved."""
         try:
             data = (self.path / name).read_bytes()
         except OSError as error:

@@ -11,6 +11,7 @@ from sideline_client.connection import Connection
 from sideline_client.credentials import Credentials
 from sideline_client.errors import SidelineError
 from sideline_client.local import LocalInference
+from sideline_client.parameters import Parameters
 from sideline_client.protocol import sideline_pb2 as pb
 from sideline_client.protocol.checks import check_spaces
 from sideline_client.protocol.gymnasium_spaces import as_space
@@ -30,7 +31,7 @@ class Client:
     met its stop condition, calls raise `RunFinished`.
 
     Of several addresses, in a list or with commas between, it picks one and fails over to the next.
-    A `realtime` game is never made to wait for the learner. `seed` seeds local inference's exploration.
+    A `realtime` game is never made to wait for the learner. `seed` seeds local exploration, and samplers.
     """
 
     def __init__(
@@ -54,6 +55,7 @@ class Client:
         connection = self._connection = Connection(channels, hello, timeout)
         self._inference = LocalInference(connection, realtime, seed) if local else RemoteInference(connection)
         self._squads: dict[tuple[str, int], Squad] = {}
+        self._parameters = Parameters(self._settings, seed)
         self._clock = 0
         connection.start(self._inference)
 
@@ -110,9 +112,9 @@ class Client:
         self._connection.send(pb.GameMessage(report=pb.Report(stage=stage, stats=entries)))
 
     @property
-    def parameters(self) -> dict[str, float]:
-        """The config's `parameters`, for the game's own code."""
-        return dict(self._settings().parameters)
+    def parameters(self) -> Parameters:
+        """The config's `parameters`, as a mapping that follows the lessons. Each read of a sampler draws."""
+        return self._parameters
 
     @property
     def engine_settings(self) -> dict[str, float]:
@@ -120,8 +122,9 @@ class Client:
         return dict(self._settings().engine)
 
     def _settings(self) -> pb.Settings:
-        self._connection.wait(lambda: self._connection.welcome.max_message_bytes)
-        return self._connection.welcome.settings
+        while (settings := self._connection.settings) is None:
+            self._connection.wait(lambda: self._connection.settings is not None)
+        return settings
 
     def close(self) -> None:
         """Send what is left, and leave. Episodes that are still open are cut, not counted as finished."""

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sideline_client.actor import Actor, Ask, decide
+from sideline_client.actor import Actor
+from sideline_client.casting import Cast, perform
 from sideline_client.connection import IDLE_SECONDS, Connection
-from sideline_client.memories import Memories
 from sideline_client.protocol import sideline_pb2 as pb
 from sideline_client.protocol.rows import Codec, Rows
 from sideline_client.protocol.spaces import Array
@@ -23,7 +23,7 @@ FLUSH_BYTES = 1 << 20
 class _SquadState:
     actor: Actor
     codec: Codec
-    memories: Memories
+    cast: Cast
     log: list[Rows] = field(default_factory=list)
     sequence: int = 0
     steps_played: int = 0
@@ -63,9 +63,9 @@ class LocalInference:
                 self.flush()
             if rows.state.shape[1] != state.codec.state_size:  # a restarted server has changed the model
                 rows = rows._replace(state=state.codec.blank(rows.size).state)
-            (decision,) = decide(state.actor, [Ask(rows, state.memories)])
+            (decision,) = perform(state.actor, [(rows, state.cast)])
             state.log.append(decision.logged)
-            state.steps_played += cost
+            state.steps_played += cost if state.cast.is_plain else decision.logged.training_steps
             self._log_bytes += size
             if size > self._connection.welcome.max_message_bytes or self._is_overdue():
                 self.flush()
@@ -95,9 +95,7 @@ class LocalInference:
     def receive(self, message: pb.ServerMessage) -> None:
         # Weights are fetched here, before any later message, so that new credit is spent on new weights.
         if message.HasField("assignment"):
-            self._install(
-                message.assignment.squad, self._fetcher.actor(self._connection.channel, message.assignment)
-            )
+            self._assign(message.assignment)
         elif message.HasField("credit"):
             state = self._squads[message.credit.squad]
             state.credit_until = max(state.credit_until, message.credit.until)
@@ -107,13 +105,18 @@ class LocalInference:
                 for state in self._squads.values():
                     state.credit_until = state.steps_played + 1
 
-    def _install(self, number: int, actor: Actor) -> None:
+    def _assign(self, assignment: pb.Assignment) -> None:
+        channel, policy, version = self._connection.channel, assignment.policy, assignment.version
+        snapshot = self._fetcher.snapshot(channel, policy, version) if assignment.snapshot else None
+        actor = self._fetcher.newest(channel, policy, at_least=0 if assignment.snapshot else version)
         with self._lock:
-            state = self._squads.get(number)
+            state = self._squads.get(assignment.squad)
             if state is None or state.codec.state_size != actor.logged_state_size:
                 codec = Codec(actor.spaces, actor.logged_state_size)
-                state = state or _SquadState(actor, codec, Memories(self._connection.welcome.orphan_ticks))
+                state = state or _SquadState(actor, codec, Cast(self._connection.welcome.orphan_ticks))
                 state.codec = codec
                 state.log.clear()
             state.actor = actor
-            self._squads[number] = state
+            if snapshot or not assignment.snapshot:
+                state.cast.assign(snapshot)
+            self._squads[assignment.squad] = state

@@ -9,6 +9,7 @@ from typing import Any, get_args
 import yaml
 
 from sideline.config.documents import Document, merge, validate
+from sideline.config.lessons import check_curricula
 from sideline.config.mlagents import is_trainer_file, translate
 from sideline.config.policy import MemoryKind
 from sideline.config.recorded import as_trained
@@ -40,6 +41,7 @@ def load_config(
     }
     layers = [document, flags or {}, every_policy, *map(_parse_assignment, assignments)]
     config = validate(Config, merge(*map(_spell_out, layers)), "Settings")
+    check_curricula(config, label)
     if "run_dir" not in config.model_fields_set:
         name = source.stem if isinstance(source, Path) else game_name(config.game)
         algo = str(config.defaults.get("algo", "ppo")).lower()

@@ -102,7 +102,13 @@ class ImitationSettings(Section):
     """How much of the latest outside play is imitated too."""
 
 
+class GailNetworkSettings(NetworkSettings):
+    # Layers of tanh start nearly linear, and so cannot tell which actions go with which observations.
+    activation: Literal["tanh", "relu", "swish"] = "relu"
+
+
 class GailSettings(SignalSettings, ImitationSettings):
+    network: GailNetworkSettings = GailNetworkSettings()
     strength: Amount = 1.0
     use_actions: bool = False
     use_vail: bool = False
@@ -132,6 +138,20 @@ class CloningSettings(ImitationSettings):
     """By default, all."""
 
 
+class SelfPlaySettings(Section):
+    save_steps: Count = 20_000
+    """The policy's own steps between two snapshots."""
+    swap_steps: Count = 2000
+    """Its snapshots' steps between two draws of an opponent."""
+    team_change: Count = 100_000
+    """Its own steps in a turn."""
+    window: Count = 10
+    latest_ratio: Fraction = 0.5
+    initial_elo: float = 1200.0
+    opponents: tuple[Path, ...] = ()
+    """Other runs, or checkpoints in them, that stay in the pool."""
+
+
 class PolicySettings(Section):
     algo: Annotated[str, BeforeValidator(lambda name: str(name).lower())] = "ppo"
     frozen: bool = False
@@ -151,6 +171,7 @@ class PolicySettings(Section):
     """An iteration waits for at least this many new steps."""
     rewards: RewardSettings = RewardSettings()
     cloning: CloningSettings | None = None
+    self_play: SelfPlaySettings | None = None
 
     stop_iters: Count | None = None
     stop_timesteps: Count | None = None

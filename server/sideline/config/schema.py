@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from sideline.config.parameters import Parameter
 from sideline.config.policy import Amount, Count, CountOrZero, Section
 from sideline_client.games.options import GameOptions
 
@@ -82,7 +83,7 @@ class Config(Section):
     mapping: tuple[Rule, ...] = ()
 
     game: GameOptions = GameOptions()
-    parameters: dict[str, float] = Field(default_factory=dict)
+    parameters: dict[str, Parameter] = Field(default_factory=dict)
     engine: Engine = Engine()
     limits: Limits = Limits()
     security: Security = Security()

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sideline_client.protocol.rows import FIRST, POLICY, RUNNING, TRAIN, Rows
+from sideline_client.protocol.rows import FIRST, POLICY, RUNNING, SNAPSHOT, TRAIN, Rows
 from sideline_client.protocol.spaces import Array
 
 # An open episode. A new row is written the same way, as what it adds to its episode.
@@ -38,7 +38,7 @@ class Episodes:
         self.cut = 0
         self._orphan_ticks = orphan_ticks
         self._open = np.empty(0, _ENTRY)
-        self._next_episode = 0
+        self.begun = 0  # no episode that begins later has a lower number
 
     @property
     def open(self) -> Array:
@@ -75,8 +75,8 @@ class Episodes:
         episodes = entries[last]
         for field in ("rows", "score", "whole", "training", "evaluation"):
             episodes[field] = np.add.reduceat(entries[field], first)
-        fresh = self._next_episode + np.arange(len(first))
-        self._next_episode += len(first)
+        fresh = self.begun + np.arange(len(first))
+        self.begun += len(first)
         episodes["episode"] = np.where(order[first] < known, entries["episode"][first], fresh)
 
         belongs = np.cumsum(begins) - 1
@@ -112,7 +112,8 @@ def _as_entries(squad: Array, rows: Rows) -> Array:
     entries["status"], entries["rows"], entries["whole"] = rows.status, 1, rows.status == FIRST
     entries["score"] = np.where(rows.status == FIRST, 0, rows.reward + rows.group_reward)
     entries["training"] = (rows.purpose == TRAIN) & (rows.chooser == POLICY) & rows.is_step
-    entries["evaluation"], entries["lively"] = rows.purpose != TRAIN, rows.purpose == TRAIN
+    own = rows.chooser != SNAPSHOT
+    entries["evaluation"], entries["lively"] = own & (rows.purpose != TRAIN), own & (rows.purpose == TRAIN)
     return entries
 
 

@@ -2,11 +2,12 @@
 
 import itertools
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from sideline.experience.episodes import Episodes
+from sideline.experience.episodes import Episodes, Placed
 from sideline.experience.outside import Lookout, Shown, Watcher
 from sideline.experience.queue import Queue, RowCounts
 from sideline.experience.scores import Scores
@@ -32,6 +33,7 @@ class Intake:
         self.queue = Queue(appetite, self.counts) if appetite else None
         self.env_steps = 0
         self.watchers: list[Watcher] = []  # of what is played from outside
+        self.judges: list[Callable[[Rows, Placed], None]] = []  # of how the episodes go
         self._lookout = Lookout()
         self._by_group = appetite is not None and appetite.groups
         self._keys = itertools.count()
@@ -112,6 +114,8 @@ class Intake:
             rows = rows._replace(group=np.where(rows.group, (keys << 32) + rows.group.astype(np.uint32), 0))
         placed = self.episodes.place(keys, rows)
         self.scores.add(placed.finished)
+        for judge in self.judges:
+            judge(rows, placed)
         steps = int(np.count_nonzero(rows.is_step))
         self.counts.received += steps
         if self.queue:

@@ -3,8 +3,11 @@
 import asyncio
 import math
 import time
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+
+import numpy as np
 
 from sideline.config.schema import Config
 from sideline.gateway.admission import check_block_size, check_declare, check_limit, checked_name, shown
@@ -12,12 +15,11 @@ from sideline.gateway.policy import ServedPolicy
 from sideline.gateway.relay import Relay
 from sideline.link import UNLIMITED, Link
 from sideline.link_pb2 import Envelope
-from sideline_client.actor import Ask
+from sideline_client.casting import Cast
 from sideline_client.errors import Mismatch, SidelineError
-from sideline_client.memories import Memories
 from sideline_client.protocol import sideline_pb2 as pb
 from sideline_client.protocol.checks import check_one_step_each, check_rows
-from sideline_client.protocol.rows import Rows, is_blank
+from sideline_client.protocol.rows import Rows
 
 RATE_SECONDS = 2.0
 
@@ -26,11 +28,12 @@ RATE_SECONDS = 2.0
 class _Squad:
     declare: pb.Declare
     policy: ServedPolicy
-    memories: Memories
+    cast: Cast
+    team: int | None  # in self-play, which a game that does not contribute stays out of
     # What a local game has reported, and has been told.
     steps_played: int = 0
     credit_until: int = 0
-    version: int = 0
+    assignment: pb.Assignment | None = None
 
 
 class Game:
@@ -57,7 +60,7 @@ class Game:
         self._write, self._writing = send, asyncio.Lock()
         self._squads: dict[int, _Squad] = {}
         self._news = asyncio.Event()  # one of its policies has changed
-        self._announcer = asyncio.create_task(self._announce()) if self._local else None
+        self._announcers = [asyncio.create_task(self._announce())] if self._local else []
         self._stage = "connected"
         self._held = False
         self._steps = 0
@@ -68,15 +71,17 @@ class Game:
             await self._write(message)
 
     async def welcome(self) -> None:
-        config = self._config
-        settings = pb.Settings(
-            parameters=config.parameters, engine=config.engine.model_dump(exclude_none=True)
-        )
+        config, source = self._config, self._relay.settings
+        if source.can_change:
+            await self._relay.briefed.wait()  # or a resumed run's first episodes would be of its first lesson
+        settings = source.current
         limits = {
             "max_message_bytes": config.limits.message_bytes,
             "orphan_ticks": config.limits.orphan_ticks,
         }
         await self.send(pb.ServerMessage(welcome=pb.Welcome(settings=settings, **limits)))
+        if source.can_change:
+            self._announcers.append(asyncio.create_task(source.follow(settings, self.send)))
 
     async def receive(self, message: pb.GameMessage) -> None:
         if self.eviction:
@@ -94,10 +99,11 @@ class Game:
                 raise SidelineError("Got a second Hello on one stream.")
 
     def leave(self) -> None:
-        if self._announcer:
-            self._announcer.cancel()
+        for announcer in self._announcers:
+            announcer.cancel()
         for squad in self._squads.values():
             squad.policy.watchers.remove(self._news.set)
+            squad.policy.teams -= Counter([squad.declare.team])
             squad.policy.remote_squads -= not self._local
 
     def status(self) -> pb.GameStatus:
@@ -134,15 +140,15 @@ class Game:
         policy = await self._relay.enroll(answer.text, declare, existing_only=not self.contributes)
         if self.contributes:
             self._supervisor.send(Envelope(played=policy.name))
-        squad = self._squads[declare.squad] = _Squad(
-            declare, policy, Memories(self._config.limits.orphan_ticks)
-        )
+        cast, team = Cast(self._config.limits.orphan_ticks), declare.team if self.contributes else None
+        squad = self._squads[declare.squad] = _Squad(declare, policy, cast, team)
+        policy.teams[declare.team] += 1
         policy.watchers.append(self._news.set)
         if self._local:
             self._news.set()
         else:
             policy.remote_squads += 1
-            await asyncio.shield(policy.refresh_actor())
+            await asyncio.shield(asyncio.gather(policy.refresh_actor(), policy.opponents.load()))
             await self._assign(squad)
 
     async def _act(self, tick: pb.Tick) -> None:
@@ -155,14 +161,14 @@ class Game:
                 self._news.clear()
                 await self._news.wait()
         self._held = False
-        futures = [squad.policy.decide(Ask(rows, squad.memories)) for _, squad, rows, _ in asked]
+        futures = [squad.policy.decide(rows, squad.cast, squad.team) for _, squad, rows, _ in asked]
         message = pb.ServerMessage()
         message.actions.SetInParent()
         for (block, squad, _, cost), future in zip(asked, futures, strict=True):
             logged, actions = await future
             message.actions.blocks.append(actions.tobytes())
-            self._pass_on(block, squad, logged, cost)
-            check_limit(self._config.limits, "agents", len(squad.memories), "{:,} open episodes")
+            self._pass_on(block, squad, logged, cost if squad.cast.is_plain else logged.training_steps)
+            check_limit(self._config.limits, "agents", len(squad.cast), "{:,} open episodes")
         await self.send(message)
 
     def _record(self, tick: pb.Tick) -> None:
@@ -174,7 +180,7 @@ class Game:
         self._news.set()
 
     def _pass_on(self, block: pb.Block, squad: _Squad, rows: Rows, cost: int) -> None:
-        self._steps += cost if is_blank(rows.purpose) else int(rows.is_step.sum())
+        self._steps += cost if cost == rows.size else int(np.count_nonzero(rows.is_step))
         if self.contributes:
             self._relay.add(self.id, block, squad.policy, rows, cost)
 
@@ -210,9 +216,8 @@ class Game:
             self._news.clear()
             for squad in list(self._squads.values()):
                 policy = squad.policy
-                if squad.version != policy.publication.version:
-                    await self._assign(squad)
-                until = squad.steps_played + -(-policy.room // len(policy.watchers))
+                await self._assign(squad)
+                until = squad.steps_played + -(-policy.room // policy.learning_squads)
                 if not self._paced or policy.allowed == UNLIMITED:
                     until = UNLIMITED
                 if until > max(squad.credit_until, squad.steps_played):
@@ -222,9 +227,17 @@ class Game:
                     )
 
     async def _assign(self, squad: _Squad) -> None:
-        squad.version = squad.policy.publication.version
-        assignment = pb.Assignment(squad=squad.declare.squad, policy=squad.policy.name, version=squad.version)
-        await self.send(pb.ServerMessage(assignment=assignment))
+        policy = squad.policy
+        snapshot = policy.opponents.snapshot(squad.team) if self._local and squad.team is not None else None
+        assignment = pb.Assignment(
+            squad=squad.declare.squad,
+            policy=policy.name,
+            version=(snapshot or policy.publication).version,
+            snapshot=snapshot is not None,
+        )
+        if assignment != squad.assignment:
+            squad.assignment = assignment
+            await self.send(pb.ServerMessage(assignment=assignment))
 
 
 def _blame(declare: pb.Declare, error: SidelineError) -> SidelineError:

@@ -2,15 +2,18 @@
 
 import asyncio
 import hashlib
+from collections import Counter
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from sideline.link_pb2 import Publication
-from sideline_client.actor import Actor, Ask, Decision, decide
+from sideline.gateway.opponents import Opponents
+from sideline.link_pb2 import Enroll, Matchup, Publication
+from sideline_client.actor import Actor, Decision
+from sideline_client.casting import Cast, perform
 from sideline_client.policy import Policy
 from sideline_client.protocol import sideline_pb2 as pb
-from sideline_client.protocol.rows import Codec
+from sideline_client.protocol.rows import Codec, Rows
 from sideline_client.protocol.spaces import Spaces
 
 CHUNK_BYTES = 1 << 20  # well below the 4 MiB that a gRPC client accepts by default
@@ -22,15 +25,18 @@ class ServedPolicy:
         self.codec = Codec(Spaces.from_proto(publication.spaces), publication.logged_state_size)
         # One for each squad that it plays: called when the weights or the allowance change.
         self.watchers: list[Callable[[], None]] = []
+        self.teams: Counter[int] = Counter()  # how many of those squads each has
         self.remote_squads = 0
+        self.opponents = Opponents(random)
         self.allowed = self.relayed = self.unsent = 0
         self.lost = 0
-        self.declare: pb.Declare | None = None  # of one of its squads, to enroll it with a new learner
+        self.blocks = self.batches = 0  # of remote games
+        self.enrollments: dict[int | None, Enroll] = {}  # one for each team, to tell a new learner
         self._random = random
         self._actor: Actor | None = None
         self._policy: tuple[Policy, int] | None = None
         self._building: asyncio.Task[None] | None = None
-        self._waiting: list[tuple[Ask, asyncio.Future[Decision]]] = []
+        self._waiting: list[tuple[tuple[Rows, Cast], asyncio.Future[Decision]]] = []
         self.publication = Publication()
         self.publish(publication)
 
@@ -39,9 +45,15 @@ class ServedPolicy:
         """How many more steps for training the learner will take."""
         return self.allowed - self.relayed - self.unsent
 
+    @property
+    def learning_squads(self) -> int:
+        """How many share that room."""
+        matchup = self.opponents.matchup
+        return max(self.teams[matchup.learning_team] if matchup else len(self.watchers), 1)
+
     def publish(self, publication: Publication) -> None:
         if publication.graph != self.publication.graph:
-            self._graph_id = hashlib.sha256(publication.graph).hexdigest()
+            self._graph_id = _graph_id(publication)
         self.publication = publication
         if self.remote_squads:
             self.refresh_actor()
@@ -51,9 +63,20 @@ class ServedPolicy:
         self.allowed = until
         self._notify()
 
-    def chunks(self, known_graph: str) -> Iterator[pb.WeightsChunk]:
+    def field(self, matchup: Matchup) -> None:
+        self.opponents.field(matchup)
+        if self.remote_squads:
+            self.opponents.load()
+        self._notify()
+
+    def find(self, version: int) -> Publication | None:
+        """0 stands for the newest."""
+        held = (self.publication, *self.opponents.held)
+        return next((publication for publication in held if version in (0, publication.version)), None)
+
+    def chunks(self, publication: Publication, known_graph: str) -> Iterator[pb.WeightsChunk]:
         """All of one version, even if a newer one is published meanwhile."""
-        publication, graph_id = self.publication, self._graph_id
+        graph_id = self._graph_id if publication is self.publication else _graph_id(publication)
         graph, weights = b"" if known_graph == graph_id else publication.graph, publication.weights
         for start in range(0, max(len(graph), len(weights), 1), CHUNK_BYTES):
             part = slice(start, start + CHUNK_BYTES)
@@ -85,20 +108,26 @@ class ServedPolicy:
             self._policy = Policy(self._actor), self._actor.version
         return self._policy
 
-    def decide(self, ask: Ask) -> asyncio.Future[Decision]:
-        """Joins whatever else has arrived by the event loop's next turn, and waits for nothing more."""
+    def decide(self, rows: Rows, cast: Cast, team: int | None) -> asyncio.Future[Decision]:
+        """Joins whatever else has arrived by the event loop's next turn, and waits for nothing more.
+
+        With no `team`, the squad takes no part in self-play.
+        """
+        if self.opponents.matchup and team is not None:
+            cast.assign(self.opponents.actor(team))
         loop = asyncio.get_running_loop()
         if not self._waiting:
             loop.call_soon(self._run_batch)
-        self._waiting.append((ask, loop.create_future()))
+        self._waiting.append(((rows, cast), loop.create_future()))
         return self._waiting[-1][1]
 
     def _run_batch(self) -> None:
         waiting, self._waiting = [pair for pair in self._waiting if not pair[1].cancelled()], []
         if not waiting or self._actor is None:
             return
+        self.blocks, self.batches = self.blocks + len(waiting), self.batches + 1
         try:
-            decisions = decide(self._actor, [ask for ask, _ in waiting])
+            decisions = perform(self._actor, [tick for tick, _ in waiting])
         except Exception as error:  # the games must hear of it, or they would wait for ever
             for _, future in waiting:
                 future.set_exception(error)
@@ -109,3 +138,7 @@ class ServedPolicy:
     def _notify(self) -> None:
         for watcher in self.watchers:
             watcher()
+
+
+def _graph_id(publication: Publication) -> str:
+    return hashlib.sha256(publication.graph).hexdigest()

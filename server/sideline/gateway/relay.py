@@ -9,8 +9,9 @@ import numpy as np
 
 from sideline.config.schema import Config
 from sideline.gateway.policy import ServedPolicy
+from sideline.gateway.settings import GameSettings
 from sideline.link import UNLIMITED, Link, LinkClosed, Transport
-from sideline.link_pb2 import Departure, Enroll, Envelope, Eviction, LearnerAddress
+from sideline.link_pb2 import Departure, Enroll, Envelope, Eviction, LearnerAddress, Publication
 from sideline_client.errors import LimitError, Mismatch
 from sideline_client.protocol import sideline_pb2 as pb
 from sideline_client.protocol.rows import Rows
@@ -40,6 +41,7 @@ class _Line:
 class Relay:
     def __init__(self, config: Config, transport: Transport) -> None:
         self.policies: dict[str, ServedPolicy] = {}
+        self.settings = GameSettings(config)
         self.briefed = asyncio.Event()  # it has heard of every policy that the run started with
         self.evict: Callable[[Eviction], None] = lambda _: None
         self._config, self._transport = config, transport
@@ -60,8 +62,8 @@ class Relay:
         )
         for policy in self._policies_on(line):
             policy.allowed = policy.relayed = 0
-            if policy.declare:
-                link.ask(Envelope(enroll=Enroll(policy=policy.name, declare=policy.declare)))
+            for enrollment in policy.enrollments.values():
+                link.ask(Envelope(enroll=enrollment))
         line.connected.set()
 
     async def enroll(self, policy: str, declare: pb.Declare, existing_only: bool) -> ServedPolicy:
@@ -74,7 +76,7 @@ class Relay:
         answer = await asyncio.wrap_future(line.link.ask(question))
         if answer.refusal:
             raise (LimitError if answer.over_limit else Mismatch)(answer.refusal)
-        self.policies[policy].declare = declare
+        self.policies[policy].enrollments[None if existing_only else declare.team] = question.enroll
         return self.policies[policy]
 
     def add(self, game_id: str, block: pb.Block, policy: ServedPolicy, rows: Rows, cost: int) -> None:
@@ -143,16 +145,23 @@ class Relay:
         match envelope.WhichOneof("body") if link is line.link else None:
             case "allowance":
                 self.policies[envelope.allowance.policy].allow(envelope.allowance.until)
-            case "publication" if envelope.publication.policy in self.policies:
-                self.policies[envelope.publication.policy].publish(envelope.publication)
             case "publication":
-                self.policies[envelope.publication.policy] = ServedPolicy(envelope.publication, self._random)
+                self._publish(envelope.publication)
+            case "matchup":
+                self.policies[envelope.matchup.policy].field(envelope.matchup)
             case "eviction":
                 self.evict(envelope.eviction)
             case "briefed":
                 line.briefed = True
                 if all(self._line(policy).briefed for policy in ("", *self._config.own_learners)):
                     self.briefed.set()
+
+    def _publish(self, publication: Publication) -> None:
+        if publication.policy in self.policies:
+            self.policies[publication.policy].publish(publication)
+        else:
+            self.policies[publication.policy] = ServedPolicy(publication, self._random)
+        self.settings.update(policy.publication for policy in self.policies.values())
 
     def _lose(self, line: _Line, link: Link) -> None:
         """Until another learner comes, paced games wait rather than play for nothing."""

@@ -39,6 +39,7 @@ LONGEST_DETAILS = 600  # a status travels escaped, as a header, and a client dro
 class Service:
     def __init__(self, config: Config, access: Access, relay: Relay, supervisor: Link) -> None:
         self._config, self._access, self._relay, self._supervisor = config, access, relay, supervisor
+        self.address = ""
         self.games: set[Game] = set()
         self._streams: Counter[str] = Counter()  # of each game that contributes
         self._refused_at: deque[float] = deque(maxlen=REFUSALS_LOGGED)
@@ -153,8 +154,12 @@ class Service:
         return (await asyncio.wrap_future(self._supervisor.ask(Envelope(whole_status={})))).status
 
     def report(self) -> None:
-        """Tell the supervisor about this gateway's games."""
-        self._supervisor.send(Envelope(status=pb.Status(games=[game.status() for game in self.games])))
+        """Tell the supervisor about this gateway and its games."""
+        policies = self._relay.policies.values()
+        blocks, batches = sum(one.blocks for one in policies), sum(one.batches for one in policies)
+        own = pb.GatewayStatus(address=self.address, blocks=blocks, batches=batches)
+        games = [game.status() for game in self.games]
+        self._supervisor.send(Envelope(status=pb.Status(games=games, gateways=[own])))
 
 
 def _authorization(context: Context) -> str:

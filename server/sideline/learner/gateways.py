@@ -9,7 +9,7 @@ from typing import Protocol
 from sideline.config.schema import Limits
 from sideline.learner.policy import Policy
 from sideline.link import UNLIMITED, Link, Listener
-from sideline.link_pb2 import Allowance, Answer, Envelope, Eviction, Experience
+from sideline.link_pb2 import Allowance, Answer, Envelope, Eviction, Experience, Matchup
 from sideline_client.errors import LimitError, Mismatch, SidelineError
 from sideline_client.protocol import sideline_pb2 as pb
 
@@ -26,6 +26,7 @@ class _Account:
 
     relayed: int = 0
     allowed: int = 0
+    matchup: Matchup | None = None
 
 
 @dataclass(eq=False)
@@ -61,8 +62,12 @@ class Gateways:
                 reason = f"{count:,} open episodes are over limits.agents, which is {self._limits.agents:,}."
                 for gateway in gateways:
                     gateway.link.send(Envelope(eviction=Eviction(game_id=game_id, reason=reason)))
+            matchup = policy.side.matchup() if policy.side else None
             for gateway in gateways:
                 account = gateway.accounts[policy.name]
+                if matchup is not account.matchup:
+                    account.matchup = matchup
+                    gateway.link.send(Envelope(matchup=matchup))
                 allowed = account.relayed + -(-queue.room // len(gateways)) if queue else UNLIMITED
                 if allowed > account.allowed:
                     account.allowed = allowed
@@ -114,6 +119,8 @@ class Gateways:
             )
             return
         with policy.lock:
+            if policy.side and not request.existing_only:
+                policy.side.teams |= {request.declare.team}
             if policy.name not in gateway.accounts:
                 gateway.accounts[policy.name] = _Account()
                 gateway.link.send(Envelope(publication=policy.publication))

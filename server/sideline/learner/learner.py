@@ -8,6 +8,7 @@ import threading
 import torch
 
 from sideline.child import Start
+from sideline.learner.curricula import Curricula
 from sideline.learner.devices import check_device
 from sideline.learner.gateways import Gateways
 from sideline.learner.roster import Roster
@@ -37,6 +38,7 @@ class Learner:
         self._work, self._stopping = threading.Event(), threading.Event()
         self._reporting = threading.Lock()
         self._roster = Roster(start.config, start.own_policy)
+        self._curricula = Curricula(start.config)
         self._gateways = Gateways(self._roster, start.transport, start.config.limits, self._work.set)
 
     def run(self) -> None:
@@ -77,7 +79,8 @@ class Learner:
         self._gateways.digest(trainee)  # the games collect the next batch during this update
         if segments is None and not trainee.is_due:
             return
-        metrics = trainee.learn(segments)
+        metrics = trainee.learn(segments) | (trainee.side.metrics() if trainee.side else {})
+        metrics |= self._curricula.judge(trainee, self._roster.policies.values())
         self._gateways.publish(trainee)
         self._supervisor.send(Envelope(metrics=json.dumps(metrics)))
         if trainee.finished or trainee.iteration % trainee.settings.checkpoint_freq == 0:

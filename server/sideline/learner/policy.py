@@ -6,6 +6,7 @@ from pathlib import Path
 from sideline.config.policy import PolicySettings
 from sideline.experience.intake import Intake
 from sideline.experience.scores import mean
+from sideline.learner.league import Side
 from sideline.link_pb2 import Publication
 from sideline_client.checkpoints import ACTOR, Checkpoint
 from sideline_client.errors import Mismatch
@@ -24,6 +25,7 @@ class Policy:
         self.intake = intake
         self.codec = Codec(Spaces.from_proto(publication.spaces), publication.logged_state_size)
         self.iteration = 0
+        self.side: Side | None = None  # in self-play
         self.lock = threading.Lock()  # guards the intake, which the links' threads fill
 
     def status(self) -> pb.PolicyStatus:
@@ -42,6 +44,8 @@ class Policy:
                 episodes=intake.scores.episodes,
                 episodes_open=len(intake.episodes.open),
                 episodes_cut=intake.episodes.cut,
+                elo=self.side.pool.newest.elo if self.side else None,
+                snapshots=len(self.side.pool.snapshots) if self.side else 0,
             )
 
 
@@ -62,6 +66,7 @@ def frozen_policy(name: str, checkpoint: Checkpoint, settings: PolicySettings, o
         graph=checkpoint.read(ACTOR),
         spaces=checkpoint.spaces.to_proto(),
         logged_state_size=checkpoint.logged_state_size,
+        lessons=checkpoint.lessons,
     )
     settings = settings.model_copy(update={"algo": checkpoint.settings["algo"]})
     policy = Policy(publication, settings, Intake(None, settings.return_window, orphan_ticks))

@@ -9,6 +9,7 @@ from sideline.config.mapping import map_to_policy
 from sideline.config.schema import Config
 from sideline.demonstrations.recorder import Recorder
 from sideline.experience.intake import Intake
+from sideline.learner.league import League
 from sideline.learner.policy import Policy, check_fit, frozen_policy
 from sideline.learner.saving import newest_whole
 from sideline.learner.settings import all_settings, policy_settings
@@ -38,6 +39,7 @@ class Roster:
             for name, settings in self._named.items()
             if (recorded := check_demonstrations(settings, config))
         }
+        self._league = League(config.seed)
         self._lock = threading.Lock()
         self.policies: dict[str, Policy] = {}  # replaced rather than changed, so any thread can iterate
 
@@ -57,6 +59,8 @@ class Roster:
                 self._add(name, find_checkpoint(settings.checkpoint, name, any_sole=True).spaces, None)
             if settings.init_path and not self.policies:  # a wrong path shows before any game has come
                 find_checkpoints(settings.init_path)
+            for opponent in settings.self_play.opponents if settings.self_play else ():
+                find_checkpoints(opponent)
         for name, (behavior, spaces) in self._offline.items():
             name = name or map_to_policy(self._config, behavior, 0)
             if name not in self.policies:
@@ -100,6 +104,8 @@ class Roster:
         if isinstance(policy, Trainee):
             for examples in examples_of(policy.algorithm):
                 supply(examples, policy, self._config)
+            if settings.self_play:
+                policy.side = self._league.join(policy, settings.self_play, checkpoint)
         if settings.record:
             policy.intake.watchers.append(Recorder(settings.record, name, policy.codec.spaces))
         self.policies = {**self.policies, name: policy}

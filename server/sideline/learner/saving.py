@@ -66,7 +66,8 @@ def newest_whole(folder: Path) -> Checkpoint | None:
     for path in checkpoint_paths(folder):
         try:
             checkpoint = Checkpoint.open(path)
-            checkpoint.read(STATE), checkpoint.read(ACTOR)
+            for name in dict.fromkeys([STATE, ACTOR, *checkpoint.sha256]):
+                checkpoint.read(name)
         except DamagedCheckpoint as error:
             damaged[path] = error
             continue

@@ -5,6 +5,7 @@ from sideline.config.documents import validate
 from sideline.config.loading import policy_document
 from sideline.config.policy import PolicySettings
 from sideline.config.schema import Config
+from sideline.learner.curricula import check_measures
 from sideline_client.errors import SidelineError
 
 
@@ -23,4 +24,10 @@ def policy_settings(config: Config, policy: str | None) -> PolicySettings:
 def all_settings(config: Config) -> dict[str | None, PolicySettings]:
     """The settings of every policy that the config names, and the defaults if any other can arise."""
     others = not config.policies or any(rule.policy not in config.policies for rule in config.mapping)
-    return {policy: policy_settings(config, policy) for policy in [*[None] * others, *config.policies]}
+    named = {policy: policy_settings(config, policy) for policy in [*[None] * others, *config.policies]}
+    check_measures(config, named)
+    playing = [policy or "" for policy, own in named.items() if own.self_play and not own.frozen]
+    playing += [policy for policy in config.own_learners if "" in playing and policy not in named]
+    if len(set(map(config.learner_of, playing))) > 1:
+        raise SidelineError("Policies with self_play take turns, so own_learners cannot set them apart.")
+    return named

@@ -51,6 +51,7 @@ class Trainee(Policy):
             weights=actor_weights(network),
             spaces=spaces.to_proto(),
             logged_state_size=network.state_size if network.state_interval else 0,
+            lessons=resumed.lessons if resumed else None,
         )
         intake = Intake(self.algorithm.appetite, settings.return_window, config.limits.orphan_ticks)
         super().__init__(publication, settings, intake)
@@ -113,6 +114,7 @@ class Trainee(Policy):
             returns = list(self.intake.scores.returns)
         if path == self._saved:
             return path
+        self_play, snapshots = self.side.keepsakes() if self.side else ({}, {})
         checkpoint = Checkpoint(
             path,
             policy=self.name,
@@ -126,6 +128,8 @@ class Trainee(Policy):
             spaces=self.codec.spaces,
             logged_state_size=self.publication.logged_state_size,
             sha256={},
+            lessons=dict(self.publication.lessons),
+            self_play=self_play,
         )
         state = {
             name: tensor.cpu().clone().contiguous() for name, tensor in self.algorithm.state_dict().items()
@@ -134,7 +138,7 @@ class Trainee(Policy):
             STATE: safetensors.torch.save(state),
             ACTOR: self.publication.graph + self.publication.weights,
         }
-        write_checkpoint(checkpoint, files)
+        write_checkpoint(checkpoint, files | snapshots)
         self._saved = path
         prune(self._folder, self.settings.keep_checkpoints)
         self.engine_model.write(self.algorithm.network, path)

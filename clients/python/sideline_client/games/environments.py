@@ -14,6 +14,7 @@ from sideline_client.errors import SidelineError
 from sideline_client.games import Connect, atari, cartpole, game_name
 from sideline_client.games.gymnasium import play_gymnasium
 from sideline_client.games.options import GameOptions
+from sideline_client.games.parameters import offer_parameters
 from sideline_client.games.pettingzoo import play_pettingzoo
 from sideline_client.protocol.checks import check_spaces
 from sideline_client.protocol.gymnasium_spaces import as_space
@@ -32,6 +33,7 @@ class Environments:
 
     def play(self, connect: Connect) -> None:
         with connect(self._name) as client:
+            offer_parameters(client.parameters, self._envs, self._name)
             if isinstance(self._envs[0], gymnasium.vector.VectorEnv):
                 play_gymnasium(client, self._envs[0], self._seed)
             else:

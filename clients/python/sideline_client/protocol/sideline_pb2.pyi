@@ -102,7 +102,7 @@ class Welcome(_message.Message):
     def __init__(self, settings: _Optional[_Union[Settings, _Mapping]] = ..., max_message_bytes: _Optional[int] = ..., orphan_ticks: _Optional[int] = ...) -> None: ...
 
 class Settings(_message.Message):
-    __slots__ = ("parameters", "engine")
+    __slots__ = ("parameters", "engine", "samplers", "resets")
     class ParametersEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -117,11 +117,32 @@ class Settings(_message.Message):
         key: str
         value: float
         def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    class SamplersEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: Sampler
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[Sampler, _Mapping]] = ...) -> None: ...
     PARAMETERS_FIELD_NUMBER: _ClassVar[int]
     ENGINE_FIELD_NUMBER: _ClassVar[int]
+    SAMPLERS_FIELD_NUMBER: _ClassVar[int]
+    RESETS_FIELD_NUMBER: _ClassVar[int]
     parameters: _containers.ScalarMap[str, float]
     engine: _containers.ScalarMap[str, float]
-    def __init__(self, parameters: _Optional[_Mapping[str, float]] = ..., engine: _Optional[_Mapping[str, float]] = ...) -> None: ...
+    samplers: _containers.MessageMap[str, Sampler]
+    resets: int
+    def __init__(self, parameters: _Optional[_Mapping[str, float]] = ..., engine: _Optional[_Mapping[str, float]] = ..., samplers: _Optional[_Mapping[str, Sampler]] = ..., resets: _Optional[int] = ...) -> None: ...
+
+class Sampler(_message.Message):
+    __slots__ = ("ranges", "mean", "deviation")
+    RANGES_FIELD_NUMBER: _ClassVar[int]
+    MEAN_FIELD_NUMBER: _ClassVar[int]
+    DEVIATION_FIELD_NUMBER: _ClassVar[int]
+    ranges: _containers.RepeatedScalarFieldContainer[float]
+    mean: float
+    deviation: float
+    def __init__(self, ranges: _Optional[_Iterable[float]] = ..., mean: _Optional[float] = ..., deviation: _Optional[float] = ...) -> None: ...
 
 class Finished(_message.Message):
     __slots__ = ("reason",)
@@ -332,21 +353,33 @@ class StatusRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class Status(_message.Message):
-    __slots__ = ("run", "waiting_for", "policies", "games", "restarts")
+    __slots__ = ("run", "waiting_for", "policies", "games", "restarts", "gateways")
     RUN_FIELD_NUMBER: _ClassVar[int]
     WAITING_FOR_FIELD_NUMBER: _ClassVar[int]
     POLICIES_FIELD_NUMBER: _ClassVar[int]
     GAMES_FIELD_NUMBER: _ClassVar[int]
     RESTARTS_FIELD_NUMBER: _ClassVar[int]
+    GATEWAYS_FIELD_NUMBER: _ClassVar[int]
     run: str
     waiting_for: str
     policies: _containers.RepeatedCompositeFieldContainer[PolicyStatus]
     games: _containers.RepeatedCompositeFieldContainer[GameStatus]
     restarts: int
-    def __init__(self, run: _Optional[str] = ..., waiting_for: _Optional[str] = ..., policies: _Optional[_Iterable[_Union[PolicyStatus, _Mapping]]] = ..., games: _Optional[_Iterable[_Union[GameStatus, _Mapping]]] = ..., restarts: _Optional[int] = ...) -> None: ...
+    gateways: _containers.RepeatedCompositeFieldContainer[GatewayStatus]
+    def __init__(self, run: _Optional[str] = ..., waiting_for: _Optional[str] = ..., policies: _Optional[_Iterable[_Union[PolicyStatus, _Mapping]]] = ..., games: _Optional[_Iterable[_Union[GameStatus, _Mapping]]] = ..., restarts: _Optional[int] = ..., gateways: _Optional[_Iterable[_Union[GatewayStatus, _Mapping]]] = ...) -> None: ...
+
+class GatewayStatus(_message.Message):
+    __slots__ = ("address", "blocks", "batches")
+    ADDRESS_FIELD_NUMBER: _ClassVar[int]
+    BLOCKS_FIELD_NUMBER: _ClassVar[int]
+    BATCHES_FIELD_NUMBER: _ClassVar[int]
+    address: str
+    blocks: int
+    batches: int
+    def __init__(self, address: _Optional[str] = ..., blocks: _Optional[int] = ..., batches: _Optional[int] = ...) -> None: ...
 
 class PolicyStatus(_message.Message):
-    __slots__ = ("policy", "algo", "state", "version", "iteration", "env_steps", "episode_return_mean", "evaluation_return_mean", "lag", "progress", "finished_because", "rows", "episodes", "episodes_open", "episodes_cut")
+    __slots__ = ("policy", "algo", "state", "version", "iteration", "env_steps", "episode_return_mean", "evaluation_return_mean", "lag", "progress", "finished_because", "elo", "snapshots", "rows", "episodes", "episodes_open", "episodes_cut")
     POLICY_FIELD_NUMBER: _ClassVar[int]
     ALGO_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
@@ -358,6 +391,8 @@ class PolicyStatus(_message.Message):
     LAG_FIELD_NUMBER: _ClassVar[int]
     PROGRESS_FIELD_NUMBER: _ClassVar[int]
     FINISHED_BECAUSE_FIELD_NUMBER: _ClassVar[int]
+    ELO_FIELD_NUMBER: _ClassVar[int]
+    SNAPSHOTS_FIELD_NUMBER: _ClassVar[int]
     ROWS_FIELD_NUMBER: _ClassVar[int]
     EPISODES_FIELD_NUMBER: _ClassVar[int]
     EPISODES_OPEN_FIELD_NUMBER: _ClassVar[int]
@@ -373,11 +408,13 @@ class PolicyStatus(_message.Message):
     lag: float
     progress: float
     finished_because: str
+    elo: float
+    snapshots: int
     rows: RowCounts
     episodes: int
     episodes_open: int
     episodes_cut: int
-    def __init__(self, policy: _Optional[str] = ..., algo: _Optional[str] = ..., state: _Optional[str] = ..., version: _Optional[int] = ..., iteration: _Optional[int] = ..., env_steps: _Optional[int] = ..., episode_return_mean: _Optional[float] = ..., evaluation_return_mean: _Optional[float] = ..., lag: _Optional[float] = ..., progress: _Optional[float] = ..., finished_because: _Optional[str] = ..., rows: _Optional[_Union[RowCounts, _Mapping]] = ..., episodes: _Optional[int] = ..., episodes_open: _Optional[int] = ..., episodes_cut: _Optional[int] = ...) -> None: ...
+    def __init__(self, policy: _Optional[str] = ..., algo: _Optional[str] = ..., state: _Optional[str] = ..., version: _Optional[int] = ..., iteration: _Optional[int] = ..., env_steps: _Optional[int] = ..., episode_return_mean: _Optional[float] = ..., evaluation_return_mean: _Optional[float] = ..., lag: _Optional[float] = ..., progress: _Optional[float] = ..., finished_because: _Optional[str] = ..., elo: _Optional[float] = ..., snapshots: _Optional[int] = ..., rows: _Optional[_Union[RowCounts, _Mapping]] = ..., episodes: _Optional[int] = ..., episodes_open: _Optional[int] = ..., episodes_cut: _Optional[int] = ...) -> None: ...
 
 class RowCounts(_message.Message):
     __slots__ = ("received", "trained", "queued", "dropped", "not_for_training")

@@ -62,7 +62,7 @@ class MLAgentsAdapter:
         for behavior, actions in decide(self._client, step).items():
             env.set_actions(names[behavior], self._action_tuple(*actions))
         self._send_settings()
-        env.step()
+        self.reset(env) if self._settings.asks_for_reset else env.step()
         stats = self._channels[STATS].get_and_clear_received_messages()
         self._settings.receive((STATS, bytes(payload)) for payload in stats)
 

@@ -102,6 +102,10 @@ class _Bridge:
         for behavior, actions in decide(self._life.client, step).items():
             write_actions(actions, answer.behaviors[names[behavior]])
         answer.side_channels = pack(self._channels.outgoing())
+        if self._channels.asks_for_reset:
+            answer.command = unity.TrainerStep.RESET
+            for behavior in self._behaviors.values():
+                behavior.forget_episodes()
         return envelope
 
     def _declare(self, name: str, record: unity.Record) -> Behavior:

@@ -8,6 +8,7 @@ from uuid import UUID
 
 from sideline_client.client import Client, Summary
 from sideline_client.errors import SidelineError
+from sideline_client.protocol import sideline_pb2 as pb
 
 log = logging.getLogger("sideline")
 
@@ -39,18 +40,25 @@ class SideChannels:
         self._realtime = realtime
         self._overrides = {} if time_scale is None else {"time_scale": time_scale}
         self._engine: dict[str, float] = {}
-        self._parameters: dict[str, float] = {}
+        self._sent: pb.Settings | None = None
+        self.asks_for_reset = False  # with the frames that `outgoing` last gave
         self._unknown: set[UUID] = set()
 
     def outgoing(self) -> list[Frame]:
         """The settings, at first and whenever they have changed."""
-        engine = {} if self._realtime else ENGINE_DEFAULTS | self._client.engine_settings
-        engine |= self._overrides
         parameters = self._client.parameters
+        settings, sent = parameters.settings(), self._sent
+        self.asks_for_reset = sent is not None and sent.resets != settings.resets
+        if settings is sent:
+            return []
+        engine = {} if self._realtime else ENGINE_DEFAULTS | dict(settings.engine)
+        engine |= self._overrides
         frames = [(ENGINE, payload) for payload in _engine_payloads(engine)] if engine != self._engine else []
-        for name, value in parameters.items() - self._parameters.items():
-            frames.append((PARAMETERS, _parameter_payload(name, value)))
-        self._engine, self._parameters = engine, parameters
+        for name in sorted(settings.parameters):
+            if sent is None or _entry(settings, name) != _entry(sent, name):
+                seed = int(parameters.random.integers(1 << 31))
+                frames.append((PARAMETERS, _parameter_payload(name, *_entry(settings, name), seed)))
+        self._engine, self._sent = engine, settings
         return frames
 
     def receive(self, frames: Iterable[Frame]) -> None:
@@ -91,9 +99,22 @@ def _engine_payloads(settings: Mapping[str, float]) -> Iterator[bytes]:
             yield struct.pack("<ii", kind, int(settings[name]))
 
 
-def _parameter_payload(name: str, value: float) -> bytes:
+def _entry(settings: pb.Settings, name: str) -> tuple[float, pb.Sampler | None]:
+    return settings.parameters.get(name, math.nan), settings.samplers.get(name)
+
+
+def _parameter_payload(name: str, value: float, sampler: pb.Sampler | None, seed: int) -> bytes:
+    """Unity does the drawing, whenever the game reads the parameter."""
     try:
-        return struct.pack(f"<i{len(name)}sif", len(name), name.encode("ascii"), 0, value)
+        key = struct.pack("<i", len(name)) + name.encode("ascii")
+        if sampler is None:
+            return key + struct.pack("<if", 0, value)
+        key += struct.pack("<ii", 1, seed)
+        if not (ends := sampler.ranges):
+            return key + struct.pack("<iff", 1, sampler.mean, sampler.deviation)
+        if len(ends) == 2:
+            return key + struct.pack("<iff", 0, *ends)
+        return key + struct.pack(f"<ii{len(ends)}f", 2, len(ends), *ends)
     except (UnicodeEncodeError, OverflowError):
         raise SidelineError(
             f"Unity cannot read the parameter {name!r} = {value:g}. It takes ASCII names and float32 values."

@@ -1,0 +1,123 @@
+"""Who plays each of a squad's agents: the policy's newest weights, or the snapshot that began its episode."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sideline_client.actor import Actor, Ask, Decision, decide
+from sideline_client.memories import Memories
+from sideline_client.protocol.rows import FIRST, OUTSIDE, SNAPSHOT, Rows
+from sideline_client.protocol.spaces import Array
+
+_NEWEST = 0  # the role of the policy's own weights, whatever their version
+
+
+class _Role(NamedTuple):
+    snapshot: Actor | None
+    memories: Memories
+
+
+class _Part(NamedTuple):
+    """The rows of a tick that one role plays."""
+
+    snapshot: Actor | None
+    among: Array
+    ask: Ask
+
+
+class Cast:
+    """One squad's. Until it is given a snapshot it keeps no list of agents, and costs nothing."""
+
+    def __init__(self, orphan_ticks: int) -> None:
+        self.is_plain = True
+        self._orphan_ticks = orphan_ticks
+        self._roles = {_NEWEST: _Role(None, Memories(orphan_ticks))}
+        self._assigned = self._last_number = _NEWEST
+        self._has_unlisted = False  # some episodes began before the list did
+        self._agents, self._role_of, self._last_tick = np.empty((3, 0), np.int64)  # sorted by agent
+
+    def __len__(self) -> int:
+        """How many agents it holds anything for."""
+        return max(len(self._agents), len(self._roles[_NEWEST].memories))
+
+    def assign(self, snapshot: Actor | None) -> None:
+        """For the episodes that start from now on. None stands for the newest weights."""
+        if snapshot is None:
+            self._assigned = _NEWEST
+        elif snapshot is not self._roles[self._assigned].snapshot:
+            self.is_plain = False
+            self._assigned = self._last_number = self._last_number + 1
+            self._roles[self._assigned] = _Role(snapshot, Memories(self._orphan_ticks))
+            self._dismiss()
+
+    def whole(self, rows: Rows) -> Ask:
+        """The tick of a plain cast."""
+        self._has_unlisted = True
+        return Ask(rows, self._roles[_NEWEST].memories)
+
+    def split(self, rows: Rows) -> list[_Part]:
+        if self.is_plain or not rows.size:
+            return [_Part(None, np.arange(rows.size), self.whole(rows))]
+        role_of, parts = self._enlist(rows), []
+        for number in np.unique(role_of).tolist():
+            among, role = np.flatnonzero(role_of == number), self._roles[number]
+            own = rows if len(among) == rows.size else rows.take(among)
+            parts.append(_Part(role.snapshot, among, Ask(own, role.memories)))
+        return parts
+
+    def _enlist(self, rows: Rows) -> Array:
+        """Each row's role. The list is left with the episodes that are open after these rows."""
+        # One who is met in mid-episode was the newest weights', or else was known only to a lost stream.
+        role_of = np.full(rows.size, _NEWEST if self._has_unlisted else self._assigned)
+        stays = self._last_tick >= rows.tick.max() - self._orphan_ticks
+        if len(self._agents):
+            places = np.minimum(self._agents.searchsorted(rows.agent), len(self._agents) - 1)
+            listed = self._agents[places] == rows.agent
+            role_of[listed], stays[places[listed]] = self._role_of[places[listed]], False
+        role_of[rows.status == FIRST] = self._assigned
+        steps = rows.is_step
+        entries = np.array([self._agents, self._role_of, self._last_tick])[:, stays]
+        entries = np.hstack([entries, np.array([rows.agent, role_of, rows.tick])[:, steps]])
+        self._agents, self._role_of, self._last_tick = entries[:, entries[0].argsort()]
+        return role_of
+
+    def _dismiss(self) -> None:
+        """Let go of the snapshots whose episodes have all ended."""
+        busy = {_NEWEST, self._assigned, *np.unique(self._role_of).tolist()}
+        self._roles = {number: role for number, role in self._roles.items() if number in busy}
+
+
+def perform(newest: Actor, ticks: Sequence[tuple[Rows, Cast]]) -> list[Decision]:
+    """Choose the actions of several squads of one policy, in one run of each model that is playing."""
+    if all(cast.is_plain for _, cast in ticks):
+        return decide(newest, [cast.whole(rows) for rows, cast in ticks])
+    splits = [cast.split(rows) for rows, cast in ticks]
+    asks: dict[Actor | None, list[Ask]] = defaultdict(list)
+    for parts in splits:
+        for part in parts:
+            asks[part.snapshot].append(part.ask)
+    answers = {snapshot: iter(decide(snapshot or newest, own)) for snapshot, own in asks.items()}
+    return [_join(parts, [_marked(part, next(answers[part.snapshot])) for part in parts]) for parts in splits]
+
+
+def _marked(part: _Part, decision: Decision) -> Decision:
+    """A snapshot's state is left out: nothing learns from it, and its memory may be of another size."""
+    if part.snapshot is None:
+        return decision
+    given = part.ask.rows
+    chooser = np.where(given.chooser == OUTSIDE, OUTSIDE, SNAPSHOT).astype(np.uint8)
+    logged = decision.logged._replace(chooser=chooser, has_state=given.has_state, state=given.state)
+    return Decision(logged, decision.actions)
+
+
+def _join(parts: list[_Part], decisions: list[Decision]) -> Decision:
+    if len(parts) == 1:
+        return decisions[0]
+    logged = Rows.concat([decision.logged for decision in decisions])
+    actions = np.concatenate([decision.actions for decision in decisions])
+    among = np.concatenate([part.among for part in parts])
+    return Decision(logged.take(among.argsort()), actions[among[logged.is_step].argsort()])

@@ -1,0 +1,36 @@
+"""Where the curricula stand, and whether the run has the policies that they are measured on."""
+
+from collections.abc import Iterable
+
+from sideline.config.schema import Config
+from sideline.link_pb2 import Publication
+from sideline_client.errors import SidelineError
+
+
+def lessons_reached(config: Config, publications: Iterable[Publication]) -> dict[str, int]:
+    """A lesson is part of the version that reached it, and so is saved, lost and served with that version."""
+    own = [each for each in publications if not config.policies.get(each.policy, {}).get("checkpoint")]
+    return {
+        name: min(max((each.lessons.get(name, 0) for each in own), default=0), len(parameter.criteria))
+        for name, parameter in config.parameters.items()
+        if parameter.lessons
+    }
+
+
+def check_curricula(config: Config, source: str) -> None:
+    known = dict.fromkeys([*config.policies, *(rule.policy for rule in config.mapping if rule.policy)])
+    for name, parameter in config.parameters.items():
+        learners: set[str] = set()
+        for number, criterion in enumerate(parameter.criteria):
+            if criterion.policy is not None and criterion.policy not in known:
+                raise SidelineError(
+                    f"{source}: lesson {number} of {name!r} is measured on {criterion.policy!r}, but the "
+                    f"config names {', '.join(map(repr, known)) or 'no policy'}. Correct it, or list it."
+                )
+            judges = [criterion.policy] if criterion.policy else ["", *config.own_learners]
+            learners.update(map(config.learner_of, judges))
+        if len(learners) > 1:
+            raise SidelineError(
+                f"{source}: the lessons of {name!r} are measured on policies that own_learners sets apart. "
+                "Give each `until` a policy, all on one learner."
+            )

@@ -1,0 +1,56 @@
+"""What the games are asked to apply: the config's parameters at their current lessons, and its engine."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable, Iterable
+
+import grpc
+
+from sideline.config.lessons import lessons_reached
+from sideline.config.parameters import Value
+from sideline.config.schema import Config
+from sideline.link_pb2 import Publication
+from sideline_client.protocol import sideline_pb2 as pb
+
+
+class GameSettings:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._lessons = lessons_reached(config, [])
+        self.can_change = bool(self._lessons)
+        self.current = _settings(config, self._lessons)
+        self._superseded = asyncio.Event()
+
+    def update(self, publications: Iterable[Publication]) -> None:
+        if self.can_change and (lessons := lessons_reached(self._config, publications)) != self._lessons:
+            self._lessons, self.current = lessons, _settings(self._config, lessons)
+            self._superseded.set()
+            self._superseded = asyncio.Event()
+
+    async def follow(self, known: pb.Settings, send: Callable[[pb.ServerMessage], Awaitable[None]]) -> None:
+        """Keep one game up to date. One that reads slowly skips ahead."""
+        with contextlib.suppress(grpc.aio.BaseError):  # whoever reads the stream sees that it has broken
+            while True:
+                if known is self.current:
+                    await self._superseded.wait()
+                known = self.current
+                await send(pb.ServerMessage(settings=known))
+
+
+def _settings(config: Config, lessons: dict[str, int]) -> pb.Settings:
+    values = {name: parameter.at(lessons.get(name, 0)) for name, parameter in config.parameters.items()}
+    passed = (
+        lesson for name, at in lessons.items() for lesson in (config.parameters[name].lessons or ())[:at]
+    )
+    return pb.Settings(
+        parameters={name: value.typical for name, value in values.items()},
+        samplers={name: _sampler(value) for name, value in values.items() if value.value is None},
+        engine=config.engine.model_dump(exclude_none=True),
+        resets=sum(bool(lesson.reset) for lesson in passed),
+    )
+
+
+def _sampler(value: Value) -> pb.Sampler:
+    if value.gaussian:
+        return pb.Sampler(mean=value.gaussian.mean, deviation=value.gaussian.deviation)
+    return pb.Sampler(ranges=[end for ends in value.intervals for end in ends])

@@ -1,0 +1,97 @@
+"""Moving each curriculum on when a policy has met its lesson's criterion."""
+
+import logging
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass
+from statistics import fmean
+
+from sideline.config.lessons import lessons_reached
+from sideline.config.parameters import Criterion
+from sideline.config.policy import PolicySettings
+from sideline.config.schema import Config
+from sideline.experience.episodes import Placed
+from sideline.learner.policy import Policy
+from sideline_client.errors import SidelineError
+from sideline_client.protocol.rows import Rows
+
+log = logging.getLogger("sideline")
+
+
+@dataclass
+class _Exam:
+    """One policy's returns in one lesson.
+
+    It opens an iteration into the lesson, since games play a batch ahead of the learner. So no episode of an
+    easier lesson can pass a harder one.
+    """
+
+    lesson: int
+    first_episode: int
+    returns: deque[float]
+
+    def add(self, _: Rows, placed: Placed) -> None:
+        finished = placed.finished
+        counted = finished["training"] & (finished["episode"] >= self.first_episode)
+        self.returns.extend(finished["score"][counted].tolist())
+
+
+class Curricula:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._exams: dict[tuple[str, str], _Exam] = {}  # by policy and parameter
+
+    def judge(self, policy: Policy, everyone: Iterable[Policy]) -> dict[str, int]:
+        """Call it between an update and its publication. Returns each curriculum's lesson, as metrics."""
+        lessons = lessons_reached(self._config, [each.publication for each in everyone])
+        with policy.lock:
+            for name, lesson in lessons.items():
+                if self._passes(policy, name, lesson):
+                    lessons[name] = lesson + 1
+                    title = (self._config.parameters[name].lessons or ())[lesson + 1].name
+                    log.info(
+                        "Parameter %r is now at lesson %d%s.", name, lesson + 1, f", {title}" * bool(title)
+                    )
+            policy.publication.lessons.update(lessons)
+        return {f"lesson/{name}": lesson for name, lesson in lessons.items()}
+
+    def _passes(self, policy: Policy, name: str, lesson: int) -> bool:
+        criteria = self._config.parameters[name].criteria
+        if lesson == len(criteria) or (criterion := criteria[lesson]).policy not in (None, policy.name):
+            return False
+        exam, intake = self._exams.get((policy.name, name)), policy.intake
+        if exam is None or exam.lesson != lesson:
+            if exam:
+                intake.judges.remove(exam.add)
+            exam = _Exam(lesson, intake.episodes.begun, deque(maxlen=max(criterion.episodes, 1)))
+            self._exams[policy.name, name] = exam
+            intake.judges.append(exam.add)
+        return len(exam.returns) >= criterion.episodes and _is_met(criterion, policy, exam)
+
+
+def _is_met(criterion: Criterion, policy: Policy, exam: _Exam) -> bool:
+    if criterion.reward is not None:
+        return bool(exam.returns) and fmean(exam.returns) > criterion.reward
+    if criterion.progress is not None and policy.settings.stop_timesteps:
+        return policy.intake.env_steps / policy.settings.stop_timesteps > criterion.progress
+    return (
+        criterion.elo is not None and policy.side is not None and policy.side.pool.newest.elo > criterion.elo
+    )
+
+
+def check_measures(config: Config, named: dict[str | None, PolicySettings]) -> None:
+    """Refuse a lesson that nothing could end. `named` has the defaults under None, if they can apply."""
+    for name, parameter in config.parameters.items():
+        for number, criterion in enumerate(parameter.criteria):
+            own = criterion.policy if criterion.policy in named else None
+            judges = [named[own]] if criterion.policy and own in named else named.values()
+            training = [settings for settings in judges if not settings.frozen]
+            if criterion.progress is not None and not any(each.stop_timesteps for each in training):
+                lacking = "trains and has a stop_timesteps"
+            elif criterion.elo is not None and not any(each.self_play for each in training):
+                lacking = "trains and has self_play"
+            elif not training:
+                lacking = "trains"
+            else:
+                continue
+            raise SidelineError(f"Lesson {number} of {name!r} must be measured on a policy that {lacking}.")
