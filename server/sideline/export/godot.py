@@ -36,16 +36,16 @@ class GodotStep(nn.Module):
         scores = dist_inputs[:, dist_inputs.shape[1] - sum(layout.branches) :]
         distribution = network.head.distribution(dist_inputs, torch.ones_like(scores))
         action = layout.play(distribution.sample(torch.zeros_like(dist_inputs[:, : layout.encoded_size])))
-        # Some versions of the plugin look for the best logit only among the positive ones.
-        branches = layout.by_branch(scores) if layout.branches else []
-        logits = (branch - branch.amax(1, keepdim=True) + 1 for branch in branches)
-        parts, start = [], 0
+        parts, start, branches = [], 0, iter(layout.by_branch(scores))
         for leaf in network.spaces.action.leaves:
             if leaf.kind == "box":
                 means = action[:, start : start + leaf.width]
                 parts += [means, torch.zeros_like(means)] if layout.branches else [means]
             else:
-                parts += [next(logits) for _ in range(leaf.width)]
+                for column in range(start, start + leaf.width):
+                    # The best is raised to 1, since some versions of the plugin overlook negative logits.
+                    logits = next(branches)
+                    parts.append(logits - logits.gather(1, action[:, column : column + 1].long()) + 1)
             start += leaf.width
         return torch.cat(parts, 1)
 
