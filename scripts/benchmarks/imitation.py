@@ -2,15 +2,16 @@
 
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import gymnasium
 import numpy as np
 
-from benchmarks.commands import serving, train
+from benchmarks.commands import serving
 from benchmarks.targets import SEEDS, Target, reach
 from sideline import Server
 from sideline.demonstrations.format import write_demonstration
@@ -21,7 +22,7 @@ from sideline_client.protocol.spaces import Array, Spaces
 
 DEMOS = "SIDELINE_UNITY_DEMOS"  # names a folder with the recordings from ML-Agents' example project
 HELD_OUT = 5  # one episode in so many
-GAIL_STEPS = 100_000
+_RANDOM = np.random.default_rng(0)
 
 
 def agreement(policy: Policy, spaces: Spaces, episodes: Segments) -> float:
@@ -56,8 +57,8 @@ def measure_cloning(name: str, memory: str) -> tuple[str, bool]:
     return text, median(scores) >= control + 0.1
 
 
-def record_cartpole(folder: str, choose: Callable[[Array], int], steps: int) -> None:
-    env = gymnasium.make("CartPole-v1")
+def record(game: str, choose: Callable[[Array], Any], folder: str, steps: int = 2500) -> None:
+    env = gymnasium.make(game)
     with (
         serving(["--set", f"defaults.record={folder}"]) as address,
         PolicyClient(
@@ -78,30 +79,55 @@ def record_cartpole(folder: str, choose: Callable[[Array], int], steps: int) -> 
             client.end_episode(episode, observation, truncated=not ended)
 
 
-def gail_arguments(folder: str) -> list[str]:
-    rewards = ["defaults.rewards.game=0", f"defaults.rewards.gail.demonstrations={folder}"]
-    return ["--env", "CartPole-v1", *(f"--set={setting}" for setting in rewards)]
+def balance(seen: Array) -> int:
+    return int(seen @ [0.05, 0.2, 2, 1] > 0)
 
 
-def measure_gail() -> tuple[str, bool]:
-    with tempfile.TemporaryDirectory() as folder:
-        record_cartpole(folder, lambda seen: int(seen @ [0.05, 0.2, 2, 1] > 0), steps=2500)
-        return reach("", gail_arguments(folder), 400, GAIL_STEPS).measure()
+def swing_up(seen: Array) -> Array:
+    """Pump the pendulum's energy to that of standing, and catch it near the top."""
+    cos, sin, speed = seen
+    energy = speed**2 / 2 + 15 * (cos - 1)
+    torque = -10 * sin - 2 * speed if cos > 0.85 else -energy * np.copysign(1, speed)
+    return np.clip([torque], -2, 2)
 
 
-def measure_gail_control() -> tuple[str, bool]:
-    """GAIL pays for every step, which by itself rewards staying alive."""
-    random = np.random.default_rng(0)
-    with tempfile.TemporaryDirectory() as folder:
-        record_cartpole(folder, lambda _: int(random.integers(2)), steps=2500)
-        run = train([*gail_arguments(folder), f"--stop-timesteps={GAIL_STEPS}", "--stop-reward=400"], seed=1)
-    return f"{run.final_return:.0f} at {run.steps:,} steps", True
+def gail(
+    name: str,
+    game: str,
+    choose: Callable[[Array], Any],
+    algo: str,
+    reward: int,
+    steps: int,
+    seeds: Sequence[int],
+) -> Target:
+    """The game's reward is reported, but not learned from."""
+
+    def measure() -> tuple[str, bool]:
+        with tempfile.TemporaryDirectory() as folder:
+            record(game, choose, folder)
+            settings = ["rewards.game=0", f"rewards.gail.demonstrations={folder}"]
+            arguments = ["--env", game, "--algo", algo, *(f"--set=defaults.{each}" for each in settings)]
+            return reach(name, arguments, reward, steps, seeds=seeds).measure()
+
+    return Target(name, f"{reward} within {steps:,} steps", measure)
+
+
+def reported(target: Target) -> Target:
+    return Target(target.name, "reported", lambda: (target.measure()[0], True))
+
+
+def flail(seen: Array) -> int:
+    return int(_RANDOM.integers(2))
 
 
 _ABOVE = "held-out agreement 10 points above always the commonest action"
 TARGETS = [
     Target("Cloning ExpertPushBlock", _ABOVE, partial(measure_cloning, "ExpertPushBlock.demo", "none")),
     Target("Cloning ExpertHallway, LSTM", _ABOVE, partial(measure_cloning, "ExpertHallway.demo", "lstm")),
-    Target("GAIL from a script's CartPole, no game reward", f"400 within {GAIL_STEPS:,} steps", measure_gail),
-    Target("Control: GAIL from random play, one seed", "reported", measure_gail_control),
+    gail("GAIL from a script's CartPole", "CartPole-v1", balance, "ppo", 400, 100_000, SEEDS),
+    # GAIL pays for every step, and staying alive is all that CartPole asks. Pendulum cannot be won that way.
+    reported(
+        gail("Control: GAIL from random CartPole, one seed", "CartPole-v1", flail, "ppo", 400, 100_000, [1])
+    ),
+    gail("GAIL with SAC on Pendulum, one seed", "Pendulum-v1", swing_up, "sac", -400, 60_000, [1]),
 ]
