@@ -28,8 +28,8 @@ async def run_gateway(start: Start) -> None:
     _allow_many_sockets()
     access, relay = Access(config), Relay(config, start.transport)
     service = Service(config, access, relay, start.supervisor)
-    server, address = await _listen(config, access, service)
-    ready = Ready(address=address)
+    server, service.address = await _listen(config, access, service)
+    ready = Ready(address=service.address)
     async with contextlib.AsyncExitStack() as stack:
         if config.http_port is not None:
             from sideline.gateway.http import serving_http  # its libraries are slow to import
