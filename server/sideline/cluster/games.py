@@ -7,7 +7,7 @@ from typing import Any
 import ray
 from ray.exceptions import RayTaskError
 
-from sideline.cluster.joining import enter, joined
+from sideline.cluster.joining import enter, join
 from sideline_client.cli import play_games
 from sideline_client.credentials import Credentials
 from sideline_client.errors import SidelineError
@@ -28,25 +28,23 @@ def spread_games(
     seed: int | None,
 ) -> str:
     """Run `play_games` in each of several processes. Ray starts one again if it dies, or if its node does."""
-    with joined(cluster):
-        workers = workers or max(sum(node["Alive"] and "CPU" in node["Resources"] for node in ray.nodes()), 1)
-        log.info("Playing on %s, in %d Ray %s.", server, workers, "task" if workers == 1 else "tasks")
-        task: Any = ray.remote(_play).options(num_cpus=1, scheduling_strategy="SPREAD", max_retries=-1)
-        seeds = [None if seed is None else (seed + n * SEEDS_APART) % (1 << 31) for n in range(workers)]
-        tasks = [task.remote(Path.cwd(), server, options, credentials, own) for own in seeds]
-        try:
-            # The first to end speaks for all: the run has finished, or the game is at fault.
-            return ray.get(ray.wait(tasks)[0][0])
-        except RayTaskError as error:
-            raise SidelineError(
-                str(error.cause if isinstance(error.cause, SidelineError) else error)
-            ) from None
-        except KeyboardInterrupt:
-            return "Stopped."
-        finally:
-            for running in tasks:
-                ray.cancel(running)  # as Ctrl-C, so that it closes its builds
-            ray.wait(tasks, num_returns=workers, timeout=FAREWELL_SECONDS)
+    join(cluster)
+    workers = workers or max(sum(node["Alive"] and "CPU" in node["Resources"] for node in ray.nodes()), 1)
+    log.info("Playing on %s, in %d Ray %s.", server, workers, "task" if workers == 1 else "tasks")
+    task: Any = ray.remote(_play).options(num_cpus=1, scheduling_strategy="SPREAD", max_retries=-1)
+    seeds = [None if seed is None else (seed + n * SEEDS_APART) % (1 << 31) for n in range(workers)]
+    tasks = [task.remote(Path.cwd(), server, options, credentials, own) for own in seeds]
+    try:
+        # The first to end speaks for all: the run has finished, or the game is at fault.
+        return ray.get(ray.wait(tasks)[0][0])
+    except RayTaskError as error:
+        raise SidelineError(str(error.cause if isinstance(error.cause, SidelineError) else error)) from None
+    except KeyboardInterrupt:
+        return "Stopped."
+    finally:
+        for running in tasks:
+            ray.cancel(running)  # as Ctrl-C, so that it closes its builds
+        ray.wait(tasks, num_returns=workers, timeout=FAREWELL_SECONDS)
 
 
 def _play(folder: Path, server: str, options: GameOptions, credentials: Credentials, seed: int | None) -> str:

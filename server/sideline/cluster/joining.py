@@ -5,7 +5,6 @@ import logging
 import os
 import signal
 import threading
-from collections.abc import Iterator
 from pathlib import Path
 
 import ray
@@ -13,11 +12,12 @@ import ray
 from sideline_client.errors import SidelineError
 
 
-@contextlib.contextmanager
-def joined(address: str) -> Iterator[None]:
-    """A program that has joined a cluster itself keeps that one, and stays in it afterwards."""
+def join(address: str) -> None:
+    """For the rest of the process's life, since a call after leaving would make Ray start a cluster.
+
+    A program that has already joined one keeps it.
+    """
     if ray.is_initialized():
-        yield
         return
     if "://" in address or address == "local":
         raise SidelineError(
@@ -30,10 +30,6 @@ def joined(address: str) -> Iterator[None]:
         raise SidelineError(f"Cannot join the Ray cluster at {address}: {error}") from None
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, on_terminate)  # Ray's own handler exits at once
-    try:
-        yield
-    finally:
-        ray.shutdown()
 
 
 def enter(folder: Path) -> None:

@@ -54,7 +54,7 @@ def call(actor: Any, line: str, opened: Any, broken: Callable[[], None] = lambda
 
     `broken` is called, on another thread, if the link ends before the caller has closed it.
     """
-    (link, feed, drain), closed = _plumb(), threading.Event()
+    (link, feed, drain), closed, ended = _plumb(), threading.Event(), threading.Event()
 
     def push() -> None:
         with drain:
@@ -63,7 +63,8 @@ def call(actor: Any, line: str, opened: Any, broken: Callable[[], None] = lambda
                 while data := drain.recv(CHUNK_BYTES):
                     ray.get(actor.put.remote(line, data))
                 closed.set()
-                ray.get(actor.put.remote(line, b""))
+                if not ended.is_set():
+                    ray.get(actor.put.remote(line, b""))
             except (RayError, OSError):
                 with contextlib.suppress(OSError):
                     feed.shutdown(socket.SHUT_WR)  # bytes may be lost, so the other direction ends too
@@ -75,6 +76,7 @@ def call(actor: Any, line: str, opened: Any, broken: Callable[[], None] = lambda
                 while data := ray.get(actor.take.remote(line)):
                     feed.sendall(data)
             unbidden = not closed.is_set()
+            ended.set()
         if unbidden:
             broken()
 

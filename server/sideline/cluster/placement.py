@@ -4,7 +4,6 @@ import logging
 import threading
 import uuid
 from collections.abc import Callable
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from sideline.cluster.host import SUPERVISOR, Host, frozen_line
-from sideline.cluster.joining import joined
+from sideline.cluster.joining import join
 from sideline.cluster.lines import call
 from sideline.config.schema import Config
 from sideline.gateway.access import PLAY_TOKEN_VARIABLE
@@ -36,8 +35,7 @@ class RayCluster:
         self._tokens = {name: token for name, file in files.items() if (token := read_token(file, name))}
         self._lives: dict[str, _Life] = {}
         self._accept: Callable[[Link], None] | None = None
-        self._resources = ExitStack()
-        self._resources.enter_context(joined(str(config.ray)))
+        join(str(config.ray))
 
     def start(self, post: Post) -> Process:
         last = self._lives.get(post.name)
@@ -55,7 +53,6 @@ class RayCluster:
     def close(self) -> None:
         while self._lives:
             self._lives.popitem()[1].kill()
-        self._resources.close()
 
     def _introduce(self, life: "_Life") -> None:
         if self._accept:
