@@ -15,6 +15,7 @@ SUITES = [
     "algorithms",
     "credit",
     "imitation",
+    "self_play",
     "serving",
     "soak",
     "shipping",

@@ -1,9 +1,12 @@
 """Games whose own reward says too little: a sacrifice, and a maze. Plain PPO is the control for each."""
 
+import json
+import math
 from collections.abc import Sequence
 from statistics import median
 
 from benchmarks.commands import train
+from benchmarks.maze import FARTHEST
 from benchmarks.targets import SEEDS, Target, reach
 from benchmarks.trapdoor import MEMBERS, WIN
 
@@ -26,10 +29,28 @@ def control(name: str, arguments: Sequence[str], reward: float, steps: int, must
     return Target(name, f"below {reward:g} for {steps:,} steps" if must_fail else "reported", measure)
 
 
+def measure_curriculum() -> tuple[str, bool]:
+    """Only the last lesson is the maze that the other rows play, so only its episodes can solve it."""
+    until = {"reward": MAZE_SOLVED, "episodes": 100}
+    lessons = [{"value": start, "until": until} for start in (*range(4, FARTHEST, 6), FARTHEST)]
+    curriculum = json.dumps({"lessons": [*lessons, FARTHEST]})
+    arguments = [*MAZE, f"--set=parameters.start_distance={curriculum}", f"--stop-timesteps={MAZE_STEPS}"]
+    taken = []
+    for seed in SEEDS:
+        passed = (
+            line for line in train(arguments, seed).metrics if line["lesson/start_distance"] == len(lessons)
+        )
+        taken.append(next((line["env_steps"] for line in passed), math.inf))
+    return f"{median(taken):,} steps ({'; '.join(f'{steps:,}' for steps in taken)})", median(
+        taken
+    ) <= MAZE_STEPS
+
+
 TARGETS = [
     reach("Trapdoor, poca", [*TRAPDOOR, "--algo=poca"], TRAPDOOR_SOLVED, TRAPDOOR_STEPS),
     control("Trapdoor, plain PPO", TRAPDOOR, TRAPDOOR_SOLVED, TRAPDOOR_STEPS, must_fail=False),
     reach("Maze, curiosity", [*MAZE, "--set=defaults.rewards.curiosity={}"], MAZE_SOLVED, MAZE_STEPS),
     reach("Maze, distillation", [*MAZE, "--set=defaults.rewards.rnd={}"], MAZE_SOLVED, MAZE_STEPS),
+    Target("Maze, curriculum", f"{MAZE_SOLVED:g} within {MAZE_STEPS:,} steps", measure_curriculum),
     control("Maze, plain PPO", MAZE, MAZE_SOLVED, MAZE_STEPS, must_fail=True),
 ]

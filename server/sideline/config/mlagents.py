@@ -13,12 +13,14 @@ from sideline.config.mlagents_file import (
     PpoTrainer,
     SacTrainer,
     ScheduleKind,
+    SelfPlay,
     Signal,
     SignalNetwork,
     Trainer,
     TrainerFile,
     unused_settings,
 )
+from sideline.config.mlagents_parameters import translate_parameters
 from sideline.config.schema import Engine
 from sideline_client.errors import SidelineError
 
@@ -46,13 +48,14 @@ def translate(document: Mapping[str, Any], source: str) -> tuple[Document, list[
             raise SidelineError(
                 f"{source}: with default_settings, every behavior needs the same trainer_type as they have."
             )
-        for key in ("behavioral_cloning", "init_path"):
+        for key in ("behavioral_cloning", "init_path", "self_play"):
             if getattr(checked[-1], key) and not all(getattr(trainer, key) for trainer in checked):
                 raise SidelineError(f"{source}: a behavior cannot turn off the {key} of default_settings.")
         config |= {"defaults": _policy(checked[-1], file), "mapping": [{"behavior": "*"}]}
     else:
         config["defaults"] = {"algo": checked[0].trainer_type}  # it names the run's folder
-    warnings = [warning for section in (*checked, file) for warning in unused_settings(section)]
+    config["parameters"], warnings = translate_parameters(file.environment_parameters, source)
+    warnings += [warning for section in (*checked, file) for warning in unused_settings(section)]
     warnings += [
         f"reward_signals.{name}.gamma has no effect: signals are summed, and share the gamma {signals.gamma}."
         for signals in (trainer.reward_signals for trainer in checked)
@@ -83,7 +86,6 @@ def _run(file: TrainerFile) -> Document:
     config: Document = {
         "game": {key: value for key, value in game.items() if value},
         "engine": file.engine_settings.model_dump(include=set(Engine.model_fields), exclude_none=True),
-        "parameters": file.environment_parameters,
         "restore": not checkpoints.force,
         "seed": None if env.seed < 0 else env.seed,
     }
@@ -107,6 +109,8 @@ def _policy(trainer: Trainer, file: TrainerFile) -> Document:
         given = trainer.hyperparameters
         passes = given.batch_size / (given.reward_signal_steps_per_update or given.steps_per_update)
         policy |= _additions(trainer, given.batch_size, max(round(passes), 1), cloning_epochs=1)
+    if trainer.self_play:
+        policy["self_play"] = _self_play(trainer.self_play)
     checkpoints = file.checkpoint_settings
     if checkpoints.initialize_from:
         policy["init_path"] = str(Path(checkpoints.results_dir or "runs", checkpoints.initialize_from))
@@ -194,6 +198,13 @@ def _cloning(given: Cloning, minibatch_size: int, epochs: int) -> Document:
         "epochs": given.num_epoch or epochs,
         "minibatch_size": given.batch_size or minibatch_size,
         "steps_per_epoch": given.samples_per_update or None,
+    }
+
+
+def _self_play(given: SelfPlay) -> Document:
+    return given.model_dump(exclude={"play_against_latest_model_ratio"}) | {
+        "team_change": given.team_change or 5 * given.save_steps,
+        "latest_ratio": given.play_against_latest_model_ratio,
     }
 
 

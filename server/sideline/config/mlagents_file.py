@@ -4,7 +4,7 @@ A setting is marked `Unused` if it is harmless to leave out, and `refused` if th
 learned. All the others are honoured by `mlagents.translate`.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -150,6 +150,16 @@ class Cloning(Section):
     batch_size: Count | None = None
 
 
+class SelfPlay(Section):
+    save_steps: Count = 20_000
+    team_change: Count | None = None
+    """By default, five times `save_steps`."""
+    swap_steps: Count = 2000
+    window: Count = 10
+    play_against_latest_model_ratio: Fraction = 0.5
+    initial_elo: float = 1200.0
+
+
 def _no_pickle(path: Any) -> Any:
     if str(path).endswith(".pt"):
         raise ValueError("ML-Agents' checkpoints cannot be read; name one of Sideline's runs or checkpoints")
@@ -172,7 +182,7 @@ class Trainer(Section):
     threaded: Annotated[bool, Unused("the learner always runs beside the games")] = False
     framework: Annotated[Any, Unused("the learner always uses PyTorch")] = None
     init_path: Annotated[str | None, BeforeValidator(_no_pickle)] = None
-    self_play: Annotated[Any, refused("self-play is not supported")] = None
+    self_play: SelfPlay | None = None
     behavioral_cloning: Cloning | None = None
 
 
@@ -223,22 +233,11 @@ class TorchSettings(Section):
     device: Annotated[Any, Unused("it is not read from this file")] = None
 
 
-def _constant(parameter: Any) -> Any:
-    if not isinstance(parameter, Mapping):
-        return parameter
-    sampled = parameter.get("sampler_parameters")
-    if parameter.get("sampler_type") == "constant" and isinstance(sampled, Mapping) and "value" in sampled:
-        return sampled["value"]
-    raise ValueError(f"{'a curriculum' if 'curriculum' in parameter else 'a sampler'} is not supported")
-
-
 class TrainerFile(Section):
     # A behavior's settings are checked once the defaults have been merged into them.
     default_settings: dict[str, Any] | None = None
     behaviors: dict[str, PolicyDocument] = Field(default_factory=dict)
-    environment_parameters: dict[str, Annotated[float, BeforeValidator(_constant)]] = Field(
-        default_factory=dict
-    )
+    environment_parameters: dict[str, Any] = Field(default_factory=dict)  # see mlagents_parameters
     env_settings: EnvSettings = EnvSettings()
     engine_settings: EngineSettings = EngineSettings()
     checkpoint_settings: CheckpointSettings = CheckpointSettings()

@@ -11,4 +11,9 @@ defaults:
   minibatch_size: 2048
   epochs: 3
   entropy: 0.005
+  self_play: {save_steps: 50_000, team_change: 200_000}
   stop_timesteps: 30_000_000
+policies:
+  # The strikers take twice the goalie's steps, so each side meets as many opponents in its turn.
+  Striker: {self_play: {swap_steps: 4000}}
+  Goalie: {self_play: {swap_steps: 1000}}

@@ -11,3 +11,16 @@ defaults:
   epochs: 3
   entropy: 0.005
   stop_timesteps: 5_000_000
+parameters:
+  num_tiles:
+    lessons:
+      - {value: 2, until: {progress: 0.3}}
+      - {value: 4, until: {progress: 0.4}}
+      - {value: 6, until: {progress: 0.45}}
+      - {value: 8, until: {progress: 0.5}}
+      - {value: 10, until: {progress: 0.55}}
+      - {value: 12, until: {progress: 0.6}}
+      - {value: 14, until: {progress: 0.65}}
+      - {value: 16, until: {progress: 0.7}}
+      - {value: 18, until: {progress: 0.75}}
+      - 20

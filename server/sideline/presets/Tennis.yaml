@@ -1,4 +1,4 @@
-# Two rackets keep a ball in play. Both teams share one policy.
+# Two rackets keep a ball in play. Both teams share one policy, and learn by self-play.
 mapping:
   - {behavior: "*", policy: Tennis}
 defaults:
@@ -10,4 +10,5 @@ defaults:
   minibatch_size: 2048
   epochs: 3
   entropy: 0.005
+  self_play: {save_steps: 50_000, swap_steps: 2000, team_change: 100_000}
   stop_timesteps: 50_000_000

@@ -45,6 +45,7 @@ class Communicator:
         self.trainer = unity.TrainerGreeting()
         self.engine: dict[str, Any] = {}
         self.parameters: dict[str, float] = {}
+        self.samplers: dict[str, tuple[str, list[float]]] = {}
         self.last_answer = unity.TrainerStep()
         self._port = port
         self._is_old = version.startswith(("1.0", "1.1", "1.2"))
@@ -182,6 +183,16 @@ class Communicator:
                 values = struct.unpack(layout, payload[4:])
                 self.engine[name] = list(values) if len(values) > 1 else values[0]
             elif channel == PARAMETERS:
-                kind, value = struct.unpack("<if", payload[4 + first :])
-                assert kind == 0, "The stand-in has no samplers."
-                self.parameters[payload[4 : 4 + first].decode("ascii")] = value
+                self._set_parameter(payload[4 : 4 + first].decode("ascii"), payload[4 + first :])
+
+    def _set_parameter(self, name: str, data: bytes) -> None:
+        """A sampler is noted, and never drawn from."""
+        self.samplers.pop(name, None)
+        if struct.unpack_from("<i", data) == (0,):
+            (self.parameters[name],) = struct.unpack("<f", data[4:])
+            return
+        kind, _seed, sampler = struct.unpack_from("<iii", data)
+        assert kind == 1
+        count, start = (struct.unpack_from("<i", data, 12)[0], 16) if sampler == 2 else (2, 12)
+        numbers = list(struct.unpack(f"<{count}f", data[start:]))
+        self.samplers[name] = ("uniform", "gaussian", "multirange")[sampler], numbers

@@ -9,6 +9,7 @@ import numpy as np
 
 from sideline_client.games.unity import communicator_pb2 as unity
 from tests.games.unity.standin.ball import DECISION_PERIOD, Balls
+from tests.games.unity.standin.chase import GOALIE, MOVES, STRIKER, Rings
 from tests.games.unity.standin.communicator import Action, Communicator
 from tests.games.unity.standin.sensors import buffer, png_image, vector
 
@@ -40,6 +41,29 @@ def ball(game: Communicator, note: Note, agents: int = 12) -> Steps:
                 note(episode_return=round(returns[agent] + reward, 1), steps=decisions)
             returns[ended], has_decided[ended] = 0, False
             balls.restart(ended)
+
+
+def chase(game: Communicator, note: Note, matches: int = 32) -> Steps:
+    """Two behaviors on two teams. As in Unity's soccer, a goal is paid only to the groups."""
+    rng = np.random.default_rng(game.trainer.seed)
+    game.subscribe(STRIKER, branches=[3])
+    game.subscribe(GOALIE, branches=[3])
+
+    def put(rings: Rings, done: bool) -> None:
+        pay = np.where(rings.goals(), 1, -1) * done
+        for match, (strikers, goalie) in enumerate(zip(*rings.observe(), strict=True)):
+            for seat, seen in enumerate((*strikers, goalie)):
+                name, sign = (GOALIE, -1) if seat == 2 else (STRIKER, 1)
+                group = {"group": 1 + 2 * match + seat // 2, "group_reward": sign * pay[match]}
+                game.put(name, 3 * match + seat, [vector(seen)], done=done, **group)
+
+    while True:
+        rings = Rings(matches, rng)
+        for _ in range(MOVES):
+            put(rings, done=False)
+            actions = yield
+            rings.move(np.reshape([actions[agent].discrete for agent in range(3 * matches)], (matches, 3)))
+        put(rings, done=True)
 
 
 def quiz(game: Communicator, note: Note, agents: int = 8) -> Steps:
@@ -138,5 +162,5 @@ def _noise(shape: tuple[int, ...], rng: np.random.Generator) -> unity.Observatio
     return (vector if len(shape) == 1 else buffer)(rng.normal(size=shape))
 
 
-SCENES: dict[str, Scene] = {"Ball": ball, "Quiz": quiz}
+SCENES: dict[str, Scene] = {"Ball": ball, "Chase": chase, "Quiz": quiz}
 SCENES |= {name: partial(example, casts) for name, casts in EXAMPLES.items()}
