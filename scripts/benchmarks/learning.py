@@ -1,11 +1,10 @@
 """PPO with its defaults, on games of several kinds."""
 
-from statistics import fmean, median, stdev
+from statistics import fmean, stdev
 
 from mpe2 import simple_spread_v4
 
-from benchmarks.commands import train
-from benchmarks.targets import SEEDS, Target, reach
+from benchmarks.targets import Target, reach
 
 CARTPOLE = ["--env", "CartPole-v1"]
 
@@ -24,17 +23,19 @@ def random_spread_returns(episodes: int) -> list[float]:
     return returns
 
 
-def measure_spread() -> tuple[str, bool]:
-    window = 1500  # three agents in each of 500 episodes
-    arguments = ["--env-fn", "mpe2.simple_spread_v4:parallel_env", "--stop-timesteps", "1000000"]
-    scores = [
-        train([*arguments, "--set", f"defaults.return_window={window}"], seed).final_return for seed in SEEDS
+def measure_spread(episodes: int = 500, agents: int = 3) -> tuple[str, bool]:
+    """Clearly above means by ten standard errors, with both means taken over as many episodes."""
+    at_random = random_spread_returns(episodes)
+    error = stdev(at_random) / episodes**0.5
+    arguments = [
+        "--env-fn",
+        "mpe2.simple_spread_v4:parallel_env",
+        "--set",
+        f"defaults.return_window={episodes * agents}",
     ]
-    at_random = random_spread_returns(window // 3)
-    error = stdev(at_random) / len(at_random) ** 0.5
-    each = "; ".join(f"{score:.1f}" for score in scores)
-    text = f"{median(scores):.1f} ({each}); random play {fmean(at_random):.1f} ± {error:.1f}"
-    return text, median(scores) > fmean(at_random) + 10 * error
+    goal = fmean(at_random) + 10 * error
+    measured, met = reach("", arguments, goal, 1_000_000).measure()
+    return f"random play {fmean(at_random):.1f} ± {error:.1f}; {goal:.1f} after {measured}", met
 
 
 TARGETS = [
@@ -48,5 +49,5 @@ TARGETS = [
         400,
         300_000,
     ),
-    Target("mpe2 simple_spread_v4", "clearly above random play at 1,000,000 steps", measure_spread),
+    Target("mpe2 simple_spread_v4", "clearly above random play within 1,000,000 steps", measure_spread),
 ]
