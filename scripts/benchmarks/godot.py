@@ -25,7 +25,8 @@ Pilot = Callable[[Any], dict[str, Any]]
 
 def fly(pilot: Pilot) -> float:
     """Its mean return, with no server."""
-    godot, returns = Godot(GameOptions(game=HOVER, no_graphics=True)), []
+    godot = Godot(GameOptions(game=HOVER, no_graphics=True))
+    returns: list[float] = []
     with tempfile.TemporaryDirectory() as scratch, closing(godot.listen(0)) as port:
         log = Path(scratch, "hover.log")
         game = Build([*godot.program(HOVER), *godot.arguments(port.number, 1, log)], log)

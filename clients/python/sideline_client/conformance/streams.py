@@ -5,6 +5,7 @@ import queue
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import grpc
 
@@ -24,7 +25,7 @@ class Stream:
 class Listener:
     def __init__(self) -> None:
         self.arrivals: queue.SimpleQueue[Stream] = queue.SimpleQueue()
-        methods = {"Play": grpc.stream_stream_rpc_method_handler(self._play)}
+        methods: dict[str, Any] = {"Play": grpc.stream_stream_rpc_method_handler(self._play)}
         self._server = grpc.server(
             ThreadPoolExecutor(8),
             [grpc.method_handlers_generic_handler("sideline.v1.Sideline", methods)],
