@@ -144,6 +144,11 @@ class PolicyClient:
             self._send(episode, rows)
             del self._episodes[episode_id]
 
+    @property
+    def parameters(self) -> Mapping[str, float]:
+        """As `Client.parameters`."""
+        return self._client.parameters
+
     def close(self) -> None:
         """Send what is left, and leave. Episodes that are still open are cut, not counted as finished."""
         self._client.close()

@@ -58,11 +58,15 @@ def _explain(model: type[BaseModel], detail: ErrorDetails, prefix: str) -> str:
 
 def _keys_at(section: Any, path: tuple[int | str, ...]) -> list[str]:
     for part in path:
-        fields = _fields(section)
-        section = fields.get(str(part), section)
-        while not _fields(section) and get_args(section):  # look inside tuple[Rule, ...] and `X | None`
-            section = next((inner for inner in get_args(section) if _fields(inner)), None)
+        section = _section_in(_fields(section).get(str(part), section))
     return list(_fields(section))
+
+
+def _section_in(annotation: Any) -> Any:
+    """Looks inside such types as `tuple[Rule, ...] | None`."""
+    if _fields(annotation):
+        return annotation
+    return next(filter(None, map(_section_in, get_args(annotation))), None)
 
 
 def _fields(section: Any) -> dict[str, Any]:
