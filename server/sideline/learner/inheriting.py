@@ -33,7 +33,7 @@ def inherit(algorithm: Algorithm, name: str, settings: PolicySettings, checkpoin
     algorithm.load_state_dict(
         {key: theirs[part][key] for part in fitting for key in ours[part]}, strict=False
     )
-    log.info("Policy %r starts from %s, and takes its %s.", name, checkpoint.path, ", ".join(fitting))
+    log.info("Policy %r starts from the weights in %s", name, checkpoint.path)
 
 
 def _parts(algorithm: Algorithm) -> dict[str, dict[str, Tensor]]:
