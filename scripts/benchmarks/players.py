@@ -14,7 +14,7 @@ from sideline_client.games.gymnasium import play_gymnasium
 TICK_SECONDS = 0.1  # like a game in real time, so that many fit on a small machine
 
 
-class Unhurried(gymnasium.vector.VectorWrapper):  # type: ignore[type-arg]
+class Unhurried(gymnasium.vector.VectorWrapper):
     def step(self, actions: Any) -> Any:
         time.sleep(TICK_SECONDS)
         return super().step(actions)

@@ -69,7 +69,8 @@ def serving(*settings: str) -> Iterator[Serving]:
         try:
             yield server
         finally:
-            server.process.terminate()
+            if server.process.poll() is None:
+                server.process.terminate()
             server.process.wait()
 
 
