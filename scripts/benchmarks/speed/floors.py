@@ -32,7 +32,8 @@ def echoing(message: bytes) -> Iterator[Callable[[], object]]:
         listening([sys.executable, PROGRAMS / "echo_server.py"]) as server,
         grpc.insecure_channel(server.address, [("grpc.enable_http_proxy", 0)]) as channel,
     ):
-        answers: Iterator[bytes] = channel.stream_stream("/Bare/Echo")(iter(outbox.get, None))
+        echo: grpc.StreamStreamMultiCallable[bytes, bytes] = channel.stream_stream("/Bare/Echo")
+        answers = echo(iter(outbox.get, None))
 
         def round_trip() -> bytes:
             outbox.put(message)

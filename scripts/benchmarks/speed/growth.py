@@ -32,8 +32,9 @@ def cost(
 ) -> Cost:
     """Each game has a connection and a thread in this process, and plays as fast as it is answered."""
     with contextlib.ExitStack() as stack, ThreadPoolExecutor(games) as threads:
-        clients = [stack.enter_context(Client(server.address, mode)) for _ in range(games)]
-        crowds = [Crowd(client, agents, space) for client in clients]
+        crowds = [
+            Crowd(stack.enter_context(Client(server.address, mode)), agents, space) for _ in range(games)
+        ]
 
         def play(seconds: float) -> int:
             end = time.perf_counter() + seconds
