@@ -137,6 +137,7 @@ class Side:
     def keepsakes(self) -> tuple[dict[str, Any], dict[str, bytes]]:
         """For a checkpoint: its `self_play`, and more files."""
         with self._league.lock:
+            self._keep_up()
             began = self.steps - self.steps_this_turn()
             turn = {"turn": self._league.turn, "team": self._league.team, "turn_began": began}
             return self.pool.record() | turn | {"saved_at": self._saved_at}, self.pool.files()

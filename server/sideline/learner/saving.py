@@ -8,8 +8,9 @@ import logging
 import os
 import shutil
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 from sideline_client.checkpoints import (
     ACTOR,
@@ -38,13 +39,25 @@ def write_checkpoint(checkpoint: Checkpoint, files: Mapping[str, bytes]) -> None
             **files,
             RECORD: json.dumps({"format": FORMAT, **record}, indent=1).encode(),
         }.items():
-            with (scratch / name).open("wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
+            _write_through(scratch / name, data)
         scratch.rename(checkpoint.path)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def amend_self_play(path: Path, self_play: Mapping[str, Any], files: Iterable[str]) -> None:
+    """Ratings and turns move while a policy rests, and so has no new checkpoint to put them in."""
+    record = json.loads((path / RECORD).read_bytes())
+    if record["sha256"].keys() >= set(files):
+        _write_through(path / _SCRATCH, json.dumps(record | {"self_play": self_play}, indent=1).encode())
+        (path / _SCRATCH).replace(path / RECORD)
+
+
+def _write_through(path: Path, data: bytes) -> None:
+    with path.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def prune(folder: Path, keep: int) -> None:

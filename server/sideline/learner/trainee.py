@@ -23,7 +23,7 @@ from sideline.learner.devices import choose_device
 from sideline.learner.engine_model import EngineModel
 from sideline.learner.inheriting import inherit
 from sideline.learner.policy import Policy
-from sideline.learner.saving import prune, write_checkpoint
+from sideline.learner.saving import amend_self_play, prune, write_checkpoint
 from sideline.link_pb2 import Publication
 from sideline_client.checkpoints import ACTOR, STATE, Checkpoint, find_checkpoint, policy_folder
 from sideline_client.errors import SidelineError
@@ -112,9 +112,11 @@ class Trainee(Policy):
         with self.lock:
             path, env_steps = self._checkpoint_path(), self.intake.env_steps
             returns = list(self.intake.scores.returns)
-        if path == self._saved:
-            return path
         self_play, snapshots = self.side.keepsakes() if self.side else ({}, {})
+        if path == self._saved:
+            if self_play:
+                amend_self_play(path, self_play, snapshots)
+            return path
         checkpoint = Checkpoint(
             path,
             policy=self.name,
