@@ -3,6 +3,7 @@ import pytest
 from sideline.algorithms import ALGORITHMS
 from sideline.config.loading import load_config, policy_document
 from sideline.config.mapping import map_to_policy
+from sideline.learner.settings import all_settings
 from sideline_client import SidelineError
 from sideline_client.games.builds import split_arguments
 from tests.games.unity.outside import UNITY_FILES, needs_unity_files
@@ -108,6 +109,38 @@ def test_each_setting_of_imitation_and_curiosity_keeps_its_meaning(load, caplog)
     assert [record.getMessage().split()[1] for record in caplog.records] == ["reward_signals.gail.gamma"]
 
 
+def test_each_setting_of_self_play_samplers_and_curricula_keeps_its_meaning(load, caplog):
+    config = load("""
+        behaviors:
+          Ball: {self_play: {save_steps: 30, swap_steps: 7, window: 4, play_against_latest_model_ratio: 0.2}}
+        environment_parameters:
+          wind: {sampler_type: gaussian, sampler_parameters: {mean: 2, st_dev: 3, seed: 5}}
+          gap:
+            curriculum:
+              - name: Narrow
+                value: {sampler_type: uniform, sampler_parameters: {min_value: 1, max_value: 2}}
+                completion_criteria:
+                  {behavior: Ball, threshold: 0.7, min_lesson_length: 9, require_reset: true}
+              - value: 3
+                completion_criteria: {behavior: Ball, measure: Elo, threshold: 1300}
+              - value: {sampler_type: multirangeuniform, sampler_parameters: {intervals: [[4, 5], [7, 8]]}}
+    """)
+    own = settings_of(config, "Ball").self_play
+    assert (own.save_steps, own.team_change, own.swap_steps, own.window, own.latest_ratio) == (
+        30,
+        150,
+        7,
+        4,
+        0.2,
+    )
+    wind, (narrow, fixed, last) = config.parameters["wind"].gaussian, config.parameters["gap"].lessons
+    assert (wind.mean, wind.deviation) == (2, 3)
+    assert (narrow.name, narrow.uniform, narrow.reset) == ("Narrow", (1, 2), True)
+    assert (narrow.until.reward, narrow.until.episodes, narrow.until.policy) == (0.7, 9, "Ball")
+    assert (fixed.value, fixed.until.elo, fixed.until.episodes, last.ranges) == (3, 1300, 0, ((4, 5), (7, 8)))
+    assert [record.getMessage().split()[1] for record in caplog.records] == ["sampler_parameters.seed"]
+
+
 def test_what_is_left_out_has_ml_agents_default_and_not_ours(load):
     ball = settings_of(load("behaviors: {Ball: }"), "Ball")
     assert (ball.batch_size, ball.minibatch_size, ball.epochs, ball.stop_timesteps) == (
@@ -164,7 +197,7 @@ def test_the_settings_of_the_game_and_the_run_are_honoured_and_flags_win(load):
     assert (game.no_graphics, split_arguments(game.game_args)) == (True, ["--save", r"C:\it's here", "3"])
     assert (config.engine.time_scale, config.engine.width) == (5, 640)
     assert (config.seed, config.restore, config.run_dir.as_posix()) == (9, False, "runs/first")
-    assert config.parameters == {"mass": 2, "size": 0.5}
+    assert config.model_dump()["parameters"] == {"mass": 2, "size": 0.5}
     assert settings_of(config, "Ball").stop_timesteps == 7
 
 
@@ -189,7 +222,7 @@ def test_a_harmless_setting_is_named_once_in_a_warning(load, caplog):
     ("behavior", "named"),
     [
         ("trainer_type: dqn", "trainer_type is 'dqn'"),
-        ("self_play: {}", "self_play"),
+        ("self_play: {windows: 5}", "self_play.windows'. Did you mean 'window'"),
         ("behavioral_cloning: {steps: 5}", "behavioral_cloning.demo_path"),
         ("init_path: a.pt", "init_path"),
         ("reward_signals: {extrinsic: {strength: 0}}", "reward_signals: no signal has any strength"),
@@ -209,8 +242,17 @@ def test_a_setting_that_would_change_what_is_learned_is_refused_by_name(load, be
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("environment_parameters: {mass: {sampler_type: uniform}}", "mass: a sampler"),
-        ("environment_parameters: {mass: {curriculum: []}}", "mass: a curriculum"),
+        ("environment_parameters: {mass: {sampler_type: uniform}}", "mass.sampler_parameters: field"),
+        ("environment_parameters: {mass: heavy}", "environment_parameters.mass.*'heavy'"),
+        ("environment_parameters: {mass: {curriculum: [{value: 1}, {value: 2}]}}", "0 is not last"),
+        (
+            """
+            behaviors: {Ball: }
+            environment_parameters:
+              mass: {curriculum: [{value: 1, completion_criteria: {behavior: Bal}}, {value: 2}]}
+            """,
+            "trainer.yaml: lesson 0 of 'mass' is measured on 'Bal', but the config names 'Ball'",
+        ),
         (
             "{default_settings: {init_path: a}, behaviors: {A: {init_path: }}}",
             "cannot turn off the init_path",
@@ -226,15 +268,11 @@ def test_a_setting_of_the_run_is_refused_by_name(load, text, message):
 
 
 @needs_unity_files
-def test_each_of_unitys_own_files_is_accepted_unless_it_needs_what_is_not_supported():
-    lacking = ("self_play", "curriculum", "sampler_type")
-    accepted = 0
-    for path in (UNITY_FILES / "configs").glob("*/*.yaml"):
-        if any(word in path.read_text(encoding="utf-8") for word in lacking):
-            with pytest.raises(SidelineError, match="supported"):
-                load_config(path)
-        else:
-            config = load_config(path)
-            assert all(settings_of(config, behavior).stop_timesteps for behavior in config.policies)
-            accepted += 1
-    assert accepted == 34
+def test_each_of_unitys_own_files_is_accepted():
+    paths = list((UNITY_FILES / "configs").glob("*/*.yaml"))
+    assert len(paths) == 39
+    for path in paths:
+        config, text = load_config(path), path.read_text(encoding="utf-8")
+        settings = all_settings(config).values()
+        assert all(each.stop_timesteps and bool(each.self_play) == ("self_play" in text) for each in settings)
+        assert bool(config.parameters) == ("environment_parameters" in text)

@@ -28,13 +28,17 @@ def test_each_preset_trains_its_game_in_both_modes(start_server, tmp_path):
         config, mapped = policies_of(preset)
         mapping |= mapped
         policies |= {policy: policy_document(config, policy) | SMALL for policy in mapped.values()}
+    for document in policies.values():
+        if "self_play" in document:
+            document["self_play"] = document["self_play"] | {"team_change": SMALL["batch_size"]}
     server = start_server(lambda *squad: mapping[squad], policies=policies)
     for preset in EXAMPLES:
         names = set(policies_of(preset)[1].values())
         for mode in ("remote", "local"):
             with watch(server.address, mode, game=str(build(tmp_path, preset)), game_logs=str(tmp_path)):
                 for name in names:
-                    goal = policy_status(server, name)["rows"]["received"] + 2 * SMALL["batch_size"]
+                    rows = policy_status(server, name)["rows"]
+                    goal = rows["received"] - rows["not_for_training"] + 2 * SMALL["batch_size"]
                     policy_status(server, name, lambda status, goal=goal: status["rows"]["trained"] >= goal)
 
 
