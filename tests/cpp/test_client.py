@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import trustme
 
-from tests.processes import Command, free_port, policy_status
+from tests.processes import Command, eventually, free_port, policy_status
 
 pytestmark = pytest.mark.skipif(
     not all(map(shutil.which, ["cmake", "c++", "grpc_cpp_plugin"])), reason=".ci/run installs gRPC for C++"
@@ -104,14 +104,14 @@ def test_games_play_on_while_the_server_is_away_and_catch_is_learned_across_a_re
         "20 frames have passed",
         "ok [5: 0]",
     ]
-    realtime = run("sideline/catch", first.address, "--realtime")
+    with run("sideline/catch", first.address, "--realtime"):
+        eventually(lambda: any(game["realtime"] and game["steps"] > 1000 for game in first.status()["games"]))
     policy_status(first, "Paddle", lambda status: status["iteration"] >= 1)
     first.stop()
 
     stops = {"Paddle": {"stop_reward": 0.8, "stop_timesteps": 300_000}, "Plain": {"frozen": True}}
     start_server(port=port, policies=stops)
     assert "met stop_reward" in catch.finish()
-    realtime.kill()
 
 
 def test_tls_a_certificate_and_a_token_are_each_needed(probe, start_server, tmp_path):
