@@ -1,0 +1,90 @@
+"""The same gateways and learners, as Ray actors. The tests share one cluster, and the last kills a node."""
+
+import re
+import shutil
+import sys
+
+import gymnasium
+import pytest
+
+from sideline_client import Policy
+from tests.processes import ROOT, eventually, read_metrics
+
+CARTPOLE = ["--env=CartPole-v1", "--seed=1"]
+ASK = """
+import sys, gymnasium, sideline_client
+game = gymnasium.make("CartPole-v1")
+spaces = {"observation_space": game.observation_space, "action_space": game.action_space}
+with sideline_client.PolicyClient(sys.argv[1], "remote", **spaces) as client:
+    for spin in (-2, 2):
+        print(client.get_action(client.start_episode(training_enabled=False), [0, 0, 0, spin]))
+"""
+
+
+def learner_process(cluster):
+    """The only one in the cluster that has loaded torch."""
+    for process in cluster.head.process.children(recursive=True):
+        if process.name().startswith("ray::") and any(
+            "libtorch" in part.path for part in process.memory_maps()
+        ):
+            return process
+    raise AssertionError("The learner is not on the supervisor's node.")
+
+
+@pytest.fixture(scope="module")
+def trained(cluster):
+    """The output of a run whose learner was killed on the way."""
+    flags = ["--stop-reward=150", "--stop-timesteps=200000", "--checkpoint-freq=1", "--as-test"]
+    train = cluster.run("train", f"--ray={cluster.address}", "--run-dir=trained", *CARTPOLE, *flags)
+    eventually(lambda: len(read_metrics(cluster.folder / "trained")) > 2, lambda: train.output)
+    learner_process(cluster).kill()
+    return train.finish()
+
+
+def test_cartpole_is_learned_and_a_learner_that_ray_restarts_resumes_the_run(trained):
+    assert "Restarting the learner" in trained and "met stop_reward" in trained
+    assert int(re.search(r"resumes at step [\d,]+, iteration (\d+)", trained)[1]) >= 2
+
+
+def test_a_frozen_run_is_served_from_the_cluster(cluster, trained):
+    server = cluster.run("serve", f"--ray={cluster.address}", "--run-dir=trained", "--frozen")
+    asked = cluster.run("-c", ASK, server.address, program=[sys.executable]).finish()
+    policy = Policy.from_checkpoint(cluster.folder / "trained")
+    assert asked.split() == [str(policy.compute_single_action([0, 0, 0, spin])[0]) for spin in (-2, 2)]
+    server.process.terminate()
+    assert "Stopped." in server.finish()
+
+
+def test_the_ray_serve_example_plays_as_the_policy_itself_does(cluster, trained):
+    run = shutil.copytree(cluster.folder / "trained", cluster.folder.parent / "seen-by-all")
+    policy, game = Policy.from_checkpoint(run), gymnasium.make("CartPole-v1")
+    (observation, _), steps, over = game.reset(seed=0), 0, False
+    while not over:
+        observation, _, fell, timed_out, _ = game.step(policy.compute_single_action(observation)[0])
+        steps, over = steps + 1, fell or timed_out
+    example = cluster.run(ROOT / "examples" / "ray_serve.py", run, program=[sys.executable])
+    assert f"Return {steps}\n" in example.finish()
+
+
+def test_cartpole_is_still_learned_when_the_node_with_its_gateway_is_killed(cluster):
+    (cluster.folder / "token").write_text("secret")  # which the worker cannot read
+    shared = [f"--ray={cluster.address}", "--token-file=token", "--num-workers=2"]
+    stops = ["--stop-reward=450", "--stop-timesteps=400000", "--as-test"]
+    server = cluster.run("serve", *shared, *stops, "--run-dir=survivor", "--seed=1")
+    ports = dict(address.split(":") for address in server.address.split(","))
+    assert set(ports) == {cluster.head_host, cluster.worker_host}
+    doomed, successor = (
+        f"{host}:{ports[cluster.worker_host]}" for host in (cluster.worker_host, cluster.head_host)
+    )
+    assert "token is missing" in cluster.run("status", "--server", doomed).finish(1)
+
+    # The games know only the gateway that will die, and the place to which Ray must move it.
+    games = cluster.run("play", *shared, *CARTPOLE, f"--server={doomed},{successor}")
+    eventually(
+        lambda: len(read_metrics(cluster.folder / "survivor")) > 2, lambda: server.output + games.output
+    )
+    cluster.worker.kill()
+    assert read_metrics(cluster.folder / "survivor")[-1]["episode_return_mean"] < 200
+
+    assert f"has moved from {doomed} to {successor}" in server.finish()
+    assert "met stop_reward" in games.finish()
