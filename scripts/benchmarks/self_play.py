@@ -41,14 +41,14 @@ TIC_TAC_TOE = {
 def _trainer(steps: int) -> dict[str, Any]:
     return {
         "trainer_type": "poca",
-        "hyperparameters": {"batch_size": 128, "buffer_size": 1024, "learning_rate": 1e-3},
+        "hyperparameters": {"batch_size": 128, "buffer_size": 1024, "learning_rate": 3e-3},
         "network_settings": {"hidden_units": 64},
         "max_steps": steps,
         "self_play": {"save_steps": 1000, "swap_steps": 500, "team_change": steps // 5, "window": 100},
     }
 
 
-CHASE = {"behaviors": {"Striker": _trainer(40_000), "Goalie": _trainer(20_000)}}
+CHASE = {"behaviors": {"Striker": _trainer(60_000), "Goalie": _trainer(40_000)}}
 
 
 def trained(config: dict[str, Any], folder: Path, *arguments: str) -> tuple[Path, str]:
