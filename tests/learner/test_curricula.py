@@ -62,11 +62,13 @@ def test_each_lesson_is_measured_on_its_own_policy_by_progress_or_by_rating():
     assert (lesson(runner), lesson(rated), lesson(runner)) == (1, 2, 2)
 
 
-def test_a_policy_from_another_run_brings_no_lessons():
+@pytest.mark.parametrize(("run_dir", "lesson"), [("here", 0), ("elsewhere", 1)])
+def test_a_named_checkpoint_brings_its_lesson_only_if_it_is_the_runs_own(run_dir, lesson):
     own, borrowed = Dummy("Own"), Dummy("Borrowed")
     borrowed.publication.lessons["gap"] = 1
-    config = config_with({"reward": 1}, policies={"Own": {}, "Borrowed": {"checkpoint": "elsewhere"}})
-    assert judge_of(config, own, borrowed)() == 0
+    policies = {"Own": {}, "Borrowed": {"checkpoint": "elsewhere/checkpoints/Borrowed"}}
+    config = config_with({"reward": 1}, policies=policies, run_dir=run_dir)
+    assert judge_of(config, own, borrowed)() == lesson
 
 
 @pytest.mark.parametrize(

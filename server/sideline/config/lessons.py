@@ -1,6 +1,7 @@
 """Where the curricula stand, and whether the run has the policies that they are measured on."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 from sideline.config.schema import Config
 from sideline.link_pb2 import Publication
@@ -9,12 +10,18 @@ from sideline_client.errors import SidelineError
 
 def lessons_reached(config: Config, publications: Iterable[Publication]) -> dict[str, int]:
     """A lesson is part of the version that reached it, and so is saved, lost and served with that version."""
-    own = [each for each in publications if not config.policies.get(each.policy, {}).get("checkpoint")]
+    own = [each for each in publications if not _is_borrowed(config, each.policy)]
     return {
         name: min(max((each.lessons.get(name, 0) for each in own), default=0), len(parameter.criteria))
         for name, parameter in config.parameters.items()
         if parameter.lessons
     }
+
+
+def _is_borrowed(config: Config, policy: str) -> bool:
+    """`eval` names checkpoints too, but they are the run's own."""
+    source = config.policies.get(policy, {}).get("checkpoint")
+    return source is not None and not Path(source).is_relative_to(config.run_dir)
 
 
 def check_curricula(config: Config, source: str) -> None:
