@@ -23,15 +23,19 @@ _SPACES = pb.Spaces(
 _EXTREMES = [b"\xff\xff\xff\x7f", b"\x00\x00\x80\x7f", b"\xff\xff\x7f\x7f", b"\x00\x00\x00\x80", b"\xff" * 8]
 
 
-def send_garbage(address: str, messages: int, seed: int, seconds: float = 0) -> Counter[str]:
-    """Send each damaged message on a stream of its own, spread over `seconds`. Counts how the streams end.
+def send_garbage(address: str, messages: int, seed: int, seconds: float | None = None) -> Counter[str]:
+    """Send each damaged message on a stream of its own, and count how the streams end.
 
+    With `seconds`, they are spread over most of that time, and any that are left at its end are "UNSENT".
     A stream that the server was away for is not counted, and is sent again.
     """
     channel, began = Channel(address), time.monotonic()
 
     def send(number: int) -> str:
-        time.sleep(max(began + seconds * number / messages - time.monotonic(), 0))
+        if seconds is not None:
+            time.sleep(max(began + 0.9 * seconds * number / messages - time.monotonic(), 0))
+            if time.monotonic() > began + seconds:
+                return "UNSENT"
         for _ in range(600):
             try:
                 list(channel.play(_stream(random.Random(f"{seed}/{number}"), number), timeout=60))
@@ -43,7 +47,7 @@ def send_garbage(address: str, messages: int, seed: int, seconds: float = 0) -> 
         return "UNAVAILABLE"
 
     try:
-        with ThreadPoolExecutor(8) as pool:
+        with ThreadPoolExecutor(16) as pool:
             return Counter(pool.map(send, range(messages)))
     finally:
         channel.close()

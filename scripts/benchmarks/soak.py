@@ -122,7 +122,7 @@ def measure_soak() -> tuple[str, bool]:
         games, watch = [start_games(server.address, number) for number in range(PROCESSES)], Watch(server)
         try:
             with ThreadPoolExecutor(1) as pool:
-                garbage = pool.submit(send_garbage, server.address, GARBAGE, 1, seconds * 0.95)
+                garbage = pool.submit(send_garbage, server.address, GARBAGE, 1, seconds)
                 began = time.monotonic()
                 next_kill = began + 30
                 while time.monotonic() < began + seconds:
