@@ -6,7 +6,7 @@ import torch
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete
 
 from sideline.algorithms.optimizer import Adam
-from sideline.algorithms.ppo import clipped_surrogate
+from sideline.algorithms.ppo import PpoSettings, clipped_surrogate
 from sideline_client import Status
 from tests.rehearsal import Rehearsal
 from tests.toys import NUMBER, QUICK
@@ -110,3 +110,8 @@ def test_an_update_whose_gradients_are_not_finite_changes_no_weight():
     assert rehearsal.learn()
     assert rehearsal.algorithm.optimizer.skipped == 8
     assert all(map(torch.equal, before, rehearsal.algorithm.parameters()))
+
+
+def test_attention_has_gentler_defaults_that_a_setting_still_overrides():
+    attention, chosen = (PpoSettings(memory="attention", **more) for more in ({}, {"epochs": 7}))
+    assert (attention.epochs, chosen.epochs, PpoSettings(memory="lstm").epochs) == (4, 7, 10)

@@ -1,9 +1,10 @@
 """Proximal policy optimisation (Schulman et al., 2017), for steps that older weights chose."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
+from pydantic import model_validator
 from torch import Tensor
 
 from sideline.algorithms.actor_critic import ActorCritic
@@ -27,6 +28,14 @@ class PpoSettings(PolicySettings):
     value_weight: Amount = 0.5
     max_lag: CountOrZero = 8
     horizon: Count = 8
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gentler_with_attention(cls, data: Any) -> Any:
+        """At the usual pace, a transformer fits each batch's noise through its window."""
+        memory = data.get("memory") if isinstance(data, dict) else None
+        kind = memory.get("kind") if isinstance(memory, dict) else memory
+        return {"epochs": 4, "learning_rate": 5e-4} | data if kind == "attention" else data
 
 
 def clipped_surrogate(logp: Tensor, proximal_logp: Tensor, advantages: Tensor, clip: float) -> Tensor:
