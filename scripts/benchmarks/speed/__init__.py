@@ -1,4 +1,4 @@
-"""Sideline and its peers in turn, and how Sideline's costs grow. docs/performance.md has the results.
+"""Sideline and its peers in turn, and how Sideline's costs grow.
 
 SPEED_WINDOW sets the seconds that each rate is measured for. The default is 4.
 """
