@@ -124,3 +124,8 @@ def test_a_dry_run_prints_settings_that_are_a_config_and_writes_nothing(sideline
     assert yaml.safe_load(printed)["defaults"]["stop_iters"] == 3
     (tmp_path / "printed.yaml").write_text(printed)
     assert sideline("train", "printed.yaml", "--dry-run").finish() == printed
+
+
+def test_a_name_that_the_console_cannot_show_is_escaped(sideline):
+    arguments = ["serve", "--dry-run", "--set", "policies.Stürmer.gamma=0.9"]
+    assert r"St\xfcrmer:" in sideline(*arguments, env={"PYTHONIOENCODING": "ascii"}).finish()

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import inspect
+import io
 import logging
 import os
 import signal
@@ -71,6 +72,8 @@ class _Printer(logging.Handler):
 def run_app(app: typer.Typer) -> None:
     """Run a command line. An error that is meant for the user is shown without a traceback."""
     os.environ.setdefault("GRPC_VERBOSITY", "ERROR")  # it would report each stream that ends
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the console cannot show must not end a run
+        sys.stdout.reconfigure(errors="backslashreplace")
     logger = logging.getLogger("sideline")
     logger.addHandler(_Printer())
     logger.setLevel(logging.INFO)
