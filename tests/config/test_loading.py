@@ -50,6 +50,27 @@ def test_flags_win_over_the_file_for_every_policy_and_set_wins_over_flags(tmp_pa
     assert (memory.kind, memory.size, memory.prev_action) == ("attention", 32, True)
 
 
+def test_set_wins_over_a_flag_for_a_named_policy_too_and_says_when_it_reaches_none(tmp_path, caplog):
+    _, policies = settings(tmp_path, CLEAN, policy_flags={"gamma": 0.5}, assignments=["defaults.gamma=0.1"])
+    assert [policy.gamma for policy in policies.values()] == [0.1, 0.1] and not caplog.text
+    settings(tmp_path, "behaviors: {Ball: {}}", assignments=["defaults.gamma=0.1"])
+    assert "Set policies.NAME.gamma instead" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("text", "assignments", "folder"),
+    [
+        ("defaults: {algo: }", [], "runs/soccer-ppo"),
+        ("policies: {A: {algo: DQN}}", [], "runs/soccer-dqn"),
+        ("behaviors: {A: {trainer_type: sac}}", [], "runs/soccer-sac"),
+        ("run_dir: 2030-01-02", [], "2030-01-02"),
+        ("", ["run_dir=2030-31-12"], "2030-31-12"),
+    ],
+)
+def test_a_run_is_named_after_its_file_and_algorithm_or_as_written(tmp_path, text, assignments, folder):
+    assert settings(tmp_path, text, assignments=assignments)[0]["run_dir"] == Path(folder)
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -59,6 +80,7 @@ def test_flags_win_over_the_file_for_every_policy_and_set_wins_over_flags(tmp_pa
         ("game: {num_envs: 0}", "game: num_envs is 0, but must be from 1 up"),
         ("mapping: [{behaviour: a}]", "unknown key 'mapping.0.behaviour'. Did you mean 'behavior'"),
         ("limits: 5", "limits is 5: expected keys with values"),
+        ("security: {tls_key: a}", "security: TLS needs both"),
         ("- a", "should hold keys with values"),
         ("port: [", "not valid YAML"),
         ("port: 1\nport: 2", "the key 'port' twice"),

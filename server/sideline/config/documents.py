@@ -23,6 +23,15 @@ def merge(base: Mapping[str, Any], *layers: Mapping[str, Any]) -> Document:
     return merged
 
 
+def without(document: Mapping[str, Any], other: Mapping[str, Any]) -> Document:
+    """What is left of a document when `other` wins over it."""
+    return {
+        key: without(value, other[key]) if key in other else value
+        for key, value in document.items()
+        if key not in other or (isinstance(value, Mapping) and isinstance(other[key], Mapping))
+    }
+
+
 def flatten(document: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Each value with its dotted key."""
     for key, value in document.items():
@@ -47,8 +56,8 @@ def _explain(model: type[BaseModel], detail: ErrorDetails, prefix: str) -> str:
         close = difflib.get_close_matches(str(detail["loc"][-1]), known, n=1)
         hint = f"Did you mean {close[0]!r}?" if close else f"The keys here are: {', '.join(known)}."
         return f"unknown key {key!r}. {hint}"
-    message = detail["msg"].removeprefix("Value error, ")
-    message = message[0].lower() + message[1:]
+    # Only pydantic's own first letter: one of our messages may start with a name.
+    message = (detail["msg"][0].lower() + detail["msg"][1:]).removeprefix("value error, ")
     if detail["type"] in ("model_type", "dict_type", "dataclass_type"):
         message = "expected keys with values"
     if isinstance(detail["input"], Mapping):

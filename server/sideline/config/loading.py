@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 import yaml
 
-from sideline.config.documents import Document, merge, validate
+from sideline.config.documents import Document, merge, validate, without
 from sideline.config.lessons import check_curricula
 from sideline.config.mlagents import is_trainer_file, translate
 from sideline.config.policy import MemoryKind
@@ -35,16 +35,17 @@ def load_config(
         for warning in warnings:
             log.warning("%s", warning)
     validate(Config, document, label)  # by itself first, so that a mistake in the file is blamed on the file
-    every_policy = {
-        "defaults": policy_flags or {},
-        "policies": dict.fromkeys(document.get("policies") or (), policy_flags or {}),
-    }
-    layers = [document, flags or {}, every_policy, *map(_parse_assignment, assignments)]
-    config = validate(Config, merge(*map(_spell_out, layers)), "Settings")
+    for_all = _spell_out(policy_flags or {})
+    document = merge(_spell_out(document), flags or {}, {"defaults": for_all})
+    policies = (document.get("policies") or {}).items()
+    document["policies"] = {name: without(own or {}, for_all) for name, own in policies}
+    assigned = [_spell_out(_parse_assignment(text)) for text in assignments]
+    config = validate(Config, merge(document, *assigned), "Settings")
     check_curricula(config, label)
+    _warn_of_overridden(config, merge({}, *assigned).get("defaults") or {})
     if "run_dir" not in config.model_fields_set:
         name = source.stem if isinstance(source, Path) else game_name(config.game)
-        algo = str(config.defaults.get("algo", "ppo")).lower()
+        algo = str(policy_document(config, next(iter(config.policies), None)).get("algo") or "ppo").lower()
         config = config.model_copy(
             update={"run_dir": Path("runs", re.sub(r"[^\w.-]+", "-", f"{name}-{algo}"))}
         )
@@ -68,6 +69,18 @@ def policy_document(config: Config, policy: str | None) -> Document:
     """One policy's settings as written, over the defaults."""
     own = config.policies.get(policy, {}) if policy else {}
     return merge(config.defaults, {key: value for key, value in own.items() if value is not None})
+
+
+def _warn_of_overridden(config: Config, defaults: Mapping[str, Any]) -> None:
+    """A trainer file gives each of its behaviors every key, whether or not it was written."""
+    documents = [policy_document(config, name) for name in config.policies]
+    for key, value in defaults.items():
+        if documents and all(merge(own, {key: value}) != own for own in documents):
+            log.warning(
+                "--set defaults.%s is overridden by each policy's own. Set policies.NAME.%s instead.",
+                key,
+                key,
+            )
 
 
 def _spell_out(document: Mapping[str, Any]) -> Document:
@@ -96,12 +109,16 @@ class _Loader(yaml.SafeLoader):
         return node
 
 
+# No setting is a date, but a run may be named after one.
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+
+
 def _parse_assignment(text: str) -> Document:
     key, equals, written = text.partition("=")
     if not equals or not key:
         raise SidelineError(f"--set takes KEY=VALUE, such as defaults.gamma=0.9. Got {text!r}.")
     try:
-        value = yaml.safe_load(written)
+        value = yaml.load(written, _Loader)
     except yaml.YAMLError as error:
         raise SidelineError(f"The value in --set {text!r} is not valid YAML: {error}") from None
     for part in reversed(key.split(".")):

@@ -52,8 +52,6 @@ def translate(document: Mapping[str, Any], source: str) -> tuple[Document, list[
             if getattr(checked[-1], key) and not all(getattr(trainer, key) for trainer in checked):
                 raise SidelineError(f"{source}: a behavior cannot turn off the {key} of default_settings.")
         config |= {"defaults": _policy(checked[-1], file), "mapping": [{"behavior": "*"}]}
-    else:
-        config["defaults"] = {"algo": checked[0].trainer_type}  # it names the run's folder
     config["parameters"], warnings = translate_parameters(file.environment_parameters, source)
     warnings += [warning for section in (*checked, file) for warning in unused_settings(section)]
     warnings += [
