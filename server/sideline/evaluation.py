@@ -94,11 +94,9 @@ class Scorecard:
                 playing[key] = _Episode(policy, clock)
                 counted.append(playing[key])
         elif episode := playing.get(key):
-            episode.score, episode.length, episode.last_tick = (
-                episode.score + reward,
-                episode.length + 1,
-                clock,
-            )
+            episode.score += reward
+            episode.length += 1
+            episode.last_tick = clock
             if status > FIRST:
                 playing.pop(key).ended = True
 

@@ -1,9 +1,13 @@
+import inspect
 import json
+import subprocess
+import sys
 
 import pytest
 
 from sideline.evaluation import Scorecard
 from sideline_client import Squad, Status, Tick
+from tests.processes import PATIENCE
 from tests.shipping.crafted import craft, save
 from tests.shipping.echo import Echo
 
@@ -55,7 +59,7 @@ def test_a_game_that_leaves_frees_its_places_and_a_groups_reward_counts():
     assert card.summary()["episode_return_mean"] == 3
 
 
-def test_eval_plays_the_newest_checkpoint_greedily_unless_told_otherwise(sideline, tmp_path):
+def test_eval_plays_the_newest_checkpoint_greedily_unless_told_otherwise(tmp_path):
     for iteration, favourite in ((1, 1), (2, 3)):
         rehearsal = craft(Echo.observation_space, Echo.action_space)
         rehearsal.network.head.output.weight.data.zero_()
@@ -63,9 +67,20 @@ def test_eval_plays_the_newest_checkpoint_greedily_unless_told_otherwise(sidelin
         rehearsal.network.head.output.bias.data[favourite] = 1
         save(rehearsal, tmp_path / "run", "any name", iteration, score=-iteration)
 
+    (tmp_path / "chatty.py").write_text(f"print('Hello!')\n{inspect.getsource(inspect.getmodule(Echo))}")
+
     def evaluate(*flags):
-        command = sideline("eval", "run", "--env-fn=tests.shipping.echo:Echo", "--json", "--seed=0", *flags)
-        report = json.loads(command.finish())
+        command = [
+            sys.executable,
+            "-m",
+            "sideline",
+            "eval",
+            "run",
+            "--env-fn=chatty:Echo",
+            "--json",
+            "--seed=0",
+        ]
+        report = json.loads(subprocess.check_output([*command, *flags], cwd=tmp_path, timeout=PATIENCE))
         return report["episodes"], report["episode_return_mean"], report["episode_return_std"]
 
     assert evaluate("--episodes=21", "--inference-mode=remote") == (21, 3, 0)

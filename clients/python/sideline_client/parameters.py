@@ -12,9 +12,8 @@ class Parameters(Mapping[str, float]):
 
     def __init__(self, settings: Callable[[], pb.Settings], seed: int | None) -> None:
         self.settings = settings
-        self.random = np.random.default_rng(
-            np.random.SeedSequence(seed).spawn(1)[0]
-        )  # not the actor's stream
+        (stream,) = np.random.SeedSequence(seed).spawn(1)  # not the actor's
+        self.random = np.random.default_rng(stream)
 
     def __getitem__(self, name: str) -> float:
         settings = self.settings()

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import json
 import logging
+import sys
 from functools import partial
 from typing import Annotated, Any
 
@@ -14,7 +15,7 @@ from sideline.cli.flags import Best, PolicyId, Run
 from sideline.cli.tables import scores_table
 from sideline.config.loading import load_config
 from sideline.config.mapping import map_to_policy
-from sideline.config.recorded import recorded
+from sideline.config.recorded import NAMES_A_GAME, recorded
 from sideline.evaluation import Scorecard, ScoredClient
 from sideline.supervisor.supervisor import Supervisor
 from sideline_client.checkpoints import find_checkpoint, find_checkpoints
@@ -40,21 +41,22 @@ def evaluate(
 ) -> None:
     """Play a trained policy, and report its returns. By default the game is the one that `train` ran."""
     if as_json:
-        log.setLevel(logging.WARNING)  # the rest would share standard output with the JSON
+        log.setLevel(logging.WARNING)
     found = [find_checkpoint(run, policy, best=best)] if policy else find_checkpoints(run, best)
     pinned = {checkpoint.policy: {"checkpoint": str(checkpoint.path)} for checkpoint in found}
     config = load_config({"run_dir": run, "frozen": True, "port": 0, "seed": seed, "policies": pinned})
-    options = _game_options(recorded(run).game, game)
+    trained = recorded(run)
+    options = _game_options(trained.game, game)
+    is_sole = policy or (len(found) == 1 and not trained.policies)  # then it plays whatever fits it
 
     def policy_for(behavior: str, team: int) -> str:
-        is_sole = policy or len(config.policies) == 1  # then it plays whatever fits it, under any name
         return found[0].policy if is_sole else map_to_policy(config, behavior, team)
 
-    supervisor, scorecard = (
-        Supervisor(config, policy_for),
-        Scorecard(episodes, policy_for, config.limits.orphan_ticks),
-    )
+    supervisor = Supervisor(config, policy_for)
+    scorecard = Scorecard(episodes, policy_for, config.limits.orphan_ticks)
     with contextlib.ExitStack() as stack:
+        if as_json:  # what a game prints would spoil it
+            stack.enter_context(contextlib.redirect_stdout(sys.stderr))
         stack.callback(supervisor.kill)
         supervisor.launch()
         games = stack.enter_context(contextlib.closing(open_games(options, seed)))
@@ -70,7 +72,7 @@ def evaluate(
             log.warning("Stopped early, so the longest episodes may be missing from these figures.")
     report: dict[str, Any] = scorecard.summary()
     report["policies"] = {
-        name: scorecard.summary(name) | {"checkpoint": config.policies[name]["checkpoint"]}
+        name: scorecard.summary(name) | {"checkpoint": str(config.checkpoint_of(name))}
         for name in scorecard.policies
     }
     if as_json:
@@ -82,7 +84,7 @@ def evaluate(
 
 
 def _game_options(trained: GameOptions, flags: Flags) -> GameOptions:
-    if flags.keys() & {"env", "env_fn", "game", "engine"}:
+    if flags.keys() & NAMES_A_GAME:
         return GameOptions(**flags)
     undone: Flags = {"render": False}
     if "render" in flags:

@@ -1,7 +1,6 @@
 """Where the curricula stand, and whether the run has the policies that they are measured on."""
 
 from collections.abc import Iterable
-from pathlib import Path
 
 from sideline.config.schema import Config
 from sideline.link_pb2 import Publication
@@ -20,8 +19,8 @@ def lessons_reached(config: Config, publications: Iterable[Publication]) -> dict
 
 def _is_borrowed(config: Config, policy: str) -> bool:
     """`eval` names checkpoints too, but they are the run's own."""
-    source = config.policies.get(policy, {}).get("checkpoint")
-    return source is not None and not Path(source).is_relative_to(config.run_dir)
+    source = config.checkpoint_of(policy)
+    return source is not None and not source.absolute().is_relative_to(config.run_dir.absolute())
 
 
 def check_curricula(config: Config, source: str) -> None:

@@ -2,31 +2,33 @@
 
 import json
 import logging
+import os
 from pathlib import Path
 
 from sideline.config.documents import validate
 from sideline.config.schema import Config, Rule
+from sideline_client.checkpoints import checkpoint_sources
 from sideline_client.errors import SidelineError
-from sideline_client.games.options import GameOptions
 
 log = logging.getLogger("sideline")
 
 FILE = "games.json"
+NAMES_A_GAME = ("env", "env_fn", "game", "engine")
 _SERVED = ("mapping", "parameters", "engine")
 
 
 def record(config: Config) -> None:
     document = config.model_dump(mode="json", include={"game", *_SERVED}, exclude_defaults=True)
     # Policies that come from other runs have no checkpoint in this one.
-    borrowed = {
-        name: policy["checkpoint"] for name, policy in config.policies.items() if policy.get("checkpoint")
-    }
     document["policies"] = {
-        name: {"frozen": True, "checkpoint": str(path)} for name, path in borrowed.items()
+        name: {"frozen": True, "checkpoint": _seen_from(config.run_dir, source)}
+        for name in config.policies
+        if (source := config.checkpoint_of(name))
     }
     scratch = config.run_dir / f".{FILE}.partial"
     try:
-        if config.game == GameOptions():  # `serve` names no game, and that is no reason to forget it
+        # `serve` names no game, and that is no reason to forget it.
+        if document.get("game", {}).keys().isdisjoint(NAMES_A_GAME):
             document |= recorded(config.run_dir).model_dump(
                 mode="json", include={"game"}, exclude_defaults=True
             )
@@ -45,9 +47,15 @@ def recorded(source: Path) -> Config:
     if not (path := next((run / FILE for run in runs if (run / FILE).exists()), None)):
         return Config.model_validate({})
     try:
-        return validate(Config, json.loads(path.read_bytes()), str(path))
+        config = validate(Config, json.loads(path.read_bytes()), str(path))
     except (OSError, ValueError) as error:
         raise SidelineError(f"Cannot read {path}: {error}. Mend or remove it.") from None
+    policies = {
+        name: own | {"checkpoint": str((path.parent / source).resolve())}
+        for name, own in config.policies.items()
+        if (source := config.checkpoint_of(name))
+    }
+    return config.model_copy(update={"policies": policies})
 
 
 def as_trained(config: Config) -> Config:
@@ -56,4 +64,20 @@ def as_trained(config: Config) -> Config:
     # The last rule stands for the policies that the run's config named.
     run = run.model_copy(update={"mapping": (*run.mapping, Rule(policy=None))})
     update = {key: getattr(run, key) for key in _SERVED if key not in config.model_fields_set}
-    return config.model_copy(update=update | {"policies": run.policies | config.policies})
+    borrowed = {}
+    for name, own in run.policies.items():
+        if checkpoint_sources(Path(own["checkpoint"])):
+            borrowed[name] = own
+        elif (
+            name not in config.policies
+        ):  # a run is often deployed without the opponents that it trained against
+            log.warning("Policy %r is left out, since %s has no checkpoint.", name, own["checkpoint"])
+    return config.model_copy(update=update | {"policies": borrowed | config.policies})
+
+
+def _seen_from(run: Path, path: Path) -> str:
+    """It holds in any working folder, and wherever the two are moved together."""
+    try:
+        return Path(os.path.relpath(path.resolve(), run.resolve())).as_posix()
+    except ValueError:  # on another of Windows' drives
+        return path.resolve().as_posix()

@@ -94,6 +94,11 @@ class Config(Section):
             raise ValueError("with `ray`, each gateway listens on its node's address, so leave out `host`")
         return self
 
+    def checkpoint_of(self, policy: str) -> Path | None:
+        """Where a frozen policy takes its weights from, unless that is its own folder in the run."""
+        source = self.policies.get(policy, {}).get("checkpoint") or self.defaults.get("checkpoint")
+        return Path(str(source)) if source else None
+
     def learner_of(self, policy: str) -> str:
         """A learner is known by the policy that it has to itself. The one for all others has no name."""
         return policy if policy in self.own_learners and not self.frozen else ""

@@ -81,10 +81,11 @@ def _is_met(criterion: Criterion, policy: Policy, exam: _Exam) -> bool:
 
 def check_measures(config: Config, named: dict[str | None, PolicySettings]) -> None:
     """Refuse a lesson that nothing could end. `named` has the defaults under None, if they can apply."""
+    if config.frozen:  # it only plays the lesson that was reached
+        return
     for name, parameter in config.parameters.items():
         for number, criterion in enumerate(parameter.criteria):
-            own = criterion.policy if criterion.policy in named else None
-            judges = [named[own]] if criterion.policy and own in named else named.values()
+            judges = [named.get(criterion.policy) or named[None]] if criterion.policy else named.values()
             training = [settings for settings in judges if not settings.frozen]
             if criterion.progress is not None and not any(each.stop_timesteps for each in training):
                 lacking = "trains and has a stop_timesteps"
