@@ -70,17 +70,9 @@ def test_eval_plays_the_newest_checkpoint_greedily_unless_told_otherwise(tmp_pat
     (tmp_path / "chatty.py").write_text(f"print('Hello!')\n{inspect.getsource(inspect.getmodule(Echo))}")
 
     def evaluate(*flags):
-        command = [
-            sys.executable,
-            "-m",
-            "sideline",
-            "eval",
-            "run",
-            "--env-fn=chatty:Echo",
-            "--json",
-            "--seed=0",
-        ]
-        report = json.loads(subprocess.check_output([*command, *flags], cwd=tmp_path, timeout=PATIENCE))
+        command = [sys.executable, "-m", "sideline", "eval", "run", "--env-fn=chatty:Echo", "--json"]
+        output = subprocess.check_output([*command, "--seed=0", *flags], cwd=tmp_path, timeout=PATIENCE)
+        report = json.loads(output)
         return report["episodes"], report["episode_return_mean"], report["episode_return_std"]
 
     assert evaluate("--episodes=21", "--inference-mode=remote") == (21, 3, 0)

@@ -76,11 +76,7 @@ def _warn_of_overridden(config: Config, defaults: Mapping[str, Any]) -> None:
     documents = [policy_document(config, name) for name in config.policies]
     for key, value in defaults.items():
         if documents and all(merge(own, {key: value}) != own for own in documents):
-            log.warning(
-                "--set defaults.%s is overridden by each policy's own. Set policies.NAME.%s instead.",
-                key,
-                key,
-            )
+            log.warning("Each policy overrides --set defaults.%s. Set policies.NAME.%s instead.", key, key)
 
 
 def _spell_out(document: Mapping[str, Any]) -> Document:

@@ -68,9 +68,7 @@ def as_trained(config: Config) -> Config:
     for name, own in run.policies.items():
         if checkpoint_sources(Path(own["checkpoint"])):
             borrowed[name] = own
-        elif (
-            name not in config.policies
-        ):  # a run is often deployed without the opponents that it trained against
+        elif name not in config.policies:  # a run is often deployed without its opponents
             log.warning("Policy %r is left out, since %s has no checkpoint.", name, own["checkpoint"])
     return config.model_copy(update=update | {"policies": borrowed | config.policies})
 
