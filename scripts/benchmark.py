@@ -8,6 +8,7 @@ import importlib
 import sys
 
 from benchmarks.targets import Target
+from environment import compile_sources
 
 # Each is a module in benchmarks/, with a list named TARGETS.
 SUITES = [
@@ -33,6 +34,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(SUITES):
         parser.error(f"there is no suite {unknown.pop()!r}")
+    compile_sources()
     missed = False
     print("| Work | Target | Measured | Met |\n|---|---|---|---|", flush=True)
     for suite in arguments.suites or SUITES:

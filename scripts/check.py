@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from environment import BIN, ROOT, prepare
+from environment import BIN, ROOT, compile_sources, prepare
 
 CHECKS = [
     ["python", "scripts/stubs.py", "--check"],
@@ -17,6 +17,7 @@ CHECKS = [
 
 def main() -> None:
     prepare("dev")
+    compile_sources()
     failed = []
     for program, *arguments in CHECKS:
         print("$", program, *arguments, flush=True)

@@ -29,3 +29,8 @@ def prepare(extra: str = "") -> None:
         if subprocess.call([*install, *packages], cwd=ROOT):
             sys.exit("The installation failed. pip gave its reason above.")
     stamp.write_text(digest, encoding="utf-8")
+
+
+def compile_sources() -> None:
+    """As pip does in a plain install. Under PYTHONDONTWRITEBYTECODE, each process would do it again."""
+    subprocess.call([BIN / "python", "-m", "compileall", "-q", "server", "clients/python", "tests"], cwd=ROOT)

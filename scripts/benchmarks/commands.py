@@ -1,17 +1,15 @@
 """Running `sideline` as a user would."""
 
-import contextlib
 import json
 import re
 import subprocess
 import sys
 import tempfile
-import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import Any
 
 SCRIPTS = Path(__file__).resolve().parent.parent  # commands run here, so that --env-fn finds our games
 SIDELINE = [sys.executable, "-m", "sideline"]
@@ -47,21 +45,3 @@ def train(arguments: Sequence[str], seed: int, run_dir: Path | None = None) -> R
         lines = (run / "metrics.jsonl").read_text(encoding="utf-8").splitlines()
     conditions = set(re.findall(r" met (stop_\w+) at ", result.stdout))
     return Run(seconds, conditions == {"stop_reward"}, list(map(json.loads, lines)))
-
-
-@contextlib.contextmanager
-def serving(arguments: Sequence[str]) -> Iterator[str]:
-    """Run `sideline serve`, and give its address."""
-    with tempfile.TemporaryDirectory() as run:
-        command = [*SIDELINE, "serve", "--port", "0", "--run-dir", run, *arguments]
-        with subprocess.Popen(command, cwd=SCRIPTS, stdout=subprocess.PIPE, encoding="utf-8") as server:
-            output = cast(IO[str], server.stdout)
-            try:
-                address = next(
-                    match[1] for line in output if (match := re.match(r"Listening on (\S+?)\. ", line))
-                )
-                threading.Thread(target=output.read, daemon=True).start()
-                yield address
-            finally:
-                server.terminate()
-                server.wait()

@@ -9,7 +9,8 @@ from statistics import median
 
 import numpy as np
 
-from benchmarks.commands import SCRIPTS, serving
+from benchmarks.commands import SCRIPTS
+from benchmarks.servers import serving
 from benchmarks.targets import SEEDS, Target
 from sideline_client import Client, Space, Status, Tick
 
@@ -28,17 +29,16 @@ def built() -> Path:
 def learn_catch(seed: int) -> float:
     """The step at which the run met its reward."""
     program, stops = built() / "catch", ["--stop-reward", str(REWARD), "--stop-timesteps", str(STEPS)]
-    with serving([*stops, "--seed", str(seed)]) as address:
-        told = subprocess.run([program, address], check=True, capture_output=True, encoding="utf-8").stderr
-    met = re.search(r"met stop_reward at step ([\d,]*\d)", told)
+    with serving(*stops, f"--seed={seed}") as server:
+        game = subprocess.run([program, server.address], check=True, capture_output=True, encoding="utf-8")
+    met = re.search(r"met stop_reward at step ([\d,]*\d)", game.stderr)
     return float(met[1].replace(",", "")) if met else float("inf")
 
 
 def measure_catch() -> tuple[str, bool]:
     steps = [learn_catch(seed) for seed in SEEDS]
-    return f"{median(steps):,.0f} steps ({'; '.join(f'{each:,.0f}' for each in steps)})", median(
-        steps
-    ) <= STEPS
+    each = "; ".join(f"{taken:,.0f}" for taken in steps)
+    return f"{median(steps):,.0f} steps ({each})", median(steps) <= STEPS
 
 
 def cpp_trips(address: str, agents: int) -> list[float]:
@@ -64,7 +64,8 @@ def python_trips(address: str, agents: int) -> list[float]:
 def measure_round_trip(agents: int) -> tuple[str, bool]:
     """The clients take turns, so that a change in the machine's load falls on both."""
     built()
-    with serving(["--set", "defaults.frozen=true"]) as address:
+    with serving("--set=defaults.frozen=true") as server:
+        address = server.address
         rounds = [(cpp_trips(address, agents), python_trips(address, agents)) for _ in range(ROUNDS)]
     cpp, python = np.median(rounds, axis=(0, 2)) * 1000
     return f"C++ {cpp:.2f} ms, Python {python:.2f} ms", cpp <= python

@@ -41,9 +41,8 @@ def measure_curriculum() -> tuple[str, bool]:
             line for line in train(arguments, seed).metrics if line["lesson/start_distance"] == len(lessons)
         )
         taken.append(next((line["env_steps"] for line in passed), math.inf))
-    return f"{median(taken):,} steps ({'; '.join(f'{steps:,}' for steps in taken)})", median(
-        taken
-    ) <= MAZE_STEPS
+    each = "; ".join(f"{steps:,}" for steps in taken)
+    return f"{median(taken):,} steps ({each})", median(taken) <= MAZE_STEPS
 
 
 TARGETS = [

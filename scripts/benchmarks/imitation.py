@@ -11,7 +11,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from benchmarks.commands import serving
+from benchmarks.servers import serving
 from benchmarks.targets import SEEDS, Target, reach
 from sideline import Server
 from sideline.demonstrations.format import write_demonstration
@@ -59,24 +59,18 @@ def measure_cloning(name: str, memory: str) -> tuple[str, bool]:
 
 def record(game: str, choose: Callable[[Array], Any], folder: str, steps: int = 2500) -> None:
     env = gymnasium.make(game)
-    with (
-        serving(["--set", f"defaults.record={folder}"]) as address,
-        PolicyClient(
-            address, observation_space=env.observation_space, action_space=env.action_space
-        ) as client,
-    ):
-        while steps > 0:
-            episode, (observation, _), ended, cut = (
-                client.start_episode(),
-                env.reset(seed=steps),
-                False,
-                False,
-            )
-            while not (ended or cut):
-                client.log_action(episode, observation, action := choose(observation))
-                observation, _, ended, cut, _ = env.step(action)
-                steps -= 1
-            client.end_episode(episode, observation, truncated=not ended)
+    spaces: dict[str, Any] = {"observation_space": env.observation_space, "action_space": env.action_space}
+    with serving(f"--set=defaults.record={folder}") as server:
+        with PolicyClient(server.address, "local", **spaces) as client:
+            while steps > 0:
+                episode, (observation, _) = client.start_episode(), env.reset(seed=steps)
+                ended = cut = False
+                while not (ended or cut):
+                    client.log_action(episode, observation, action := choose(observation))
+                    observation, _, ended, cut, _ = env.step(action)
+                    steps -= 1
+                client.end_episode(episode, observation, truncated=not ended)
+        server.stop()
 
 
 def balance(seen: Array) -> int:

@@ -8,7 +8,8 @@ import numpy as np
 import psutil
 from gymnasium.spaces import Box, Discrete
 
-from benchmarks.commands import SIDELINE, serving
+from benchmarks.commands import SIDELINE
+from benchmarks.servers import serving
 from benchmarks.targets import Target
 from sideline_client import Client, Status, Tick
 
@@ -17,7 +18,7 @@ def measure_remote_rate(agents: int = 64, seconds: float = 3.0) -> tuple[str, bo
     random, rates = np.random.default_rng(0), []
     observations = random.normal(size=(agents, 8)).astype(np.float32)
     tick = Tick(np.arange(agents), np.full(agents, Status.FIRST), np.ones(agents), observations)
-    with serving(["--set", "defaults.frozen=true"]) as address, Client(address, "remote") as client:
+    with serving("--set=defaults.frozen=true") as server, Client(server.address, "remote") as client:
         squad = client.declare(Box(-np.inf, np.inf, (8,)), Discrete(4))
         client.step({squad: tick})
         tick.status = np.full(agents, Status.RUNNING)
@@ -32,8 +33,8 @@ def measure_remote_rate(agents: int = 64, seconds: float = 3.0) -> tuple[str, bo
 
 def measure_local_footprint() -> tuple[str, bool]:
     peak, loaded_torch = 0, False
-    with serving(["--stop-timesteps", "100000"]) as address:
-        command = [*SIDELINE, "play", "--env", "CartPole-v1", "--server", address]
+    with serving("--stop-timesteps=100000") as server:
+        command = [*SIDELINE, "play", "--env", "CartPole-v1", "--server", server.address]
         game = psutil.Popen(command, stdout=subprocess.DEVNULL)
         while game.poll() is None:
             try:

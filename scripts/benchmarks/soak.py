@@ -6,12 +6,9 @@ import json
 import random
 import subprocess
 import sys
-import tempfile
 import threading
 import time
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -22,6 +19,7 @@ from gymnasium.spaces import Box, Discrete
 
 from benchmarks.commands import SCRIPTS, SIDELINE
 from benchmarks.garbage import BEHAVIOR, send_garbage
+from benchmarks.servers import Running, every_policy, serving
 from benchmarks.targets import Target
 from sideline.learner.saving import newest_whole
 from sideline_client import Client, ServerUnavailable, Status, Tick
@@ -36,44 +34,6 @@ HANG_SECONDS = 90  # a game that makes no step for this long has hung
 EXPECTED = {"OK", "INVALID_ARGUMENT", "FAILED_PRECONDITION", "RESOURCE_EXHAUSTED"}
 
 
-class Serving:
-    """A `sideline serve` whose processes can be measured and killed."""
-
-    def __init__(self, run: Path, *settings: str) -> None:
-        self.run, self._log = run, run.with_suffix(".log")
-        command = [*SIDELINE, "serve", "--port", "0", "--seed", "1", "--run-dir", str(run)]
-        command += [word for setting in settings for word in ("--set", setting)]
-        with self._log.open("wb") as log:
-            self.process = psutil.Popen(command, stdout=log, stderr=log)
-        while "Listening on " not in self.output:
-            if self.process.poll() is not None:
-                sys.exit(self.output)
-            time.sleep(0.1)
-        self.address = self.output.partition("Listening on ")[2].partition(". ")[0]
-
-    @property
-    def output(self) -> str:
-        return self._log.read_text(encoding="utf-8")
-
-    def child(self, role: str) -> psutil.Process:
-        return next(child for child in self.process.children() if f"sideline.{role}" in child.cmdline())
-
-    def memory(self) -> int:
-        return sum(process.memory_info().rss for process in [self.process, *self.process.children()])
-
-
-@contextlib.contextmanager
-def serving(*settings: str) -> Iterator[Serving]:
-    with tempfile.TemporaryDirectory() as folder:
-        server = Serving(Path(folder, "run"), *settings)
-        try:
-            yield server
-        finally:
-            if server.process.poll() is None:
-                server.process.terminate()
-            server.process.wait()
-
-
 def start_games(address: str, number: int) -> subprocess.Popen[bytes]:
     command = [sys.executable, "-m", "benchmarks.players", address, str(number), str(GAMES_EACH)]
     return subprocess.Popen(command, cwd=SCRIPTS, stderr=subprocess.DEVNULL)
@@ -82,9 +42,9 @@ def start_games(address: str, number: int) -> subprocess.Popen[bytes]:
 class Watch:
     """Looks at the server once a second."""
 
-    def __init__(self, server: Serving) -> None:
+    def __init__(self, server: Running) -> None:
         self._server, self._began = server, time.monotonic()
-        self.memory: list[tuple[float, int]] = []
+        self.memory: list[tuple[float, float]] = []
         self.unbalanced = self.looks = 0
         self.longest_stall = 0.0
         self._moved: dict[str, tuple[object, float]] = {}
@@ -107,7 +67,7 @@ class Watch:
                         self._moved[game["name"]] = progress, now
         if now - self._last_kill > 10:  # a process that is still loading would flatter the figure
             with contextlib.suppress(psutil.NoSuchProcess):
-                self.memory.append((now - self._began, self._server.memory()))
+                self.memory.append((now - self._began, self._server.resident_megabytes()))
         names = [f"player {number}" for number in range(PROCESSES * GAMES_EACH)]
         stall = max(now - self._moved.get(name, (None, self._began))[1] for name in names)
         self.longest_stall = max(self.longest_stall, stall)
@@ -116,8 +76,8 @@ class Watch:
 def measure_soak() -> tuple[str, bool]:
     chance, seconds, kills = random.Random(0), MINUTES * 60, {"game": 0, "gateway": 0, "learner": 0}
     # Damaged names would otherwise use up limits.policies, and the garbage would stop at the door.
-    mapping = f"mapping=[{{behavior: default}}, {{policy: {BEHAVIOR}}}]"
-    with serving(mapping, "limits.steady_seconds=5", "defaults.checkpoint_freq=3") as server:
+    mapping = f"--set=mapping=[{{behavior: default}}, {{policy: {BEHAVIOR}}}]"
+    with serving(mapping, "--set=limits.steady_seconds=5", "--checkpoint-freq=3", "--seed=1") as server:
         send_garbage(server.address, 1, seed=0)
         games, watch = [start_games(server.address, number) for number in range(PROCESSES)], Watch(server)
         try:
@@ -134,7 +94,7 @@ def measure_soak() -> tuple[str, bool]:
                             games[number].wait()
                             games[number] = start_games(server.address, number)
                         else:
-                            server.child(victim).kill()
+                            server.processes(victim)[0].kill()
                             watch.killed()
                         kills[victim] += 1
                         next_kill = time.monotonic() + chance.uniform(15, 45)
@@ -155,7 +115,7 @@ def measure_soak() -> tuple[str, bool]:
     text = (
         f"kills: {kills}; longest stall of a game {watch.longest_stall:.0f} s; games that quit {quitters}; "
         f"counters unbalanced in {watch.unbalanced} of {watch.looks} looks; "
-        f"return {returns[0]:.0f} to {returns[-1]:.0f}; memory {middle / 1e6:.0f} then {last / 1e6:.0f} MB; "
+        f"return {returns[0]:.0f} to {returns[-1]:.0f}; memory {middle:.0f} then {last:.0f} MB; "
         f"garbage: {dict(outcomes)}; crashes not ours {crashes}"
     )
     healthy = not (watch.unbalanced or quitters or crashes or faults) and watch.longest_stall < HANG_SECONDS
@@ -165,9 +125,8 @@ def measure_soak() -> tuple[str, bool]:
 def measure_kills_during_saves(kills: int = 100) -> tuple[str, bool]:
     """Kills a process that saves without pause, through the learner's own code."""
     chance, loadable, mid_save = random.Random(0), 0, 0
-    with serving(
-        "defaults.batch_size=16", "defaults.network.hidden=[512, 512]", "defaults.stop_iters=1"
-    ) as server:
+    large = every_policy("batch_size=16", "network.hidden=[512, 512]")
+    with serving(*large, "--stop-iters=1") as server:
         subprocess.run(
             [*SIDELINE, "play", "--env", "CartPole-v1", "--server", server.address], capture_output=True
         )
@@ -185,9 +144,8 @@ def measure_kills_during_saves(kills: int = 100) -> tuple[str, bool]:
             whole = newest_whole(folder)
             loadable += whole is not None and whole.path == newest
         saves = find_checkpoint(server.run).iteration
-        resumed = Serving(server.run, "defaults.network.hidden=[512, 512]")
-        resumed.process.terminate()
-        resumes = resumed.process.wait() == 0 and f"iteration {saves}." in resumed.output
+        with serving(*large, f"--run-dir={server.run}") as resumed:
+            resumes = resumed.stop() and f"iteration {saves}." in resumed.output
     after = "then resumed" if resumes else "did not resume"
     text = f"{loadable} of {kills} whole; {mid_save} left a partial folder; a server {after}"
     return text, loadable == kills and resumes
@@ -232,9 +190,9 @@ def measure_connections(count: int = 1000) -> tuple[str, bool]:
         )
 
 
-def peak_memory(agents: int) -> int:
+def peak_megabytes(agents: int) -> float:
     """While one remote game of this many agents trains for five iterations."""
-    random, peak, done = np.random.default_rng(0), 0, threading.Event()
+    random, peak, done = np.random.default_rng(0), 0.0, threading.Event()
     with serving() as server, Client(server.address, "remote") as client:
         squad = client.declare(Box(-np.inf, np.inf, (64,)), Discrete(4))
         tick = Tick(
@@ -247,7 +205,7 @@ def peak_memory(agents: int) -> int:
         def sample() -> None:
             nonlocal peak
             while not done.wait(0.05):
-                peak = max(peak, server.memory())
+                peak = max(peak, server.resident_megabytes())
 
         (sampler := threading.Thread(target=sample)).start()
         while not any(policy["iteration"] >= 5 for policy in fetch_status(server.address)["policies"]):
@@ -259,9 +217,9 @@ def peak_memory(agents: int) -> int:
 
 
 def measure_growth() -> tuple[str, bool]:
-    few, many = peak_memory(400), peak_memory(4000)
-    each = (many - few) / 3600
-    return f"{each / 1000:.0f} KB ({few / 1e6:.0f} to {many / 1e6:.0f} MB at the peak)", each <= 50_000
+    few, many = peak_megabytes(400), peak_megabytes(4000)
+    kilobytes = 1000 * (many - few) / 3600
+    return f"{kilobytes:.0f} KB ({few:.0f} to {many:.0f} MB at the peak)", kilobytes <= 50
 
 
 TARGETS = [

@@ -1,22 +1,19 @@
 """The Unity bridge, on the tests' stand-in player."""
 
-import contextlib
 import math
-import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from pathlib import Path
 from statistics import fmean, median
 from typing import NamedTuple
 
-import psutil
 import yaml
 
 from benchmarks import peers
-from benchmarks.commands import SCRIPTS, SIDELINE, serving
+from benchmarks.commands import SCRIPTS, SIDELINE
+from benchmarks.servers import running, serving
 from benchmarks.targets import SEEDS, Target
 from sideline_client.channel import fetch_status
 
@@ -34,23 +31,6 @@ class Solved(NamedTuple):
     steps: float
     seconds: float
     longest_wait: float = math.inf  # of the game, for an answer
-
-
-@contextlib.contextmanager
-def running(command: Sequence[str], folder: Path) -> Iterator[psutil.Popen]:
-    """Kills the command and its games at the end. In a background job, mlagents-learn ignores Ctrl-C."""
-    with (folder / "output.txt").open("wb") as output:
-        process = psutil.Popen(command, cwd=folder, stdout=output, stderr=subprocess.STDOUT)
-    try:
-        yield process
-    finally:
-        if process.poll() is not None:
-            sys.exit(f"{' '.join(command)} failed:\n{(folder / 'output.txt').read_text(encoding='utf-8')}")
-        family = [process, *process.children(recursive=True)]
-        for member in family:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                member.kill()
-        psutil.wait_procs(family, timeout=5)
 
 
 def trainer_command(trainer: str, game: Path, seed: int) -> list[str]:
@@ -75,8 +55,8 @@ def solve(trainer: str, seed: int) -> Solved:
         folder = Path(scratch)
         command, started = trainer_command(trainer, build(folder, "Ball", "--note-waits"), seed), time.time()
         (folder / "3DBall.yaml").write_text(yaml.safe_dump(TRAINER_FILE), encoding="utf-8")
-        with running(command, folder) as process:
-            while process.poll() is None:
+        with running(command, folder) as trainer_run:
+            while trainer_run.process.poll() is None:
                 time.sleep(2)
                 lines = [line for log in folder.rglob("*.log") for line in read_log(log)]
                 episodes = [line for line in lines if "steps" in line]
@@ -87,7 +67,7 @@ def solve(trainer: str, seed: int) -> Solved:
                     if fmean(returns[end - EPISODES : end]) >= REWARD:
                         longest_wait = max(line.get("waited", 0) for line in lines)
                         return Solved(last["steps"], last["time"] - started, longest_wait)
-    return Solved(math.inf, math.inf)
+            sys.exit(f"{' '.join(command)} failed:\n{trainer_run.output}")
 
 
 def middle(trainer: str) -> tuple[Solved, str]:
@@ -108,15 +88,15 @@ def measure_peer() -> tuple[str, bool]:
 
 
 def peak_megabytes(scene: str, mode: str) -> float:
-    with tempfile.TemporaryDirectory() as scratch, serving(["--preset", scene]) as address:
+    with tempfile.TemporaryDirectory() as scratch, serving("--preset", scene) as server:
         games = [f"--game={build(Path(scratch), scene)}", "--num-envs=4", "--game-logs=."]
-        command = [*SIDELINE, "play", *games, "--server", address, "--inference-mode", mode]
+        command = [*SIDELINE, "play", *games, "--server", server.address, "--inference-mode", mode]
         with running(command, Path(scratch)) as bridge:
             peak, deadline = 0, time.monotonic() + WATCH_SECONDS
             while time.monotonic() < deadline:
                 time.sleep(0.05)
-                peak = max(peak, bridge.memory_info().rss)
-            if sum(game["steps"] > 0 for game in fetch_status(address)["games"]) != 4:
+                peak = max(peak, bridge.process.memory_info().rss)
+            if sum(game["steps"] > 0 for game in fetch_status(server.address)["games"]) != 4:
                 sys.exit("The bridge was measured without four games playing.")
     return peak / 1e6
 

@@ -12,9 +12,10 @@ import grpc
 import numpy as np
 
 from benchmarks import unity
+from benchmarks.servers import listening, serving
 from benchmarks.speed.crowd import CHOICES, SIZE, Crowd
-from benchmarks.speed.running import PROGRAMS, WINDOW, listening, repeat, run, sideline_server
 from benchmarks.targets import SEEDS, Target
+from benchmarks.timing import PROGRAMS, WINDOW, repeat, run
 from sideline_client import Client
 from sideline_client.channel import fetch_status
 from sideline_client.checkpoints import find_checkpoint
@@ -46,7 +47,7 @@ def echoing(message: bytes) -> Iterator[Callable[[], object]]:
 
 def round_trips(agents: int) -> tuple[float, float]:
     """The mean seconds of a frozen tick and of an echo of its bytes, in the median round. They take turns."""
-    with sideline_server("frozen=true") as server, Client(server.address, "remote") as client:
+    with serving("--set=defaults.frozen=true") as server, Client(server.address, "remote") as client:
         crowd = Crowd(client, agents)
         with echoing(crowd.message()) as echo:
             rounds = [
@@ -67,14 +68,13 @@ def measure_frozen_crowd() -> tuple[str, bool]:
 
 
 def measure_training_crowd() -> tuple[str, bool]:
-    with sideline_server("epochs=1") as server:
+    with serving("--set=defaults.epochs=1") as server:
         with Client(server.address, "remote") as client:
-            crowd, folder = Crowd(client, CROWD), server.folder / "run"
+            crowd, folder = Crowd(client, CROWD), server.run
             while not (folder / "metrics.jsonl").exists():
                 repeat(crowd.step, WINDOW / 4)
             ours = CROWD / fmean(repeat(crowd.step, 2 * WINDOW))  # the game is paced by the learner
-        server.process.terminate()
-        server.process.wait()
+        server.stop()
         lines = (folder / "metrics.jsonl").read_text(encoding="utf-8").splitlines()
         settings = find_checkpoint(folder, "default").settings
     batch = median(json.loads(line)["batch_steps"] for line in lines)
@@ -97,7 +97,7 @@ def realtime_waits(address: str, mode: InferenceMode) -> list[float]:
 
 def measure_realtime() -> tuple[str, bool]:
     """With so many passes over each batch, the learner is hardly ever between updates."""
-    with sideline_server("epochs=100") as server:
+    with serving("--set=defaults.epochs=100") as server:
         waits = {mode: realtime_waits(server.address, mode) for mode in ("remote", "local")}
         updates = fetch_status(server.address)["policies"][0]["iteration"]
     figures = {mode: 1e3 * np.percentile(own, [99, 100]) for mode, own in waits.items()}

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from gymnasium.spaces import Box
 
+from benchmarks.servers import Running, every_policy, serving
 from benchmarks.speed.crowd import IMAGE, VECTOR, Crowd
-from benchmarks.speed.running import WINDOW, Served, repeat, sideline_server
 from benchmarks.targets import Target
+from benchmarks.timing import WINDOW, repeat
 from sideline_client import Client
 from sideline_client.client import InferenceMode
 
@@ -28,7 +29,7 @@ class Cost(NamedTuple):
 
 
 def cost(
-    server: Served, games: int, agents: int, space: Box = VECTOR, mode: InferenceMode = "remote"
+    server: Running, games: int, agents: int, space: Box = VECTOR, mode: InferenceMode = "remote"
 ) -> Cost:
     """Each game has a connection and a thread in this process, and plays as fast as it is answered."""
     with contextlib.ExitStack() as stack, ThreadPoolExecutor(games) as threads:
@@ -47,7 +48,7 @@ def cost(
         play(WINDOW / 8)
         before, steps, after = spent(), play(WINDOW / 2), spent()
         clock, gateway, learner = ((now - then) / steps for then, now in zip(before, after, strict=True))
-        return Cost(1 / clock, gateway * 1e6, learner * 1e6, server.megabytes("gateway"))
+        return Cost(1 / clock, gateway * 1e6, learner * 1e6, server.proportional_megabytes("gateway"))
 
 
 def _table(sizes: Sequence[int], costs: Sequence[Cost]) -> str:
@@ -55,14 +56,14 @@ def _table(sizes: Sequence[int], costs: Sequence[Cost]) -> str:
 
 
 def measure_agents(sizes: Sequence[int], space: Box, mode: InferenceMode, *settings: str) -> tuple[str, bool]:
-    with sideline_server(*settings) as server:
+    with serving(*every_policy(*settings)) as server:
         costs = [cost(server, 1, agents, space, mode) for agents in sizes]
     return _table(sizes, costs), costs[-1].gateway + costs[-1].learner < costs[0].gateway + costs[0].learner
 
 
 def measure_connections() -> tuple[str, bool]:
     sizes = (1, 4, 16, 64, 256)
-    with sideline_server("frozen=true") as server:
+    with serving("--set=defaults.frozen=true") as server:
         costs = [cost(server, games, 1) for games in sizes]
     return _table(sizes, costs), costs[-1].gateway < costs[0].gateway
 

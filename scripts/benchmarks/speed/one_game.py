@@ -6,8 +6,9 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from benchmarks import peers
-from benchmarks.speed.running import ONE_THREAD, PROGRAMS, WINDOW, Served, listening, run, sideline_server
+from benchmarks.servers import Running, listening, serving
 from benchmarks.targets import Target
+from benchmarks.timing import ONE_THREAD, PROGRAMS, WINDOW, run
 
 PLAYER = PROGRAMS / "cartpole_player.py"
 
@@ -18,15 +19,15 @@ class Outing(NamedTuple):
     megabytes: float
 
 
-def _outing(began: float, server: Served, player: list[object]) -> Outing:
+def _outing(began: float, server: Running, player: list[object]) -> Outing:
     played = run(*player)
-    return Outing(played["rate"], played["first_action"] - began, server.megabytes())
+    return Outing(played["rate"], played["first_action"] - began, server.proportional_megabytes())
 
 
 @cache
 def sideline(mode: str) -> Outing:
     began = time.time()
-    with sideline_server() as server:
+    with serving() as server:
         return _outing(began, server, [sys.executable, PLAYER, "sideline", server.address, mode, WINDOW])
 
 

@@ -7,8 +7,8 @@ from statistics import median
 
 from benchmarks import peers, unity
 from benchmarks.commands import train
-from benchmarks.speed.running import PROGRAMS, run
 from benchmarks.targets import SEEDS, Target
+from benchmarks.timing import PROGRAMS, run
 
 Runner = Callable[[int], float]  # from a seed to its seconds, which are infinite if it never got there
 
