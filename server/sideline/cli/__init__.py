@@ -1,14 +1,17 @@
 """The `sideline` command."""
 
-from sideline.cli.evaluation import evaluate
-from sideline.cli.export import export
-from sideline.cli.playing import play
-from sideline.cli.status import status
-from sideline.cli.training import serve, train
-from sideline_client.commands import Command, make_app, run_app
+from sideline.importing import for_life
 
 
 def main() -> None:
+    with for_life():
+        from sideline.cli.evaluation import evaluate
+        from sideline.cli.export import export
+        from sideline.cli.playing import play
+        from sideline.cli.status import status
+        from sideline.cli.training import serve, train
+        from sideline_client.commands import Command, make_app, run_app
+
     app = make_app("A policy server that trains the agents in games.")
     commands: dict[str, Command] = {
         "train": train,

@@ -1,6 +1,9 @@
-import asyncio
+from sideline.importing import for_life
 
-from sideline.child import run_child
-from sideline.gateway.gateway import run_gateway
+with for_life():
+    import asyncio
+
+    from sideline.child import run_child
+    from sideline.gateway.gateway import run_gateway
 
 run_child(lambda start: asyncio.run(run_gateway(start)))
