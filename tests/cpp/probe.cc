@@ -41,7 +41,7 @@ void misfit(Client& client) {
 
 void bad_rows(Client& client) {
   const auto good = plain_tick(client, "Careless");
-  std::vector<Row> bad(7, good[0]);
+  std::vector<Row> bad(9, good[0]);  // the last is only a repeat
   bad[0].observation = {};
   bad[1].observation = {Floats(3)};
   bad[2].observation = {std::vector<uint8_t>(2)};
@@ -49,8 +49,16 @@ void bad_rows(Client& client) {
   bad[4].reward = INFINITY;
   bad[5].mask = {1, 1};
   bad[6].squad = Squad{9};
+  bad[7].mask = {0};
   for (const Row& row : bad) print(client.step({good[0], row}));
-  print(client.step(good));
+  const Squad picky = client.declare("Picky", Space::multi_discrete({9, 2}), Space::multi_discrete({2, 2}));
+  for (const int32_t choice : {-1, 2, 1}) {
+    print(client.step({{picky, 6, Status::first, 0, {std::vector<int32_t>{8, choice}}, {0, 1, 0, 0}}}));
+  }
+  Row ending = bad[7];  // whose mask does not count
+  ending.agent = 7;
+  ending.status = Status::terminated;
+  print(client.step({ending, good[0]}));
 }
 
 void every_space(Client& client) {
@@ -62,7 +70,8 @@ void every_space(Client& client) {
   const Squad rich = client.declare("Rich", sees, does);
   const std::vector<Values> seen{std::vector<uint8_t>(20 * 24 * 3), Floats(8), std::vector<int32_t>{1, 4}};
   std::vector<uint8_t> mask(90);
-  mask[17] = mask[50 + 33] = 1;
+  mask[17] = 1;
+  mask[50 + 33] = 255;  // anything but 0 allows
   const Row free{rich, 1, Status::first, 0, seen}, masked{rich, 2, Status::first, 0, seen, mask};
   Row also_free = free;
   also_free.agent = 3;

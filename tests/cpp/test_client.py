@@ -58,6 +58,11 @@ def test_a_bad_row_is_named_and_the_client_goes_on(probe, shared_server):
         f"{agent} a NaN or a number past 1e12 as a reward.",
         f"{agent} a mask of 2, but 1 choices.",
         "invalid Agent 5 is in a squad that this client has not declared.",
+        f"{agent} a mask that forbids every choice of branch 0.",
+        "invalid Agent 5 decides twice in one tick.",
+        "invalid Agent 6 of behavior 'Picky' has -1 in observation 0, but declared 0 to 1.",
+        "invalid Agent 6 of behavior 'Picky' has 2 in observation 0, but declared 0 to 1.",
+        "invalid Agent 6 of behavior 'Picky' has a mask that forbids every choice of branch 1.",
         "ok [5: 0]",
     ]
     # It said goodbye, so its episode is cut without a grace period.

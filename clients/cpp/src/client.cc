@@ -1,5 +1,6 @@
 #include "sideline/client.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "columns.h"
@@ -29,16 +30,20 @@ namespace {
 
 uint32_t number(Squad squad) { return static_cast<uint32_t>(squad); }
 
-bool is_step(const Row& row) { return row.status == Status::running || row.status == Status::first; }
-
 }  // namespace
 
 std::optional<std::string> Client::State::fault(const std::vector<Row>& rows) const {
+  std::vector<std::pair<Squad, int64_t>> deciding;
   for (const Row& row : rows) {
     if (number(row.squad) >= squads.size()) {
       return "Agent " + std::to_string(row.agent) + " is in a squad that this client has not declared.";
     }
     if (auto fault = squads[number(row.squad)].fault(row)) return fault;
+    if (is_step(row)) deciding.emplace_back(row.squad, row.agent);
+  }
+  std::sort(deciding.begin(), deciding.end());
+  if (const auto twice = std::adjacent_find(deciding.begin(), deciding.end()); twice != deciding.end()) {
+    return "Agent " + std::to_string(twice->second) + " decides twice in one tick.";
   }
   return std::nullopt;
 }

@@ -89,7 +89,7 @@ void Columns::add_observation(const Space& space) {
   Values type;
   if (space.kind == Kind::image) type = std::vector<uint8_t>();
   if (is_choice(space)) type = std::vector<int32_t>();
-  leaves_.push_back({type, count_numbers(space)});
+  leaves_.push_back({type, count_numbers(space), is_choice(space) ? space.sizes : std::vector<uint32_t>()});
 }
 
 void Columns::add_action(const Space& space) {
@@ -98,7 +98,9 @@ void Columns::add_action(const Space& space) {
     return;
   }
   action_width_ += count_numbers(space);
-  if (is_choice(space)) mask_width_ += std::accumulate(space.sizes.begin(), space.sizes.end(), size_t{0});
+  if (!is_choice(space)) return;
+  branches_.insert(branches_.end(), space.sizes.begin(), space.sizes.end());
+  mask_width_ += std::accumulate(space.sizes.begin(), space.sizes.end(), size_t{0});
 }
 
 std::optional<std::string> Columns::fault(const Row& row) const {
@@ -118,10 +120,24 @@ std::optional<std::string> Columns::fault(const Row& row) const {
                  describe(leaves_[i].type, leaves_[i].size));
     }
     if (!all_fit(values)) return has("a NaN or a number past 1e12 in observation " + to_string(i));
+    for (size_t at = 0; at < leaves_[i].choices.size(); ++at) {
+      const int64_t choice = std::get<std::vector<int32_t>>(values)[at], count = leaves_[i].choices[at];
+      if (choice < 0 || choice >= count) {
+        return has(to_string(choice) + " in observation " + to_string(i) + ", but declared 0 to " +
+                   to_string(count - 1));
+      }
+    }
   }
   if (!is_fit(row.reward) || !is_fit(row.group_reward)) return has("a NaN or a number past 1e12 as a reward");
-  if (!row.mask.empty() && row.mask.size() != mask_width_) {
+  if (row.mask.empty()) return std::nullopt;
+  if (row.mask.size() != mask_width_) {
     return has("a mask of " + to_string(row.mask.size()) + ", but " + to_string(mask_width_) + " choices");
+  }
+  auto start = row.mask.begin();
+  for (size_t branch = 0; is_step(row) && branch < branches_.size(); start += branches_[branch++]) {
+    if (std::all_of(start, start + branches_[branch], std::logical_not<>())) {
+      return has("a mask that forbids every choice of branch " + to_string(branch));
+    }
   }
   return std::nullopt;
 }
@@ -145,7 +161,8 @@ void Columns::append(const Row& row, int64_t tick, v1::Block& block) const {
   // The column stays empty until some row has a mask. From then on, it covers every row.
   if (row.mask.empty() && block.mask().empty()) return;
   block.mutable_mask()->resize(block.status().size() * mask_width_ - row.mask.size(), 1);
-  put(block.mutable_mask(), row.mask);
+  // The contract has only 0 and 1.
+  for (const uint8_t allows : row.mask) block.mutable_mask()->push_back(allows != 0);
 }
 
 bool Columns::take(std::string_view& bytes, Action& action) const {
