@@ -5,9 +5,8 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from sideline.demonstrations import format
+from sideline.demonstrations import format, recorder
 from sideline.demonstrations.reading import read_demonstrations
-from sideline.demonstrations.recorder import Recorder
 from sideline_client import SidelineError, Space
 from sideline_client.protocol.spaces import Spaces
 
@@ -25,7 +24,7 @@ def test_the_first_format_still_opens():
 
 
 def test_a_folder_is_read_as_one_whose_episodes_stay_apart(tmp_path):
-    for name in ("a.sldemo", "b.sldemo", "notes.txt"):
+    for name in ("a.sldemo", "b.sldemo", "notes.txt", "._a.sldemo"):
         (tmp_path / name).write_bytes(FIRST_FORMAT.read_bytes())
     assert read_demonstrations(tmp_path).shown.episode.tolist() == [0, 0, 0, 1, 1, 1]
 
@@ -70,13 +69,27 @@ def test_a_missing_file_an_empty_folder_and_other_spaces_are_refused(tmp_path):
 def test_a_recorder_writes_an_episode_when_it_ends_and_holds_it_while_it_cannot(tmp_path, caplog):
     _, spaces, shown = read_demonstrations(FIRST_FORMAT)
     folder = tmp_path / "new"
-    recorder = Recorder(folder, "../Pilot", spaces)
-    recorder.watch(shown, open_episodes=shown.episode[:1])
+    writer = recorder.Recorder(folder, "../Pilot", spaces)
+    writer.watch(shown, open_episodes=shown.episode[:1])
     folder.rmdir()  # which is possible only because nothing has been written
-    recorder.close()
+    writer.close()
     assert "could not be written" in caplog.text
     folder.mkdir()
-    recorder.close()
+    writer.close()
     (file,) = folder.iterdir()
     assert format.read_own(file).behavior == "../Pilot"
     np.testing.assert_array_equal(format.read_own(file).shown.rows.action, shown.rows.action)
+
+
+def test_a_recorder_that_cannot_write_holds_only_so_much(tmp_path, caplog, monkeypatch):
+    _, spaces, shown = read_demonstrations(FIRST_FORMAT)
+    monkeypatch.setattr(recorder, "MOST_HELD_BYTES", 2 * shown.nbytes)
+    monkeypatch.setattr(recorder, "GATHER_SECONDS", -1)
+    writer = recorder.Recorder(folder := tmp_path / "new", "Pilot", spaces)
+    folder.rmdir()
+    for episode in range(4):
+        writer.watch(shown._replace(episode=shown.episode + episode), open_episodes=shown.episode[:0])
+    assert "Dropped 6 recorded steps" in caplog.text
+    folder.mkdir()
+    writer.close()
+    assert read_demonstrations(folder).shown.steps == 2

@@ -14,10 +14,17 @@ from sideline_client.protocol.spaces import Spaces
 
 
 def demonstration_files(path: Path) -> list[Path]:
-    """The file itself, or the recordings that are directly in a folder."""
+    """The file itself, or the recordings that are directly in a folder.
+
+    Hidden ones are left out: beside each file that it copies to some disks, macOS puts a `._` of that name.
+    """
     if not path.is_dir():
         return [path]
-    return sorted(file for file in path.iterdir() if file.suffix in (format.SUFFIX, unity.SUFFIX))
+    try:
+        shown = [file for file in path.iterdir() if not file.name.startswith(".")]
+    except OSError as error:
+        raise SidelineError(f"Cannot read the demonstrations in {path}: {error.strerror}.") from None
+    return sorted(file for file in shown if file.suffix in (format.SUFFIX, unity.SUFFIX))
 
 
 def read_demonstrations(

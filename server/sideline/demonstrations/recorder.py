@@ -18,6 +18,7 @@ log = logging.getLogger("sideline")
 
 GATHER_SECONDS = 2.0  # so a person gets a file for each episode, and a script does not get thousands
 MOST_BYTES = 64 << 20  # past this, open episodes are written too
+MOST_HELD_BYTES = 4 * MOST_BYTES  # past this, what cannot be written is dropped
 
 
 class Recorder:
@@ -57,6 +58,9 @@ class Recorder:
             if not self._failing:
                 log.warning("Recorded play could not be written to %s, and is held: %s", self._folder, error)
             self._failing = True
+            if self._bytes > MOST_HELD_BYTES:
+                log.warning("Dropped %s recorded steps, which could not be written.", f"{held.steps:,}")
+                self._parts, self._bytes = [], 0
             return
         log.info("Recorded %s steps in %s", f"{done.steps:,}", self._folder / name)
         self._parts = [held.take(waits)] if waits.any() else []

@@ -78,7 +78,7 @@ def _numbers(action: unity.Action, width: int, index: int) -> Array:
     data = action.continuous + np.array(action.discrete, np.float32).tobytes() or action.old_values
     if len(data) != 4 * width:
         raise SidelineError(
-            f"Record {index} has an action of {len(data) // 4} numbers, but expected {width}."
+            f"Record {index} has an action of {len(data) / 4:.12g} numbers, but expected {width}."
         )
     return np.frombuffer(data, np.float32)
 

@@ -10,7 +10,7 @@ from sideline_client import SidelineError, Status
 from sideline_client.games import open_games
 from sideline_client.games.godot import port
 from sideline_client.games.options import GameOptions
-from tests.games.unity.watching import watch
+from tests.games.watching import watch
 from tests.processes import PATIENCE, eventually, policy_status
 
 SEES = {"obs": {"space": "box", "size": [1]}}

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from tests.games.godot.outside import GODOT_RL_PYTHON, HOVER, needs_godot, needs_godot_rl
-from tests.games.unity.watching import watch
+from tests.games.watching import watch
 from tests.processes import Command, eventually, free_port, read_metrics
 
 pytestmark = needs_godot

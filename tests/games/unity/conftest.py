@@ -1,7 +1,7 @@
 import pytest
 
 from sideline import Server
-from tests.games.unity.watching import watch
+from tests.games.watching import watch
 
 
 @pytest.fixture(scope="module")

@@ -15,7 +15,7 @@ from sideline_client.games.unity.sensors import find_sensors
 from sideline_client.games.unity.wire import read_records
 from tests.games.unity.standin.communicator import Communicator, NoTrainer, Quit
 from tests.games.unity.standin.sensors import float_image, png_image, vector
-from tests.games.unity.watching import watch
+from tests.games.watching import watch
 from tests.processes import eventually
 
 FIRST, RUNNING, TERMINATED, TRUNCATED = Status.FIRST, Status.RUNNING, Status.TERMINATED, Status.TRUNCATED
@@ -82,7 +82,6 @@ def test_an_ending_of_an_agent_that_never_decided_is_ignored(playing):
 
 
 def test_after_a_reset_each_agent_starts_a_new_episode(address):
-    # The bridge never resets a game, but the adapter's users can.
     sent = [unity.Record(agent=3, observations=see())]
     with Client(address, "remote") as client:
         mover = Behavior(client, MOVER, find_sensors(sent[0], 3), ActionSpec(2, ()))
@@ -227,6 +226,13 @@ def test_the_settings_arrive_in_the_handshake_and_only_once(address):
 def test_a_realtime_game_keeps_its_own_speed_unless_given_one(address, time_scale, expected):
     with watch(address, engine="unity", game_port=0, realtime=True, time_scale=time_scale) as editor:
         assert editor.press_play()[0].engine == expected
+
+
+def test_an_engine_setting_that_unity_cannot_hold_is_named(address, caplog):
+    with watch(address, engine="unity", game_port=0, time_scale=1e40) as editor:
+        with pytest.raises(NoTrainer):
+            editor.press_play()
+        eventually(lambda: "'time_scale': 1e+40" in caplog.text)
 
 
 def test_stats_are_reported_and_an_unknown_channel_is_named_once(editor, caplog):

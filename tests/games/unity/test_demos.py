@@ -13,7 +13,7 @@ from sideline_client.games.unity.behaviors import split_name
 from tests.games.unity.demos import read_demo
 from tests.games.unity.outside import MLAGENTS_BIN, UNITY_FILES, needs_mlagents, needs_unity_files
 from tests.games.unity.standin import ROOT
-from tests.games.unity.watching import watch
+from tests.games.watching import watch
 
 pytestmark = [needs_unity_files, needs_mlagents]
 

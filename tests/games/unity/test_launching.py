@@ -7,7 +7,8 @@ import pytest
 from sideline_client import SidelineError
 from sideline_client.games import engines
 from tests.games.unity.standin import build, read_log
-from tests.games.unity.watching import watch
+from tests.games.unity.standin.communicator import Communicator, NoTrainer
+from tests.games.watching import watch
 from tests.processes import eventually
 
 
@@ -55,6 +56,15 @@ def test_a_killed_game_is_launched_again_ten_times_while_the_other_goes_on(addre
             assert goes_on(steady)
         assert client_of(games, "Ball-1") is steady
     assert len(seeds) == 10
+
+
+def test_a_greeting_that_came_in_the_last_life_is_not_taken_for_the_next_build(address, tmp_path):
+    # A game greets again if its code disposes of the Academy, and then uses it.
+    with watch(address, game=str(build(tmp_path, "Ball", "--slow")), game_logs=str(tmp_path)) as games:
+        assert goes_on(client_of(games, "Ball-0"))
+        with pytest.raises(NoTrainer):
+            Communicator(logged(tmp_path, "Ball-0-launch-1", "port")["port"]).shake_hands()
+        eventually(lambda: games.clients[1:] and games.clients[1].ticks)
 
 
 def test_a_game_that_keeps_crashing_is_given_up_with_the_end_of_its_log(address, tmp_path):

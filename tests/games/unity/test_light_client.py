@@ -4,6 +4,8 @@ import shlex
 import subprocess
 import sys
 
+import yaml
+
 from tests.games.unity.outside import MLAGENTS_BIN, NEWEST_BIN, needs_mlagents, needs_newest_python
 from tests.games.unity.standin import ROOT, build, read_log
 from tests.games.unity.test_training import QUIZ
@@ -11,8 +13,11 @@ from tests.processes import policy_status, read_metrics
 
 
 @needs_mlagents
-def test_the_real_mlagents_envs_trains_through_the_adapter(sideline, tmp_path):
-    (tmp_path / "quiz.yaml").write_text(QUIZ, encoding="utf-8")
+def test_the_real_mlagents_envs_trains_through_the_adapter_and_is_reset_after_a_lesson(sideline, tmp_path):
+    criteria = {"behavior": "Camera", "measure": "progress", "threshold": 0.001, "require_reset": True}
+    mass = {"curriculum": [{"value": 3, "completion_criteria": criteria}, {"value": 4}]}
+    config = yaml.safe_load(QUIZ) | {"behaviors": {"Camera": {}}, "environment_parameters": {"mass": mass}}
+    (tmp_path / "quiz.yaml").write_text(yaml.dump(config), encoding="utf-8")
     serve = [sys.executable, "-m", "sideline", "serve", "quiz.yaml"]
     serve += ["--seed=0", "--stop-reward=0.9", "--as-test"]
     user = [MLAGENTS_BIN / "python", ROOT / "tests/games/unity/adapter_user.py", "127.0.0.1:9900"]
@@ -23,8 +28,11 @@ def test_the_real_mlagents_envs_trains_through_the_adapter(sideline, tmp_path):
     for policy in ("Camera", "Entities", "Together"):
         metrics = read_metrics(tmp_path / "runs/quiz-ppo", policy)
         assert metrics[-1]["episode_return_mean"] >= 0.9
-    assert {value for line in metrics for name, value in line.items() if "Quiz/Mass" in name} == {4}
-    assert read_log(tmp_path / "Player-0.log")[1]["engine"]["time_scale"] == 20
+    assert [value for line in metrics for name, value in line.items() if "Quiz/Mass" in name][-1] == 4
+    log = read_log(tmp_path / "Player-0.log")
+    assert log[1]["engine"]["time_scale"] == 20
+    # The first reset is the user's own.
+    assert [line["reset_with"] for line in log if "reset_with" in line] == [{"mass": 3}, {"mass": 4}]
 
 
 @needs_mlagents

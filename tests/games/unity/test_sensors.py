@@ -101,6 +101,7 @@ def test_a_signature_inside_a_png_does_not_split_it():
         (compressed(pngs(picture()), 3, [0, 1, 5]), "channel map"),
         (compressed(pngs(picture()), 6, range(6)), "channel map"),
         (unity.Observation(shape=[3], floats={"data": bytes(8)}), "2 numbers"),
+        (unity.Observation(shape=[3], floats={"data": bytes(13)}), "3.25 numbers"),
         (unity.Observation(shape=[3], pngs=pngs(picture())), "sent PNGs with shape"),
     ],
 )

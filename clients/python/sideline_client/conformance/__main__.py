@@ -37,7 +37,8 @@ def check(
 
 
 def find_fault(rule: Callable[[Referee], None], command: Sequence[str]) -> str | None:
-    with tempfile.TemporaryDirectory() as folder, closing(Listener()) as listener:
+    # On Windows, a child of the game may outlive it, and hold its log open.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, closing(Listener()) as listener:
         game = Build([*command, listener.address, TOKEN], Path(folder, "echo.log"))
         try:
             rule(Referee(listener, game))

@@ -30,10 +30,19 @@ SHORT_LIFE_SECONDS = 60.0
 QUIT_SECONDS = 5.0
 
 
+class Line(Protocol):
+    """A game that has connected."""
+
+    def close(self) -> None:
+        """Tell it to quit."""
+
+
 class Port(Protocol):
     """Where one game at a time connects, on loopback."""
 
     number: int
+
+    def accept(self, timeout: float) -> Line | None: ...
 
     def close(self) -> None: ...
 
@@ -91,9 +100,10 @@ class EngineGames(Generic[P]):
             try:
                 if self._program:
                     logs = Path(self._options.game_logs or tempfile.mkdtemp(prefix="sideline-logs-"))
+                    logs = logs.expanduser().absolute()
                     log.info("Launching %s. Its logs are in %s.", " ".join(self._program), logs)
                     for copy in range(len(self._ports)):
-                        games.append(threads.submit(self._keep_launching, copy, logs.absolute()))
+                        games.append(threads.submit(self._keep_launching, copy, logs))
                 else:
                     games.append(threads.submit(self._keep_waiting))
                 _watch(games)
@@ -142,6 +152,9 @@ class EngineGames(Generic[P]):
 
     def _launch(self, name: str, port: P, seed: int, log_file: Path) -> Build:
         """One life of a build. Its process has ended when this returns or raises."""
+        # One that came during the last life would be taken for this build, and this build for the next.
+        while stale := port.accept(0):
+            stale.close()
         command = [*self._program, *self._engine.arguments(port.number, seed, log_file), *self._arguments]
         build, life = Build(command, log_file), None
         try:

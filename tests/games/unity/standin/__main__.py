@@ -1,7 +1,6 @@
 """The stand-in as a process, with the flags of a Unity player. Its log has a JSON object on each line."""
 
 import argparse
-import contextlib
 import itertools
 import json
 import os
@@ -57,8 +56,10 @@ def main() -> None:
         note(seed=game.trainer.seed, engine=game.engine, parameters=game.parameters)
         try:
             while True:
-                with contextlib.suppress(Reset):
+                try:
                     play(game, note, options)
+                except Reset:
+                    note(reset_with=game.parameters)
         except Quit as reason:
             note(quit=str(reason))
 

@@ -103,7 +103,7 @@ class GodotPort:
         self._socket.settimeout(timeout)
         try:
             return Line(self._socket.accept()[0])
-        except (TimeoutError, ConnectionError):
+        except (TimeoutError, BlockingIOError, ConnectionError):  # the second is for a time-out of 0
             return None
 
     def close(self) -> None:

@@ -18,6 +18,7 @@ from sideline_client.squad import Tick
 
 # Unity's trainer plays clip(x, -3, 3) / 3 for a sample x, and games are tuned for that much noise.
 SPREAD = 3.0
+MOST_OUTPUTS = 1 << 20  # continuous actions and choices together. Only a damaged description has more
 
 
 class ActionSpec(NamedTuple):
@@ -127,6 +128,13 @@ def decide(client: Client, step: Mapping[Behavior, Records]) -> dict[Behavior, A
 
 
 def spaces_of(name: str, sensors: Sequence[Sensor], spec: ActionSpec) -> Spaces:
+    outputs = spec.continuous + sum(spec.branches)
+    if spec.continuous < 0 or min(spec.branches, default=1) < 1 or outputs > MOST_OUTPUTS:
+        raise SidelineError(
+            f"Behavior {name!r} has {spec.continuous} continuous actions and the branches "
+            f"{list(spec.branches)}, but expected sizes from 1, and at most {MOST_OUTPUTS:,} in all. "
+            "Check its Behavior Parameters."
+        )
     actions = []
     if spec.continuous:
         actions.append(Space("box", (spec.continuous,), low=(-1.0,), high=(1.0,), spread=SPREAD))

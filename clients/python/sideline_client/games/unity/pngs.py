@@ -4,7 +4,7 @@ import io
 from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 
 from sideline_client.errors import SidelineError
 from sideline_client.protocol.spaces import Array
@@ -55,18 +55,21 @@ def _split(data: bytes) -> list[bytes]:
 
 
 def _decode(png: bytes, height: int, width: int) -> Array:
-    if (size := png_size(png)) != (height, width):
-        raise SidelineError(f"sent a PNG whose height and width are {size}, but declares {height, width}.")
     try:
         with Image.open(io.BytesIO(png), formats=["PNG"]) as image:
-            return np.asarray(image.convert("RGB"))
-    except (OSError, SyntaxError, ValueError) as error:
+            if (size := (image.height, image.width)) == (height, width):
+                return np.asarray(image.convert("RGB"))
+    except UnidentifiedImageError:
+        raise SidelineError("sent a malformed PNG: a chunk before its pixels is damaged.") from None
+    except Exception as error:  # Pillow lets through whatever the parser of a chunk happens to raise
         raise SidelineError(f"sent a malformed PNG: {error}.") from None
+    raise SidelineError(f"sent a PNG whose height and width are {size}, but declares {height, width}.")
 
 
 def _apply_map(sent: Array, targets: Array, channels: int) -> Array:
     kept = targets >= 0
-    if len(targets) != sent.shape[2] or set(targets[kept].tolist()) != set(range(channels)):
+    filled = set(targets[kept].tolist())
+    if len(targets) != sent.shape[2] or len(filled) != channels or max(filled) >= channels:
         raise SidelineError(
             f"sent the channel map {targets.tolist()}, which does not turn the {sent.shape[2]} channels of "
             f"its PNGs into the {channels} that it declares."

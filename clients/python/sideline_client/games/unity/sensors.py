@@ -34,6 +34,12 @@ class Sensor:
     space: Space
     """It has no name, since the teams of one behavior may name their sensors differently."""
 
+    def __post_init__(self) -> None:
+        if any(side < 1 for side in self.shape):
+            raise SidelineError(
+                f"The game's {self} declares the shape {list(self.shape)}, but every side must be at least 1."
+            )
+
     @staticmethod
     def describe(
         index: int, name: str, shape: Sequence[int], sides: Sequence[int], uint8: bool, channels_first: bool
@@ -50,13 +56,9 @@ class Sensor:
         return Sensor(index, name, shape, channels_first, space)
 
     @property
-    def is_image(self) -> bool:
-        return self.space.layout == "image_hwc"
-
-    @property
     def may_be_camera(self) -> bool:
         """Only its name tells a grid sensor from a camera."""
-        return self.is_image and "grid" not in self.name.lower()
+        return self.space.layout == "image_hwc" and "grid" not in self.name.lower()
 
     def __str__(self) -> str:
         return f"sensor {self.index} ({self.name!r})" if self.name else f"sensor {self.index}"
@@ -93,7 +95,7 @@ def read_column(sensor: Sensor, observations: Sequence[unity.Observation], float
         )
     floats = [each.floats.data for each in observations]
     for length in set(map(len, floats)) - {4 * sensor.space.width}:
-        raise SidelineError(f"sent {length // 4} numbers, but declares the shape {declared}.")
+        raise SidelineError(f"sent {length / 4:.12g} numbers, but declares the shape {declared}.")
     column = np.frombuffer(b"".join(floats), np.float32)
     # Unity's own sensors write the channels last, even where they declare them first.
     if sensor.channels_first and float_order is ImageOrder.CHW:

@@ -90,13 +90,18 @@ def unpack(data: bytes) -> Iterator[Frame]:
 
 
 def _engine_payloads(settings: Mapping[str, float]) -> Iterator[bytes]:
-    if "width" in settings:
-        yield struct.pack("<iii", 0, int(settings["width"]), int(settings["height"]))
-    if "time_scale" in settings:
-        yield struct.pack("<if", 2, settings["time_scale"])
-    for kind, name in ((1, "quality_level"), (3, "target_frame_rate"), (4, "capture_frame_rate")):
-        if name in settings:
-            yield struct.pack("<ii", kind, int(settings[name]))
+    try:
+        if "width" in settings:
+            yield struct.pack("<iii", 0, int(settings["width"]), int(settings["height"]))
+        if "time_scale" in settings:
+            yield struct.pack("<if", 2, settings["time_scale"])
+        for kind, name in ((1, "quality_level"), (3, "target_frame_rate"), (4, "capture_frame_rate")):
+            if name in settings:
+                yield struct.pack("<ii", kind, int(settings[name]))
+    except (struct.error, OverflowError):
+        raise SidelineError(
+            f"Unity cannot read the engine settings {dict(settings)}. It takes 32-bit numbers."
+        ) from None
 
 
 def _entry(settings: pb.Settings, name: str) -> tuple[float, pb.Sampler | None]:
