@@ -127,11 +127,26 @@ def test_pruning_keeps_the_last_few_and_the_best(trained, tmp_path):
     assert len(list(tmp_path.iterdir())) == 3
 
 
-def test_a_checkpoint_from_a_later_release_asks_for_an_upgrade(run):
+def test_an_old_checkpoint_that_cannot_be_removed_is_only_warned_of(run, caplog):
+    folder = find_checkpoint(run).path.parent
+    shutil.copytree(find_checkpoint(run).path, folder / "0-0")
+    (folder / ".scratch" / "in the way").mkdir(parents=True)
+    prune(folder, keep=1)
+    assert "0-0 could not be removed" in caplog.text
+
+
+def test_a_later_release_may_add_a_key_but_its_new_format_asks_for_an_upgrade(run):
     path = find_checkpoint(run).path / RECORD
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"novelty": 1}))
+    assert find_checkpoint(run).iteration == 12
     path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 2}))
     with pytest.raises(SidelineError, match=r"has format 2.* Upgrade"):
         find_checkpoint(run)
+
+
+def test_a_run_is_still_a_run_with_an_export_that_is_named_like_a_checkpoints_actor(run):
+    (run / ACTOR).touch()
+    assert find_checkpoint(run).iteration == 12
 
 
 def test_any_policy_name_gives_a_safe_folder_of_its_own():

@@ -12,11 +12,13 @@ from sideline import Server
 from sideline.config.policy import SelfPlaySettings
 from sideline.learner.pool import Pool
 from sideline_client import Client, Policy, RunFinished, SidelineError, Status
+from sideline_client.channel import Channel
 from sideline_client.checkpoints import find_checkpoint
 from sideline_client.games import open_games
 from sideline_client.games.options import GameOptions
+from sideline_client.weights import WeightsFetcher
 from tests.games.unity.standin.communicator import Reset
-from tests.games.unity.watching import watch
+from tests.games.watching import watch
 from tests.learner.standins import Dummy
 from tests.processes import child_process, eventually, policy_status, read_metrics
 from tests.toys import NUMBER, QUICK, Signs, first_tick
@@ -66,6 +68,13 @@ class Duel:
     def until(self, condition, prize=1):
         return eventually(lambda: self.round(prize) or condition())
 
+    def meet_a_snapshot(self, server):
+        def count():
+            return policy_status(server, "Duel")["rows"]["not_for_training"]
+
+        goal = count() + 32
+        self.until(lambda: count() > goal)
+
     def train(self, enough):
         """Play until the metrics from now on are `enough`, and return them."""
         start = len(read_metrics(self._run))
@@ -113,6 +122,16 @@ def test_only_one_team_learns_at_a_time_and_an_opponent_never_changes_within_an_
     assert after["rows"]["trained"] <= after["env_steps"]
 
 
+def test_a_local_game_that_falls_behind_skips_the_snapshots_that_the_gateway_has_let_go(server):
+    with duel(server, "local") as slow, contextlib.closing(Channel(server.address)) as channel:
+        with slow.client._inference._lock, duel(server, "remote") as fast:  # its assignments queue up
+            fast.train(lambda lines: len(lines) > 4)
+            version = policy_status(server, "Duel")["version"]
+            fast.until(lambda: WeightsFetcher(random=None).snapshot(channel, "Duel", version) is None)
+        slow.train(both_teams_have_learned)
+        slow.meet_a_snapshot(server)
+
+
 def test_each_read_of_a_sampler_draws_from_it(server):
     with Client(server.address, "remote", seed=0) as client:
         mass, wind, gap = ([client.parameters[name] for _ in range(500)] for name in ("mass", "wind", "gap"))
@@ -150,8 +169,7 @@ def test_self_play_and_the_lesson_outlive_a_learner_and_a_gateway(server):
                 lines = game.train(both_teams_have_learned)
                 assert {(line["snapshots"], line["lesson/level"]) for line in lines} == {(3, 2)}
                 assert game.client.parameters["level"] == 2
-                goal = policy_status(server, "Duel")["rows"]["not_for_training"] + 32
-                game.until(lambda goal=goal: policy_status(server, "Duel")["rows"]["not_for_training"] > goal)
+                game.meet_a_snapshot(server)
 
 
 def test_a_resumed_run_has_its_snapshots_rating_and_lesson_before_any_episode_and_takes_a_guest(

@@ -8,7 +8,7 @@ from sideline_client import SidelineError
 from sideline_client.games.unity.behaviors import split_name
 from tests.games.unity.standin import build
 from tests.games.unity.standin.scenes import EXAMPLES
-from tests.games.unity.watching import watch
+from tests.games.watching import watch
 from tests.processes import policy_status, read_metrics
 
 SMALL = {"batch_size": 64, "minibatch_size": 32, "epochs": 1}

@@ -6,7 +6,7 @@ import hashlib
 import json
 import math
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -52,9 +52,16 @@ class Checkpoint:
                     f"The checkpoint {path} has format {found}, but this Sideline reads up to format "
                     f"{FORMAT}. Upgrade Sideline."
                 )
-            return Checkpoint(path, **record | {"spaces": Spaces.from_json(json.dumps(record["spaces"]))})
+            record["spaces"] = Spaces.from_json(json.dumps(record["spaces"]))
+            # A later release may add a key without a new format, and so without breaking older clients.
+            return Checkpoint(path, **{key: record[key] for key in KEYS if key in record})
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise DamagedCheckpoint(path, f"{RECORD} cannot be read ({error})") from None
+
+    @property
+    def is_at_home(self) -> bool:
+        """Whether it is in the folder that its policy saves to, and not in a copy under another name."""
+        return self.path.parent.name == file_name(self.policy)
 
     def read(self, name: str) -> bytes:
         """The bytes of one of its files, exactly as they were saved."""
@@ -65,6 +72,9 @@ class Checkpoint:
         if hashlib.sha256(data).hexdigest() != self.sha256.get(name):
             raise DamagedCheckpoint(self.path, f"{name} is cut off or was changed")
         return data
+
+
+KEYS = tuple(each.name for each in fields(Checkpoint)[1:])
 
 
 def file_name(text: str) -> str:
@@ -93,16 +103,19 @@ def checkpoint_paths(folder: Path) -> list[Path]:
 
 def checkpoint_sources(source: Path) -> list[Path]:
     """For each policy under `source`, its folder or its one checkpoint. Either may be copied out of a run."""
-    if any((source / name).exists() for name in (RECORD, ACTOR)) or checkpoint_paths(source):
-        return [source]
-    return policy_folders(source)
+    if folders := policy_folders(source):  # first, since a run may hold an export that is named like an actor
+        return folders
+    is_one = any((source / name).exists() for name in (RECORD, ACTOR)) or checkpoint_paths(source)
+    return [source] if is_one else []
 
 
 def find_checkpoints(source: Path, best: bool = False) -> list[Checkpoint]:
     """For each policy under `source`, its newest checkpoint, or the one with the `best` mean return."""
     if not (sources := checkpoint_sources(source)):
         raise SidelineError(f"{source} is neither a checkpoint nor a run folder that has one.")
-    return [_choose(checkpoint_paths(path) or [path], best) for path in sources]
+    found = [_choose(checkpoint_paths(path) or [path], best) for path in sources]
+    at_home = {checkpoint.policy for checkpoint in found if checkpoint.is_at_home}
+    return [checkpoint for checkpoint in found if checkpoint.is_at_home or checkpoint.policy not in at_home]
 
 
 def find_checkpoint(

@@ -106,7 +106,7 @@ class _Loader(yaml.SafeLoader):
 
 
 # No setting is a date, but a run may be named after one.
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 
 
 def _parse_assignment(text: str) -> Document:

@@ -51,9 +51,9 @@ def recorded(source: Path) -> Config:
     except (OSError, ValueError) as error:
         raise SidelineError(f"Cannot read {path}: {error}. Mend or remove it.") from None
     policies = {
-        name: own | {"checkpoint": str((path.parent / source).resolve())}
+        name: own | {"checkpoint": str((path.parent / borrowed).resolve())}
         for name, own in config.policies.items()
-        if (source := config.checkpoint_of(name))
+        if (borrowed := config.checkpoint_of(name))
     }
     return config.model_copy(update={"policies": policies})
 

@@ -25,7 +25,7 @@ def inherit(algorithm: Algorithm, name: str, settings: PolicySettings, checkpoin
     shaping = [key for key in before if key.split(".")[0] in ("algo", "network", "memory", "dueling")]
     changed = [key for key in shaping if key in now and before[key] != now[key]]
     ours, theirs = _parts(algorithm), _parts(donor)
-    fitting = [part for part in ours if _shapes(ours[part]) == _shapes(theirs.get(part, {}))]
+    fitting = [part for part in ours if shapes(ours[part]) == shapes(theirs.get(part, {}))]
     alike = type(algorithm.network.head) is type(donor.network.head) and "network.activation" not in changed
     if not (alike and "network" in fitting):
         changes = "; ".join(f"{key} is {now[key]} here and {before[key]} there" for key in changed)
@@ -46,5 +46,5 @@ def _parts(algorithm: Algorithm) -> dict[str, dict[str, Tensor]]:
     return parts
 
 
-def _shapes(tensors: dict[str, Tensor]) -> dict[str, Size]:
+def shapes(tensors: dict[str, Tensor]) -> dict[str, Size]:
     return {key: tensor.shape for key, tensor in tensors.items()}

@@ -50,20 +50,23 @@ class Roster:
     def resume(self) -> None:
         for folder in policy_folders(self._config.run_dir):
             checkpoint = newest_whole(folder) if self._is_ours(folder) else None
-            if checkpoint and (checkpoint.policy in self._named or None in self._named):
+            if checkpoint and not checkpoint.is_at_home:  # such as a backup, which must not undo the run
+                log.warning("%s is passed over: policy %r has another folder.", folder, checkpoint.policy)
+            elif checkpoint and (checkpoint.policy in self._named or None in self._named):
                 self._add(checkpoint.policy, checkpoint.spaces, checkpoint)
         for name, settings in self._named.items():
             if self._config.learner_of(name or "") != self._own_policy:
                 continue
             if name and settings.checkpoint and name not in self.policies:
                 self._add(name, find_checkpoint(settings.checkpoint, name, any_sole=True).spaces, None)
-            if settings.init_path and not self.policies:  # a wrong path shows before any game has come
+            has_resumed = name in self.policies if name else self.trainees
+            if settings.init_path and not has_resumed:  # a wrong path shows before any game has come
                 find_checkpoints(settings.init_path)
             for opponent in settings.self_play.opponents if settings.self_play else ():
                 find_checkpoints(opponent)
         for name, (behavior, spaces) in self._offline.items():
             name = name or map_to_policy(self._config, behavior, 0)
-            if name not in self.policies:
+            if name not in self.policies and self._config.learner_of(name) == self._own_policy:
                 self._add(name, spaces, None)
 
     def enroll(self, name: str, declare: pb.Declare) -> Policy:
@@ -98,7 +101,8 @@ class Roster:
         elif checkpoint:
             policy = frozen_policy(name, checkpoint, settings, orphan_ticks)
         else:
-            log.warning("Policy %r is frozen and has no checkpoint, so it plays untrained.", name)
+            if not settings.init_path:
+                log.warning("Policy %r is frozen and has no checkpoint, so it plays untrained.", name)
             untrained = Trainee(name, spaces, settings, self._config, None).publication
             policy = Policy(untrained, settings, Intake(None, settings.return_window, orphan_ticks))
         if isinstance(policy, Trainee):

@@ -1,7 +1,6 @@
 """Writing checkpoints so that a crash at any moment leaves only whole ones."""
 
 import contextlib
-import dataclasses
 import hashlib
 import json
 import logging
@@ -15,6 +14,7 @@ from typing import Any
 from sideline_client.checkpoints import (
     ACTOR,
     FORMAT,
+    KEYS,
     RECORD,
     STATE,
     Checkpoint,
@@ -28,18 +28,16 @@ _SCRATCH = ".scratch"  # a checkpoint has this name while it is being written or
 
 
 def write_checkpoint(checkpoint: Checkpoint, files: Mapping[str, bytes]) -> None:
-    record = {field.name: getattr(checkpoint, field.name) for field in dataclasses.fields(checkpoint)[1:]}
+    record = {key: getattr(checkpoint, key) for key in KEYS}
     record["spaces"] = json.loads(checkpoint.spaces.to_json())
     record["sha256"] = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
     scratch = checkpoint.path.with_name(_SCRATCH)
     shutil.rmtree(scratch, ignore_errors=True)
     try:
         scratch.mkdir(parents=True)
-        for name, data in {
-            **files,
-            RECORD: json.dumps({"format": FORMAT, **record}, indent=1).encode(),
-        }.items():
+        for name, data in files.items():
             _write_through(scratch / name, data)
+        _write_through(scratch / RECORD, json.dumps({"format": FORMAT, **record}, indent=1).encode())
         scratch.rename(checkpoint.path)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
@@ -70,7 +68,10 @@ def prune(folder: Path, keep: int) -> None:
     best = max(scores, key=scores.__getitem__, default=None)
     for path in paths[keep:]:
         if path != best:
-            shutil.rmtree(path.rename(folder / _SCRATCH))
+            try:
+                shutil.rmtree(path.rename(folder / _SCRATCH))
+            except OSError as error:  # Windows refuses while any program has one of its files open
+                log.warning("The old checkpoint %s could not be removed: %s", path, error)
 
 
 def newest_whole(folder: Path) -> Checkpoint | None:

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import safetensors.torch
-import torch
 
 from sideline.algorithms.algorithm import Algorithm
 from sideline.algorithms.assembly import ADDITIONS, assemble
@@ -21,7 +20,7 @@ from sideline.experience.segments import Segments
 from sideline.export.actor import actor_graph, actor_weights
 from sideline.learner.devices import choose_device
 from sideline.learner.engine_model import EngineModel
-from sideline.learner.inheriting import inherit
+from sideline.learner.inheriting import inherit, shapes
 from sideline.learner.policy import Policy
 from sideline.learner.saving import amend_self_play, prune, write_checkpoint
 from sideline.link_pb2 import Publication
@@ -195,7 +194,7 @@ def _restore(algorithm: Algorithm, checkpoint: Checkpoint, settings: PolicySetti
         )
         if not (saved and made):
             state = {key: tensor for key, tensor in state.items() if key not in saved} | made
-    if _shapes(state) != _shapes(fresh) or {"algo", "network.activation"} & set(changed):
+    if shapes(state) != shapes(fresh) or {"algo", "network.activation"} & set(changed):
         raise SidelineError(
             f"Policy {checkpoint.policy!r} cannot resume from {checkpoint.path}, as its model has changed: "
             f"{changes}. Undo that, or start a new run with --run-dir or --no-restore."
@@ -208,7 +207,3 @@ def _restore(algorithm: Algorithm, checkpoint: Checkpoint, settings: PolicySetti
         checkpoint.iteration,
         f" Changed: {changes}." if changes else "",
     )
-
-
-def _shapes(state: dict[str, torch.Tensor]) -> dict[str, torch.Size]:
-    return {name: tensor.shape for name, tensor in state.items()}
