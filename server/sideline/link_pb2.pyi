@@ -160,7 +160,7 @@ class Departure(_message.Message):
     def __init__(self, game_id: _Optional[str] = ..., for_good: _Optional[bool] = ...) -> None: ...
 
 class Publication(_message.Message):
-    __slots__ = ("policy", "version", "graph", "weights", "spaces", "logged_state_size", "lessons")
+    __slots__ = ("policy", "version", "graph", "weights", "spaces", "logged_state_size", "lessons", "blind")
     class LessonsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -175,6 +175,7 @@ class Publication(_message.Message):
     SPACES_FIELD_NUMBER: _ClassVar[int]
     LOGGED_STATE_SIZE_FIELD_NUMBER: _ClassVar[int]
     LESSONS_FIELD_NUMBER: _ClassVar[int]
+    BLIND_FIELD_NUMBER: _ClassVar[int]
     policy: str
     version: int
     graph: bytes
@@ -182,7 +183,8 @@ class Publication(_message.Message):
     spaces: _sideline_pb2.Spaces
     logged_state_size: int
     lessons: _containers.ScalarMap[str, int]
-    def __init__(self, policy: _Optional[str] = ..., version: _Optional[int] = ..., graph: _Optional[bytes] = ..., weights: _Optional[bytes] = ..., spaces: _Optional[_Union[_sideline_pb2.Spaces, _Mapping]] = ..., logged_state_size: _Optional[int] = ..., lessons: _Optional[_Mapping[str, int]] = ...) -> None: ...
+    blind: bool
+    def __init__(self, policy: _Optional[str] = ..., version: _Optional[int] = ..., graph: _Optional[bytes] = ..., weights: _Optional[bytes] = ..., spaces: _Optional[_Union[_sideline_pb2.Spaces, _Mapping]] = ..., logged_state_size: _Optional[int] = ..., lessons: _Optional[_Mapping[str, int]] = ..., blind: _Optional[bool] = ...) -> None: ...
 
 class Matchup(_message.Message):
     __slots__ = ("policy", "learning_team", "opponent")

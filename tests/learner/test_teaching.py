@@ -44,7 +44,10 @@ def recorded(start_shared_server, tmp_path_factory):
     folder = tmp_path_factory.mktemp("recorded")
     policies = {mode: LIVE | {"record": folder / mode} for mode in MODES}
     policies["remote"]["cloning"] = {"epochs": 5, "demonstrations": folder / "remote"}
+    policies["still"] = {"frozen": True, "record": folder / "still"}
     server = start_shared_server(policies=policies)
+    with connect(server, "still", "remote") as client:
+        show_signs(client, 4)
     for mode in MODES:
         with connect(server, mode, mode) as client:
             for done in range(1, 4):
@@ -63,6 +66,12 @@ def test_a_person_who_takes_over_teaches_the_policy_and_is_recorded(recorded, mo
     shown = segments.rows.take(segments.learn)
     assert (segments.rows.size, shown.size) == (3 * 51, 51)
     np.testing.assert_array_equal(shown.action > 0, shown.observations[0] > 0)
+
+
+def test_a_frozen_policy_records_what_it_is_shown(recorded):
+    shown = read_demonstrations(recorded[0] / "still").shown
+    assert shown.steps == 4
+    assert set(shown.rows.observations[0].flat) == {-1, 0, 1}
 
 
 @pytest.fixture(scope="module")

@@ -93,8 +93,9 @@ class Cast:
 
 def perform(newest: Actor, ticks: Sequence[tuple[Rows, Cast]]) -> list[Decision]:
     """Choose the actions of several squads of one policy, in one run of each model that is playing."""
-    if all(cast.is_plain for _, cast in ticks):
-        return decide(newest, [cast.whole(rows) for rows, cast in ticks])
+    whole = [cast.whole(rows) for rows, cast in ticks if cast.is_plain]
+    if len(whole) == len(ticks):
+        return decide(newest, whole)
     splits = [cast.split(rows) for rows, cast in ticks]
     asks: dict[Actor | None, list[Ask]] = defaultdict(list)
     for parts in splits:

@@ -82,9 +82,8 @@ class Connection:
                 "fewer agents in a tick."
             )
         with self._lock:
-            with contextlib.suppress(queue.Empty):
-                while self._backlog_bytes > BACKLOG_BYTES:
-                    self._backlog_bytes -= len(self._outbox.get_nowait() or b"")
+            if self._backlog_bytes > BACKLOG_BYTES:
+                self._drop_oldest()
             self._backlog_bytes += len(data)
             self._outbox.put(data)
             return self.streams
@@ -129,6 +128,11 @@ class Connection:
             channel.close()
         self._thread.join(CLOSE_SECONDS)
 
+    def _drop_oldest(self) -> None:
+        with contextlib.suppress(queue.Empty):
+            while self._backlog_bytes > BACKLOG_BYTES:
+                self._backlog_bytes -= len(self._outbox.get_nowait() or b"")
+
     def _run(self) -> None:
         channels = itertools.cycle(self._channels)
         while not self._closing.is_set() and not self._failure:
@@ -154,13 +158,14 @@ class Connection:
         call = self.channel.play(requests)
         try:
             for message in call:
-                if message.HasField("finished"):
+                body = message.WhichOneof("body")
+                if body == "finished":
                     raise RunFinished(message.finished.reason)
-                if message.HasField("settings"):
+                if body == "settings":
                     self.settings = message.settings
                 self._listener.receive(message)
                 with self._lock:
-                    if message.HasField("welcome"):
+                    if body == "welcome":
                         self.welcome, self.connected = message.welcome, True
                         self.settings = message.welcome.settings
                     self._changed.notify_all()

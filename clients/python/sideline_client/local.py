@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,6 @@ from sideline_client.casting import Cast, perform
 from sideline_client.connection import IDLE_SECONDS, Connection
 from sideline_client.protocol import sideline_pb2 as pb
 from sideline_client.protocol.rows import Codec, Rows
-from sideline_client.protocol.spaces import Array
 from sideline_client.squad import Squad
 from sideline_client.weights import WeightsFetcher
 
@@ -37,7 +37,7 @@ class LocalInference:
         self._fetcher = WeightsFetcher(np.random.default_rng(seed))
         self._squads: dict[int, _SquadState] = {}
         self._lock = threading.RLock()  # the connection's threads flush the logs and swap the actors
-        self._log_bytes = 0
+        self._log_bytes, self._most_bytes = 0, FLUSH_BYTES
         self._flushed_at = time.monotonic()
 
     def add(self, squad: Squad) -> None:
@@ -49,17 +49,17 @@ class LocalInference:
     def codec(self, squad: Squad) -> Codec:
         return self._squads[squad.number].codec
 
-    def act(self, ticks: Mapping[Squad, Rows]) -> list[Array]:
-        return [self._act(squad.number, rows) for squad, rows in ticks.items()]
+    def act(self, ticks: Mapping[Squad, Rows]) -> dict[Squad, Any]:
+        return {squad: self._act(squad, rows) for squad, rows in ticks.items()}
 
-    def _act(self, number: int, rows: Rows) -> Array:
-        state, cost = self._squads[number], rows.training_steps
+    def _act(self, squad: Squad, rows: Rows) -> Any:
+        state, cost = self._squads[squad.number], rows.training_steps
         if cost and self._paced and not self._may_play(state):
             self.flush()
             self._connection.wait(lambda: self._may_play(state))
         with self._lock:
             size = rows.size * state.codec.row_bytes
-            if self._log_bytes + size > min(FLUSH_BYTES, self._connection.welcome.max_message_bytes):
+            if self._log_bytes + size > self._most_bytes:
                 self.flush()
             if rows.state.shape[1] != state.codec.state_size:  # a restarted server has changed the model
                 rows = rows._replace(state=state.codec.blank(rows.size).state)
@@ -67,15 +67,12 @@ class LocalInference:
             state.log.append(decision.logged)
             state.steps_played += cost if state.cast.is_plain else decision.logged.training_steps
             self._log_bytes += size
-            if size > self._connection.welcome.max_message_bytes or self._is_overdue():
+            if size > self._most_bytes or time.monotonic() - self._flushed_at > IDLE_SECONDS:
                 self.flush()
-        return decision.actions
+        return squad.spaces.action_batch(decision.actions)
 
     def _may_play(self, state: _SquadState) -> bool:
         return state.steps_played < state.credit_until or not self._connection.connected
-
-    def _is_overdue(self) -> bool:
-        return time.monotonic() - self._flushed_at > IDLE_SECONDS
 
     def flush(self) -> None:
         with self._lock:
@@ -101,6 +98,7 @@ class LocalInference:
             state.credit_until = max(state.credit_until, message.credit.until)
         elif message.HasField("welcome"):
             self._fetcher.forget_versions()
+            self._most_bytes = min(FLUSH_BYTES, message.welcome.max_message_bytes)
             with self._lock:
                 for state in self._squads.values():
                     state.credit_until = state.steps_played + 1

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import itertools
 import math
+import secrets
 import threading
-import uuid
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from sideline_client.channel import DEFAULT_ADDRESS
 from sideline_client.client import Client, InferenceMode
@@ -78,7 +80,7 @@ class PolicyClient:
         self, episode_id: Hashable | None = None, training_enabled: bool = True, *, explore: bool = False
     ) -> Any:
         """Returns the episode's id. An episode that is not for training is greedy unless `explore` is set."""
-        episode_id = uuid.uuid4().hex if episode_id is None else episode_id
+        episode_id = secrets.token_hex(16) if episode_id is None else episode_id
         with self._lock:
             if episode_id in self._episodes:
                 raise SidelineError(f"The episode {episode_id!r} has already started.")
@@ -166,7 +168,8 @@ class PolicyClient:
 
     def _decide(self, episode: _Episode, observation: Any, mask: Any, action: Any) -> Any:
         if not self._is_keyed_by_agent(observation):
-            masks, actions = (None if value is None else {_SOLE: value} for value in (mask, action))
+            masks = None if mask is None else {_SOLE: mask}
+            actions = None if action is None else {_SOLE: action}
             return self._send(episode, [self._row(episode, _SOLE, observation)], masks, actions)[_SOLE]
         rows = [self._row(episode, name, seen) for name, seen in observation.items()]
         return self._send(episode, rows, mask, action)
@@ -227,19 +230,20 @@ def _as_spaces(given: Any, for_actions: bool) -> Space | dict[str, Space]:
 
 
 def _tick(squad: Squad, episode: _Episode, rows: list[_Row], masks: Any, actions: Any) -> Tick:
+    names, agents, status, observations = zip(*rows, strict=True)
     tick = Tick(
-        [row.agent.number for row in rows],
-        [row.status for row in rows],
-        [row.agent.reward for row in rows],
-        squad.spaces.observation.stack([row.observation for row in rows]),
+        np.array([agent.number for agent in agents], np.int64),
+        np.array(status, np.uint8),
+        np.array([agent.reward for agent in agents], np.float32),
+        squad.spaces.observation.stack(observations),
         training=episode.training,
         explore=episode.explore,
-        groups=None if rows[0].name is _SOLE else [episode.group] * len(rows),
+        groups=None if names[0] is _SOLE else [episode.group] * len(rows),
     )
     if masks is not None:
-        tick.masks = [masks.get(row.name, [True] * sum(squad.spaces.branches)) for row in rows]
+        tick.masks = [masks.get(name, [True] * sum(squad.spaces.branches)) for name in names]
     if actions is not None:
-        if missing := [row.name for row in rows if row.name not in actions]:
+        if missing := [name for name in names if name not in actions]:
             raise SidelineError(f"These agents have an observation but no action: {missing}.")
-        tick.actions = squad.spaces.action.stack([actions[row.name] for row in rows])
+        tick.actions = squad.spaces.action.stack([actions[name] for name in names])
     return tick

@@ -60,7 +60,6 @@ def to_rows(tick: Tick, codec: Codec, clock: int) -> Rows:
         "status": as_column(tick.status, np.uint8, shape, "status"),
         "reward": as_column(tick.rewards, np.float32, shape, "rewards"),
         "tick": filled(size, clock),
-        "observations": spaces.observation_columns(tick.observations, size),
     }
     if tick.masks is not None:
         columns["mask"] = as_column(tick.masks, np.uint8, (size, sum(spaces.branches)), "masks")
@@ -74,8 +73,9 @@ def to_rows(tick: Tick, codec: Codec, clock: int) -> Rows:
     if tick.actions is not None:
         columns["action"] = spaces.action_column(tick.actions, size)
         columns["chooser"] = np.where(_flags(tick.outside, size, "outside"), OUTSIDE, POLICY).astype(np.uint8)
-    rows = codec.blank(size)._replace(**columns)
-    check_rows(rows, spaces)
+    observations = spaces.observation_columns(tick.observations, size)
+    rows = codec.blank(size)._replace(observations=observations, **columns)
+    check_rows(rows, spaces, given=columns)
     check_one_step_each(rows)
     return rows
 

@@ -60,11 +60,10 @@ class Episodes:
     def place(self, squad: Array, rows: Rows) -> Placed:
         """Take rows in the order that they happened. There must be at least one."""
         known = len(self._open)
-        entries = np.concatenate([self._open, _as_entries(squad, rows)])
-        order = np.lexsort(
-            (entries["agent"], entries["squad"])
-        )  # stable, so each agent's rows keep their order
-        entries = entries[order]
+        entries = _after(self._open, squad, rows)
+        # The sort is stable, so each agent's rows keep their order.
+        order = np.lexsort((entries["agent"], entries["squad"]))
+        entries = entries.take(order)  # for records, several times faster than indexing
 
         status = entries["status"]
         new_agent = _changes(entries["squad"]) | _changes(entries["agent"])
@@ -72,7 +71,7 @@ class Episodes:
         first = np.flatnonzero(begins)
         last = np.append(first[1:], len(entries)) - 1
 
-        episodes = entries[last]
+        episodes = entries.take(last)
         for field in ("rows", "score", "whole", "training", "evaluation"):
             episodes[field] = np.add.reduceat(entries[field], first)
         fresh = self.begun + np.arange(len(first))
@@ -106,15 +105,17 @@ class Episodes:
         return now - episodes["tick"] > self._orphan_ticks
 
 
-def _as_entries(squad: Array, rows: Rows) -> Array:
-    entries = np.zeros(rows.size, _ENTRY)
+def _after(earlier: Array, squad: Array, rows: Rows) -> Array:
+    """Those entries, and then one for each row."""
+    joined = np.zeros(len(earlier) + rows.size, _ENTRY)
+    joined[: len(earlier)], entries = earlier, joined[len(earlier) :]
     entries["squad"], entries["agent"], entries["tick"] = squad, rows.agent, rows.tick
     entries["status"], entries["rows"], entries["whole"] = rows.status, 1, rows.status == FIRST
     entries["score"] = np.where(rows.status == FIRST, 0, rows.reward + rows.group_reward)
     entries["training"] = (rows.purpose == TRAIN) & (rows.chooser == POLICY) & rows.is_step
     own = rows.chooser != SNAPSHOT
     entries["evaluation"], entries["lively"] = own & (rows.purpose != TRAIN), own & (rows.purpose == TRAIN)
-    return entries
+    return joined
 
 
 def _changes(values: Array) -> Array:

@@ -116,13 +116,12 @@ class Intake:
         self.scores.add(placed.finished)
         for judge in self.judges:
             judge(rows, placed)
-        steps = int(np.count_nonzero(rows.is_step))
-        self.counts.received += steps
+        self.counts.received += rows.steps
         if self.queue:
             self.env_steps += rows.training_steps
             self.queue.put(rows, placed.episode, placed.age, self.episodes.lively)
         else:
-            self.counts.not_for_training += steps
+            self.counts.not_for_training += rows.steps
         if not self.watchers:
             return None
         return self._lookout.sift(Shown(rows, placed.episode, placed.age), self.episodes.open)

@@ -56,7 +56,7 @@ class Queue:
         return max(self.lacking + self._wanted // 8, 0)
 
     def put(self, rows: Rows, episode: Array, age: Array, open_episodes: int) -> None:
-        steps = int(np.count_nonzero(rows.is_step))
+        steps = rows.steps
         if not (useful := (rows.purpose == TRAIN) & (rows.chooser != SNAPSHOT)).all():
             rows, episode, age = rows.take(useful), episode[useful], age[useful]
         # An outside step stays even if it cannot be learned from, because the agent's memory saw it.

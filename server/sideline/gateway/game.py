@@ -7,8 +7,6 @@ from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-import numpy as np
-
 from sideline.config.schema import Config
 from sideline.gateway.admission import check_block_size, check_declare, check_limit, checked_name, shown
 from sideline.gateway.policy import ServedPolicy
@@ -162,14 +160,13 @@ class Game:
                 await self._news.wait()
         self._held = False
         futures = [squad.policy.decide(rows, squad.cast, squad.team) for _, squad, rows, _ in asked]
-        message = pb.ServerMessage()
-        message.actions.SetInParent()
-        for (block, squad, _, cost), future in zip(asked, futures, strict=True):
-            logged, actions = await future
-            message.actions.blocks.append(actions.tobytes())
-            self._pass_on(block, squad, logged, cost if squad.cast.is_plain else logged.training_steps)
+        decisions = [await future for future in futures]
+        for _, squad, _, _ in asked:
             check_limit(self._config.limits, "agents", len(squad.cast), "{:,} open episodes")
-        await self.send(message)
+        await self.send(pb.ServerMessage(actions={"blocks": [own.actions.tobytes() for own in decisions]}))
+        # Only now, while the game is busy with its answer.
+        for (block, squad, _, cost), (logged, _) in zip(asked, decisions, strict=True):
+            self._pass_on(block, squad, logged, cost if squad.cast.is_plain else logged.training_steps)
 
     def _record(self, tick: pb.Tick) -> None:
         for block in tick.blocks:
@@ -180,7 +177,7 @@ class Game:
         self._news.set()
 
     def _pass_on(self, block: pb.Block, squad: _Squad, rows: Rows, cost: int) -> None:
-        self._steps += cost if cost == rows.size else int(np.count_nonzero(rows.is_step))
+        self._steps += rows.steps
         if self.contributes:
             self._relay.add(self.id, block, squad.policy, rows, cost)
 

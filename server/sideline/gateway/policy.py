@@ -116,10 +116,12 @@ class ServedPolicy:
         if self.opponents.matchup and team is not None:
             cast.assign(self.opponents.actor(team))
         loop = asyncio.get_running_loop()
-        if not self._waiting:
+        self._waiting.append(((rows, cast), future := loop.create_future()))
+        if len(self._waiting) >= self.remote_squads:  # nothing else can join
+            self._run_batch()
+        elif len(self._waiting) == 1:
             loop.call_soon(self._run_batch)
-        self._waiting.append(((rows, cast), loop.create_future()))
-        return self._waiting[-1][1]
+        return future
 
     def _run_batch(self) -> None:
         waiting, self._waiting = [pair for pair in self._waiting if not pair[1].cancelled()], []

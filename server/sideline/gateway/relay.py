@@ -88,7 +88,7 @@ class Relay:
             parcel = None
         if parcel is None:
             parcel = self._parcels[key] = _Parcel(policy, block.sequence, [])
-        parcel.parts.append(rows)
+        parcel.parts.append(rows._replace(observations=()) if policy.publication.blind else rows)
         parcel.cost += cost
         had_room = policy.room > 0
         policy.unsent += cost
@@ -127,7 +127,7 @@ class Relay:
         policy, rows = parcel.policy, Rows.concat(parcel.parts)
         policy.unsent -= parcel.cost
         if (link := self._line(policy.name).link) is None or link.is_full:
-            policy.lost += int(np.count_nonzero(rows.is_step))
+            policy.lost += rows.steps
             return
         policy.relayed += parcel.cost
         envelope = Envelope()

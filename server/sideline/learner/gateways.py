@@ -131,7 +131,7 @@ class Gateways:
         if experience.policy not in gateway.accounts:  # a new learner has refused it
             return
         policy, block = self._roster.policies[experience.policy], experience.block
-        rows = policy.codec.decode(block)
+        rows = policy.relay_codec.decode(block)
         gateway.games.add(experience.game_id)
         with policy.lock:
             gateway.accounts[policy.name].relayed = experience.steps_relayed

@@ -1,6 +1,7 @@
 """A policy as the learner holds it, whether or not it trains."""
 
 import threading
+from dataclasses import replace
 from pathlib import Path
 
 from sideline.config.policy import PolicySettings
@@ -12,7 +13,7 @@ from sideline_client.checkpoints import ACTOR, Checkpoint
 from sideline_client.errors import Mismatch
 from sideline_client.protocol import sideline_pb2 as pb
 from sideline_client.protocol.rows import Codec
-from sideline_client.protocol.spaces import Spaces
+from sideline_client.protocol.spaces import Space, Spaces
 
 
 class Policy:
@@ -24,6 +25,9 @@ class Policy:
         self.settings = settings
         self.intake = intake
         self.codec = Codec(Spaces.from_proto(publication.spaces), publication.logged_state_size)
+        publication.blind = intake.queue is None and not settings.record
+        unseen = replace(self.codec.spaces, observation=Space("tuple"))
+        self.relay_codec = Codec(unseen, self.codec.state_size) if publication.blind else self.codec
         self.iteration = 0
         self.side: Side | None = None  # in self-play
         self.lock = threading.Lock()  # guards the intake, which the links' threads fill

@@ -1,12 +1,13 @@
 """The contract's rules about values. A client checks them to fail early, and a gateway to stay safe."""
 
 import math
+from collections.abc import Mapping
 from typing import NoReturn
 
 import numpy as np
 
 from sideline_client.errors import SidelineError
-from sideline_client.protocol.rows import EXPLORE, OUTSIDE, TRUNCATED_UNSEEN, Rows, is_blank
+from sideline_client.protocol.rows import EXPLORE, OUTSIDE, TRUNCATED_UNSEEN, Rows
 from sideline_client.protocol.spaces import Array, Space, Spaces, observation_label
 
 LARGEST = 1e12  # of any real number, since its square and sums of those must fit in a float32
@@ -62,33 +63,40 @@ def _box_fault(space: Space, is_action: bool) -> str | None:
     return None
 
 
-def check_rows(rows: Rows, spaces: Spaces, logged: bool = False) -> None:
+def check_rows(
+    rows: Rows, spaces: Spaces, logged: bool = False, given: Mapping[str, Array] | None = None
+) -> None:
     """Raise an error that names the agent and the field of the first value that breaks a rule.
 
     In `logged` rows, as a local game sends them, every step has an action. In others, only outside steps do.
+    A caller that has `rows.given()` at hand can save the time of finding it.
     """
     check_observations(rows, spaces)
-    for name in ("reward", "group_reward", "action", "logp", "state"):
-        if not is_blank(column := getattr(rows, name)) and not _is_small(column):
-            _check_reals(rows, name, column)
-    for name, allowed in _ALLOWED.items():
-        # Deleting the allowed bytes leaves the others, several times sooner than NumPy can compare a few.
-        if not is_blank(column := getattr(rows, name)) and column.tobytes().translate(None, allowed):
-            _refuse(rows, name, column, column <= allowed[-1], f"0 to {allowed[-1]}")
-    if np.count_nonzero(negative := rows.tick < 0):
-        _refuse(rows, "tick", rows.tick, ~negative, "0 or more")
-    if spaces.branches and not is_blank(rows.mask):
+    given = given or rows.given()
+    for name, column in given.items():
+        if name in _REALS:
+            if not _is_small(column):
+                _check_reals(rows, name, column)
+        elif allowed := _ALLOWED.get(name):
+            # Deleting the allowed bytes leaves the others, several times sooner than NumPy can compare a few.
+            if column.tobytes().translate(None, allowed):
+                _refuse(rows, name, column, column <= allowed[-1], f"0 to {allowed[-1]}")
+        elif name == "tick" and not column.tobytes()[7::8].isascii():  # the bytes with the sign bits
+            _refuse(rows, name, column, column >= 0, "0 or more")
+    if "mask" in given and spaces.branches:
         _check_mask(rows, spaces)
-    if logged or not is_blank(rows.chooser):
+    if logged or "chooser" in given:
         _check_actions(rows, spaces, rows.is_step & (logged | (rows.chooser == OUTSIDE)))
 
 
+_REALS = {"reward", "group_reward", "action", "logp", "state"}
 _HIGHEST = {"status": TRUNCATED_UNSEEN, "purpose": EXPLORE, "chooser": OUTSIDE, "mask": 1, "has_state": 1}
 _ALLOWED = {name: bytes(range(highest + 1)) for name, highest in _HIGHEST.items()}
 
 
 def check_observations(rows: Rows, spaces: Spaces) -> None:
-    for index, (leaf, column) in enumerate(zip(spaces.observation.leaves, rows.observations, strict=True)):
+    for index, leaf in enumerate(spaces.observation.leaves):
+        column = rows.observations[index]
         if leaf.kind != "box":
             flat = column.reshape(rows.size, leaf.width)
             _check_choices(rows, observation_label(index, leaf), flat, *leaf.choices, excused=False)
@@ -108,7 +116,7 @@ def _check_reals(rows: Rows, label: str, column: Array) -> None:
 
 def check_one_step_each(rows: Rows) -> None:
     """Within one tick, an agent can decide only once."""
-    if rows.size > 1:
+    if rows.size > 1 and not _all(rows.agent[1:] > rows.agent[:-1]):  # most games list their agents in order
         agents = np.sort(rows.agent[rows.is_step])
         if np.count_nonzero(repeated := agents[1:] == agents[:-1]):
             raise SidelineError(f"Agent {agents[1:][repeated][0]} decides twice in one tick.")

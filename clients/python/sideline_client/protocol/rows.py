@@ -6,18 +6,20 @@ import math
 from collections.abc import Sequence
 from enum import IntEnum
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sideline_client.errors import SidelineError
 from sideline_client.protocol import sideline_pb2 as pb
-from sideline_client.protocol.spaces import Array, Spaces, observation_label
+from sideline_client.protocol.spaces import Array, Spaces
 
 # Plain integers, because NumPy compares an array with an enum member several times more slowly.
 RUNNING, FIRST, TERMINATED, TRUNCATED, TRUNCATED_UNSEEN = range(5)
 TRAIN, EVALUATE, EXPLORE = range(3)
 POLICY, SNAPSHOT, OUTSIDE = range(3)
+_STRIDES = attrgetter("strides")
 
 
 class Status(IntEnum):
@@ -62,11 +64,21 @@ class Rows(NamedTuple):
         return self.status <= FIRST
 
     @property
+    def steps(self) -> int:
+        """How many rows take an action. Counting bytes costs a fraction of what NumPy does for a few."""
+        status = self.status.tobytes()
+        return status.count(RUNNING) + status.count(FIRST)
+
+    @property
     def training_steps(self) -> int:
         """What these rows cost in credit."""
         if is_blank(self.purpose) and is_blank(self.chooser):
-            return int(np.count_nonzero(self.is_step))
+            return self.steps
         return int(np.count_nonzero(self.is_step & (self.purpose == TRAIN) & (self.chooser != SNAPSHOT)))
+
+    def given(self) -> dict[str, Array]:
+        """The columns that were not left out. The observations are not among them."""
+        return {self._fields[i]: column for i, column in enumerate(self[:-1]) if column.strides[0]}
 
     def take(self, index: Array | slice) -> Rows:
         columns = [column[index] for column in self[:-1]]
@@ -78,7 +90,7 @@ class Rows(NamedTuple):
             return parts[0]
         *columns, observations = zip(*parts, strict=True)
         joined = tuple(map(np.concatenate, zip(*observations, strict=True)))
-        return Rows._make([*(_join(column, len(joined[0])) for column in columns), joined])
+        return Rows._make([*map(_join, columns), joined])
 
 
 def is_blank(column: Array) -> bool:
@@ -86,10 +98,10 @@ def is_blank(column: Array) -> bool:
     return not column.strides[0]
 
 
-def _join(parts: Sequence[Array], size: int) -> Array:
+def _join(parts: Sequence[Array]) -> Array:
     """A column that was left out stays so, and costs neither a copy nor bytes on the wire."""
-    if len(parts[0]) and all(map(is_blank, parts)):
-        return np.broadcast_to(parts[0][0], (size, *parts[0].shape[1:]))
+    if len(parts[0]) and not any(strides[0] for strides in set(map(_STRIDES, parts))):
+        return np.broadcast_to(parts[0][0], (sum(map(len, parts)), *parts[0].shape[1:]))
     return np.concatenate(parts)
 
 
@@ -123,7 +135,7 @@ class Codec:
             "state": (np.float32, (state_size,)),
         }
         self._sent_whole = [name for name in self._columns if name != "state"]
-        observations = [(leaf.column_dtype, leaf.shape) for leaf in spaces.observation.leaves]
+        observations = [(dtype, shape) for dtype, shape, _ in spaces.observation_formats]
         self.row_bytes = sum(_bytes(*column) for column in [*self._columns.values(), *observations])
         self.blank = lru_cache(maxsize=64)(self._blank)
 
@@ -137,8 +149,8 @@ class Codec:
 
     def encode(self, rows: Rows, block: pb.Block) -> None:
         """Fill the block's columns."""
-        for name, column in zip(self._sent_whole, rows[:-2], strict=True):
-            if not is_blank(column):
+        for name, column in rows.given().items():
+            if name != "state":
                 setattr(block, name, column.tobytes())
         if self.state_size:
             block.state = rows.state[rows.has_state != 0].tobytes()
@@ -147,12 +159,11 @@ class Codec:
     def decode(self, block: pb.Block) -> Rows:
         """The block's rows, with every size checked. `checks.check_rows` checks the values."""
         size = len(block.agent) // 8
-        leaves, given = self.spaces.observation.leaves, block.observations
-        if len(given) != len(leaves):
-            raise SidelineError(f"Got {len(given)} observation columns, but expected {len(leaves)}.")
+        formats, given = self.spaces.observation_formats, block.observations
+        if len(given) != len(formats):
+            raise SidelineError(f"Got {len(given)} observation columns, but expected {len(formats)}.")
         observations = tuple(
-            _read(given[i], leaf.column_dtype, (size, *leaf.shape), observation_label(i, leaf))
-            for i, leaf in enumerate(leaves)
+            [_read(given[i], dtype, (size, *shape), label) for i, (dtype, shape, label) in enumerate(formats)]
         )
         columns = {}
         for name in self._sent_whole:

@@ -161,13 +161,18 @@ class Spaces:
         """How many continuous numbers an action has."""
         return self.action.width - len(self.branches)
 
+    @cached_property
+    def observation_formats(self) -> list[tuple[np.dtype[Any], tuple[int, ...], str]]:
+        """For each observation column: its type, the shape of a row, and what an error calls it."""
+        leaves = enumerate(self.observation.leaves)
+        return [(leaf.column_dtype, leaf.shape, observation_label(i, leaf)) for i, leaf in leaves]
+
     def observation_columns(self, batch: Any, rows: int) -> tuple[Array, ...]:
         """A batch of observations as columns. They are copies, since games reuse their arrays."""
-        leaves, values = self.observation.leaves, self.observation.split(batch)
-        return tuple(
-            as_column(values[i], leaf.column_dtype, (rows, *leaf.shape), observation_label(i, leaf))
-            for i, leaf in enumerate(leaves)
-        )
+        columns = self.observation.split(batch)
+        for index, (dtype, shape, label) in enumerate(self.observation_formats):
+            columns[index] = as_column(columns[index], dtype, (rows, *shape), label)
+        return tuple(columns)
 
     def action_column(self, batch: Any, rows: int) -> Array:
         """A batch of actions as float32 [rows, width]."""
@@ -179,6 +184,8 @@ class Spaces:
 
     def action_batch(self, column: Array) -> Any:
         """The inverse of `action_column`."""
+        if not self.action.parts:
+            return column.reshape(-1, *self.action.shape).astype(_ACTION_DTYPES[self.action.kind])
         leaves, start = [], 0
         for leaf in self.action.leaves:
             values = column[:, start : start + leaf.width].reshape(len(column), *leaf.shape)
@@ -235,6 +242,8 @@ def as_column(value: Any, dtype: Any, shape: tuple[int, ...], label: str) -> Arr
     """A copy of `value` as an array, which must have this shape and, if integer, lose nothing."""
     try:
         given = np.asarray(value)
+        if given.shape == shape and given.dtype == dtype:
+            return given.copy()
         if given.dtype.kind not in "biuf":
             raise TypeError(f"it holds {given.dtype.name}")
     except (TypeError, ValueError) as error:
@@ -246,7 +255,7 @@ def as_column(value: Any, dtype: Any, shape: tuple[int, ...], label: str) -> Arr
         found, expected = list(given.shape[skip:]), list(shape[skip:])
         raise SidelineError(f"Got {label} with shape {found}, but expected {expected}.")
     column = given.astype(dtype, order="C")
-    if column.dtype.kind != "f" and column.dtype != given.dtype and np.count_nonzero(column != given):
+    if column.dtype.kind != "f" and np.count_nonzero(column != given):
         wrong = given[column != given].flat[0]
         raise SidelineError(f"Got {label} with the value {wrong}, but expected {column.dtype.name} values.")
     return column
