@@ -12,7 +12,7 @@ from sideline.models.critic import Critic
 from sideline.models.network import Network
 from sideline_client.protocol.spaces import Spaces
 
-ROWS_AT_ONCE = 4096
+ROWS_AT_ONCE = 1024  # few enough for a small network's layers to stay in the cache
 
 
 class ActorCritic(Algorithm):

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import torch
 from pydantic import model_validator
 from torch import Tensor
+from torch.nn.functional import mse_loss
 
 from sideline.algorithms.actor_critic import ActorCritic
 from sideline.algorithms.returns import gae
@@ -79,20 +80,26 @@ class Ppo(ActorCritic):
         advantages = (advantages - mean) / (deviation + 1e-8) * ratio.clamp(max=MAX_WEIGHT)
 
         sequences = sequences.containing(learn)
-        for _ in range(settings.epochs):
-            reports = []
-            for minibatch in sequences.shuffled(max(round(settings.batch_size / settings.minibatch_size), 1)):
+        parts, reports = max(round(settings.batch_size / settings.minibatch_size), 1), []
+        for epochs_left in reversed(range(settings.epochs)):
+            for minibatch in sequences.shuffled(parts):
                 rows, hidden, situation = self.network.unroll(batch, minibatch).where(learn)
-                policy = self.network.head.distribution(self.network.head(hidden), batch.mask[rows])
-                logp, before = policy.log_prob(batch.sample[rows]), proximal_logp[rows]
-                policy_loss = -clipped_surrogate(logp, before, advantages[rows], clip).mean()
-                value_loss = judge(rows, situation)
-                entropy = policy.entropy().mean()
-                loss = policy_loss + settings.value_weight * value_loss - entropy_weight * entropy
-                self.optimizer.minimize(loss, learning_rate)
-                reports.append(
-                    torch.stack([policy_loss, value_loss, entropy, (before - logp).mean()]).detach()
+                mask, sample, before, advantage = (
+                    column.index_select(0, rows)
+                    for column in (batch.mask, batch.sample, proximal_logp, advantages)
                 )
+                policy = self.network.head.distribution(self.network.head(hidden), mask)
+                logp = policy.log_prob(sample)
+                gain = clipped_surrogate(logp, before, advantage, clip).mean()
+                value_loss = judge(rows, situation)
+                loss = settings.value_weight * value_loss - gain
+                if entropy_weight:
+                    loss = loss - entropy_weight * policy.entropy().mean()
+                self.optimizer.minimize(loss, learning_rate)
+                if not epochs_left:
+                    with torch.no_grad():
+                        entropy, kl = policy.entropy().mean(), (before - logp).mean()
+                        reports.append(torch.stack([-gain, value_loss, entropy, kl]))
 
         # Last, so that the steps were judged under the statistics that chose them.
         self.observe(batch)
@@ -112,6 +119,6 @@ class Ppo(ActorCritic):
         targets = self.critic.normalize(returns)
 
         def value_loss(rows: Tensor, situation: Tensor) -> Tensor:
-            return (self.critic(situation) - targets[rows]).square().mean()
+            return mse_loss(self.critic(situation), targets.index_select(0, rows))
 
         return Appraisal(logp, values, advantages, value_loss)

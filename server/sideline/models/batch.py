@@ -67,7 +67,7 @@ class Sequences:
         return len(self.index)
 
     def __getitem__(self, which: Tensor) -> Sequences:
-        return Sequences(self.index[which], self.valid[which], self.lookback)
+        return Sequences(self.index.index_select(0, which), self.valid.index_select(0, which), self.lookback)
 
     @property
     def rows(self) -> Tensor:
@@ -76,7 +76,7 @@ class Sequences:
 
     def containing(self, flags: Tensor) -> Sequences:
         """Those with an output for a flagged row."""
-        return self[(flags[self.index] & self.valid)[:, self.lookback :].any(1)]
+        return self[(flags[self.index] & self.valid)[:, self.lookback :].any(1).nonzero()[:, 0]]
 
     def shuffled(self, parts: int) -> list[Sequences]:
         order = torch.randperm(len(self), device=self.index.device)

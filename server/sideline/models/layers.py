@@ -3,7 +3,9 @@
 import math
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 FORBIDDEN = 1e9  # subtracted from a score to take it out of a softmax; unlike infinity, it makes no NaN
@@ -16,7 +18,31 @@ class Swish(nn.Module):
         return x * x.sigmoid()
 
 
-ACTIVATIONS = {"tanh": nn.Tanh, "relu": nn.ReLU, "swish": Swish}
+class _TanhBySigmoid(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, x: Tensor) -> Tensor:
+        y = (x + x).sigmoid_().mul_(2).sub_(1)
+        context.save_for_backward(y)
+        return y
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        return torch.ops.aten.tanh_backward(gradient, *context.saved_tensors)
+
+
+class Tanh(nn.Module):
+    """On a CPU, torch takes over twice as long for a tanh as for a sigmoid, and longer than for the layer."""
+
+    WORTH_IT = 1 << 15  # numbers; for fewer, the extra calls cost more than they save
+
+    def forward(self, x: Tensor) -> Tensor:
+        exporting = torch.compiler.is_exporting() or torch.onnx.is_in_onnx_export()
+        if exporting or not x.is_cpu or x.numel() < self.WORTH_IT:
+            return x.tanh()
+        return _TanhBySigmoid.apply(x)
+
+
+ACTIVATIONS = {"tanh": Tanh, "relu": nn.ReLU, "swish": Swish}
 
 
 def linear(inputs: int, outputs: int, gain: float = math.sqrt(2)) -> nn.Linear:

@@ -81,7 +81,7 @@ class Network(nn.Module):
         """The same computation as `step`, up to the head, over whole sequences."""
         valid = sequences.valid
         rows = sequences.index[valid] if self.memory else sequences.index.flatten()
-        sensed = self.sensors([column[rows] for column in batch.observations])
+        sensed = self.sensors([column.index_select(0, rows) for column in batch.observations])
         x = self.torso(sensed)
         if self.memory is None:
             return Features(rows, x, sensed)
