@@ -36,7 +36,10 @@ def spread_games(
     tasks = [task.remote(Path.cwd(), server, options, credentials, own) for own in seeds]
     try:
         # The first to end speaks for all: the run has finished, or the game is at fault.
-        return ray.get(ray.wait(tasks)[0][0])
+        reason = ray.get(ray.wait(tasks)[0][0])
+        # Ray can crash this process if a task is cancelled just as it starts, as one that is retried may be.
+        ray.wait(tasks, num_returns=workers, timeout=FAREWELL_SECONDS)
+        return reason
     except RayTaskError as error:
         raise SidelineError(str(error.cause if isinstance(error.cause, SidelineError) else error)) from None
     except KeyboardInterrupt:
