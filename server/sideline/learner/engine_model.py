@@ -15,6 +15,7 @@ class EngineModel:
         self._path = run / f"{file_name(policy)}.onnx"
         self._policy, self._engine = policy, ""
         self._news: tuple[int, str] | None = None  # a log level, and a text
+        self._told = self._news
 
     def wanted_by(self, engine: str) -> None:
         """Takes a `Declare.engine`."""
@@ -28,14 +29,12 @@ class EngineModel:
         try:
             write_export(network, Checkpoint.open(checkpoint), self._engine, self._path)
         except Exception as error:  # whatever is wrong with an export, it must not cost the run
-            news = logging.WARNING, f"The {model} was not written. {error}"
+            self._news = logging.WARNING, f"The {model} was not written. {error}"
         else:
-            news = logging.INFO, f"The {model} is {self._path}"
-        if news != self._news:
-            self._news = news
-            self.tell()
+            self._news = logging.INFO, f"The {model} is {self._path}"
 
-    def tell(self) -> None:
+    def tell(self, again: bool = False) -> None:
         """Say where the newest model is, or why there is none."""
-        if self._news:
+        if self._news and (again or self._news != self._told):
+            self._told = self._news
             log.log(self._news[0], "%s", self._news[1])

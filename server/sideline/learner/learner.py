@@ -66,7 +66,7 @@ class Learner:
         for trainee in self._roster.trainees:
             try:
                 log.info("Policy %r is saved in %s", trainee.name, trainee.save())
-                trainee.engine_model.tell()
+                trainee.engine_model.tell(again=True)
             except OSError as error:
                 unsaved.append(f"Policy {trainee.name!r} could not be saved: {error}.")
         self._report()
@@ -90,6 +90,8 @@ class Learner:
                 log.warning("Policy %r could not be saved, and trains on: %s", trainee.name, error)
         if trainee.finished:
             self._report()
+        else:
+            trainee.engine_model.tell()
 
     def _beat(self) -> None:
         while True:
