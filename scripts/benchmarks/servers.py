@@ -77,7 +77,7 @@ def running(command: Sequence[object], folder: Path, **variables: str) -> Iterat
         for member in family:
             with contextlib.suppress(psutil.NoSuchProcess):
                 member.kill()
-        psutil.wait_procs(family, timeout=5)
+        psutil.wait_procs(family, timeout=1)
 
 
 @contextlib.contextmanager

@@ -10,9 +10,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from statistics import fmean
-from typing import Any
 
-import grpc
 import numpy as np
 import psutil
 from gymnasium.spaces import Box, Discrete
@@ -20,12 +18,12 @@ from gymnasium.spaces import Box, Discrete
 from benchmarks.commands import SCRIPTS, SIDELINE
 from benchmarks.garbage import BEHAVIOR, send_garbage
 from benchmarks.servers import Running, every_policy, serving
+from benchmarks.swarm import lone_game
 from benchmarks.targets import Target
 from sideline.learner.saving import newest_whole
 from sideline_client import Client, ServerUnavailable, Status, Tick
 from sideline_client.channel import fetch_status
 from sideline_client.checkpoints import checkpoint_paths, find_checkpoint, policy_folder
-from sideline_client.protocol import sideline_pb2 as pb
 
 MINUTES = 15
 PROCESSES, GAMES_EACH = 8, 4
@@ -153,29 +151,11 @@ def measure_kills_during_saves(kills: int = 100) -> tuple[str, bool]:
 
 def measure_connections(count: int = 1000) -> tuple[str, bool]:
     async def game(address: str, number: int, everyone: asyncio.Barrier) -> bool:
-        options = [("grpc.use_local_subchannel_pool", 1), ("grpc.enable_http_proxy", 0)]
-        async with grpc.aio.insecure_channel(address, options) as channel:
-            play: Any = channel.stream_stream(
-                "/sideline.v1.Sideline/Play", pb.GameMessage.SerializeToString, pb.ServerMessage.FromString
-            )
-            call = play(wait_for_ready=True, timeout=120)
-            spaces = pb.Spaces(observation={"shape": [1]}, action={"kind": "DISCRETE", "sizes": [2]})
-            for message in (
-                pb.GameMessage(hello={"game_id": str(number)}),
-                pb.GameMessage(declare={"spaces": spaces}),
-            ):
-                await call.write(message)
-                await call.read()
+        async with lone_game(address, str(number)) as step:
             await everyone.wait()
-            answered = 0
-            for sequence in range(1, 6):
-                block = pb.Block(
-                    sequence=sequence, agent=bytes(8), status=bytes([sequence == 1]), observations=[bytes(4)]
-                )
-                await call.write(pb.GameMessage(tick={"blocks": [block]}))
-                answered += len((await call.read()).actions.blocks[0]) == 4
+            answered = [await step() for _ in range(5)]
             await everyone.wait()
-            return answered == 5
+            return all(answered)
 
     async def crowd(address: str) -> int:
         everyone = asyncio.Barrier(count)

@@ -1,9 +1,9 @@
 """How costs grow with agents, connections and images. docs/scaling.md builds on these."""
 
+import asyncio
 import contextlib
 import time
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from gymnasium.spaces import Box
 
 from benchmarks.servers import Running, every_policy, serving
 from benchmarks.speed.crowd import IMAGE, VECTOR, Crowd
+from benchmarks.swarm import Step, lone_game
 from benchmarks.targets import Target
 from benchmarks.timing import WINDOW, repeat
 from sideline_client import Client
@@ -28,27 +29,42 @@ class Cost(NamedTuple):
         return f"{self.steps_per_second:,.0f} steps/s, {each}, gateway {self.gateway_megabytes:.0f} MB"
 
 
-def cost(
-    server: Running, games: int, agents: int, space: Box = VECTOR, mode: InferenceMode = "remote"
-) -> Cost:
-    """Each game has a connection and a thread in this process, and plays as fast as it is answered."""
-    with contextlib.ExitStack() as stack, ThreadPoolExecutor(games) as threads:
-        crowds = [
-            Crowd(stack.enter_context(Client(server.address, mode)), agents, space) for _ in range(games)
-        ]
+def cost(server: Running, play: Callable[[float], int]) -> Cost:
+    """`play` plays for so many seconds, as fast as it is answered, and gives its steps."""
 
-        def play(seconds: float) -> int:
-            end = time.perf_counter() + seconds
-            played = threads.map(lambda crowd: repeat(crowd.step, end - time.perf_counter()), crowds)
-            return agents * sum(map(len, played))
+    def spent() -> list[float]:
+        return [time.perf_counter(), server.cpu_seconds("gateway"), server.cpu_seconds("learner")]
 
-        def spent() -> list[float]:
-            return [time.perf_counter(), server.cpu_seconds("gateway"), server.cpu_seconds("learner")]
+    play(WINDOW / 8)
+    before, steps, after = spent(), play(WINDOW), spent()
+    clock, gateway, learner = ((now - then) / steps for then, now in zip(before, after, strict=True))
+    return Cost(1 / clock, gateway * 1e6, learner * 1e6, server.proportional_megabytes("gateway"))
 
-        play(WINDOW / 8)
-        before, steps, after = spent(), play(WINDOW / 2), spent()
-        clock, gateway, learner = ((now - then) / steps for then, now in zip(before, after, strict=True))
-        return Cost(1 / clock, gateway * 1e6, learner * 1e6, server.proportional_megabytes("gateway"))
+
+def cost_of_agents(server: Running, agents: int, space: Box, mode: InferenceMode) -> Cost:
+    with Client(server.address, mode) as client:
+        crowd = Crowd(client, agents, space)
+        return cost(server, lambda seconds: agents * len(repeat(crowd.step, seconds)))
+
+
+def cost_of_connections(server: Running, count: int) -> Cost:
+    async def play_one(step: Step, end: float) -> int:
+        steps = 0
+        while time.perf_counter() < end:
+            steps += await step()
+        return steps
+
+    async def play_all(seconds: float) -> int:
+        end = time.perf_counter() + seconds
+        return sum(await asyncio.gather(*(play_one(step, end) for step in games)))
+
+    with asyncio.Runner() as runner:
+        stack = contextlib.AsyncExitStack()
+        opening = (lone_game(server.address, f"{number} of {count}") for number in range(count))
+        games = [runner.run(stack.enter_async_context(game)) for game in opening]
+        measured = cost(server, lambda seconds: runner.run(play_all(seconds)))
+        runner.run(stack.aclose())
+    return measured
 
 
 def _table(sizes: Sequence[int], costs: Sequence[Cost]) -> str:
@@ -57,14 +73,14 @@ def _table(sizes: Sequence[int], costs: Sequence[Cost]) -> str:
 
 def measure_agents(sizes: Sequence[int], space: Box, mode: InferenceMode, *settings: str) -> tuple[str, bool]:
     with serving(*every_policy(*settings)) as server:
-        costs = [cost(server, 1, agents, space, mode) for agents in sizes]
+        costs = [cost_of_agents(server, agents, space, mode) for agents in sizes]
     return _table(sizes, costs), costs[-1].gateway + costs[-1].learner < costs[0].gateway + costs[0].learner
 
 
 def measure_connections() -> tuple[str, bool]:
     sizes = (1, 4, 16, 64, 256)
     with serving("--set=defaults.frozen=true") as server:
-        costs = [cost(server, games, 1) for games in sizes]
+        costs = [cost_of_connections(server, count) for count in sizes]
     return _table(sizes, costs), costs[-1].gateway < costs[0].gateway
 
 

@@ -5,12 +5,15 @@ import time
 from functools import cache, partial
 from typing import NamedTuple
 
+import numpy as np
+
 from benchmarks import peers
 from benchmarks.servers import Running, listening, serving
 from benchmarks.targets import Target
 from benchmarks.timing import ONE_THREAD, PROGRAMS, WINDOW, run
 
 PLAYER = PROGRAMS / "cartpole_player.py"
+TURNS = 3
 
 
 class Outing(NamedTuple):
@@ -24,14 +27,12 @@ def _outing(began: float, server: Running, player: list[object]) -> Outing:
     return Outing(played["rate"], played["first_action"] - began, server.proportional_megabytes())
 
 
-@cache
 def sideline(mode: str) -> Outing:
     began = time.time()
     with serving() as server:
         return _outing(began, server, [sys.executable, PLAYER, "sideline", server.address, mode, WINDOW])
 
 
-@cache
 def rllib(mode: str) -> Outing:
     python = peers.rllib()
     # A cluster config in its home keeps Ray from asking which cloud it is in.
@@ -44,18 +45,26 @@ def rllib(mode: str) -> Outing:
         return _outing(began, server, [*beside, python, PLAYER, "rllib", server.address, mode, seconds])
 
 
+@cache
+def typical(mode: str) -> tuple[Outing, Outing]:
+    """Sideline's and RLlib's, each figure the median of a few turns."""
+    turns = [(sideline(mode), rllib(mode)) for _ in range(TURNS)]
+    ours, theirs = np.median(turns, axis=0)
+    return Outing(*ours), Outing(*theirs)
+
+
 def measure_rate(mode: str) -> tuple[str, bool]:
-    ours, theirs = sideline(mode).rate, rllib(mode).rate
+    ours, theirs = (outing.rate for outing in typical(mode))
     return f"{ours / theirs:.1f} times ({ours:,.0f} steps/s against {theirs:,.0f})", ours >= 10 * theirs
 
 
 def measure_start() -> tuple[str, bool]:
-    ours, theirs = sideline("remote").start_seconds, rllib("remote").start_seconds
+    ours, theirs = (outing.start_seconds for outing in typical("remote"))
     return f"{ours:.1f} s; RLlib takes {theirs / ours:.1f} times as long ({theirs:.1f} s)", ours <= 6
 
 
 def measure_memory() -> tuple[str, bool]:
-    ours, theirs = sideline("remote").megabytes, rllib("remote").megabytes
+    ours, theirs = (outing.megabytes for outing in typical("remote"))
     return f"{ours:.0f} MB; RLlib takes {theirs / ours:.1f} times as much ({theirs:.0f} MB)", ours <= 500
 
 
