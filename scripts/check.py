@@ -11,7 +11,8 @@ CHECKS = [
     ["ruff", "format", "--check"],
     ["mypy"],
     ["lint-imports"],
-    ["pytest", "--quiet", "--numprocesses=2", "--dist=loadfile", *sys.argv[1:]],
+    # In their own order, since xdist's would leave the files with a few long tests to the end.
+    ["pytest", "--quiet", "--numprocesses=3", "--dist=loadfile", "--no-loadscope-reorder", *sys.argv[1:]],
 ]
 
 
