@@ -15,6 +15,8 @@ TRAPDOOR_STEPS, TRAPDOOR_SOLVED = 50_000, round(0.95 * WIN, 3)
 
 _PPO = ["batch_size=1024", "epochs=4", "entropy=0.01"]
 MAZE = ["--env-fn", "benchmarks.maze:Maze", "--num-envs=32", *(f"--set=defaults.{each}" for each in _PPO)]
+# A policy that is sure of an early lesson would not try the turns of the next.
+RESTLESS_MAZE = [*MAZE, "--set=defaults.entropy=0.2"]
 MAZE_STEPS, MAZE_SOLVED = 150_000, 0.9
 
 
@@ -32,9 +34,13 @@ def control(name: str, arguments: Sequence[str], reward: float, steps: int, must
 def measure_curriculum() -> tuple[str, bool]:
     """Only the last lesson is the maze that the other rows play, so only its episodes can solve it."""
     until = {"reward": MAZE_SOLVED, "episodes": 100}
-    lessons = [{"value": start, "until": until} for start in (*range(4, FARTHEST, 6), FARTHEST)]
+    lessons = [{"value": start, "until": until} for start in (*range(2, FARTHEST, 2), FARTHEST)]
     curriculum = json.dumps({"lessons": [*lessons, FARTHEST]})
-    arguments = [*MAZE, f"--set=parameters.start_distance={curriculum}", f"--stop-timesteps={MAZE_STEPS}"]
+    arguments = [
+        *RESTLESS_MAZE,
+        f"--set=parameters.start_distance={curriculum}",
+        f"--stop-timesteps={MAZE_STEPS}",
+    ]
     taken = []
     for seed in SEEDS:
         passed = (
@@ -52,4 +58,5 @@ TARGETS = [
     reach("Maze, distillation", [*MAZE, "--set=defaults.rewards.rnd={}"], MAZE_SOLVED, MAZE_STEPS),
     Target("Maze, curriculum", f"{MAZE_SOLVED:g} within {MAZE_STEPS:,} steps", measure_curriculum),
     control("Maze, plain PPO", MAZE, MAZE_SOLVED, MAZE_STEPS, must_fail=True),
+    control("Maze, the curriculum's PPO without it", RESTLESS_MAZE, MAZE_SOLVED, MAZE_STEPS, must_fail=True),
 ]

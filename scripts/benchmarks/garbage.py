@@ -26,16 +26,16 @@ _EXTREMES = [b"\xff\xff\xff\x7f", b"\x00\x00\x80\x7f", b"\xff\xff\x7f\x7f", b"\x
 def send_garbage(address: str, messages: int, seed: int, seconds: float | None = None) -> Counter[str]:
     """Send each damaged message on a stream of its own, and count how the streams end.
 
-    With `seconds`, they are spread over most of that time, and any that are left at its end are "UNSENT".
+    With `seconds`, they are spread over most of that time, and any that are left at its end are not sent.
     A stream that the server was away for is not counted, and is sent again.
     """
     channel, began = Channel(address), time.monotonic()
 
-    def send(number: int) -> str:
+    def send(number: int) -> str | None:
         if seconds is not None:
             time.sleep(max(began + 0.9 * seconds * number / messages - time.monotonic(), 0))
             if time.monotonic() > began + seconds:
-                return "UNSENT"
+                return None
         for _ in range(600):
             try:
                 list(channel.play(_stream(random.Random(f"{seed}/{number}"), number), timeout=60))
@@ -48,7 +48,7 @@ def send_garbage(address: str, messages: int, seed: int, seconds: float | None =
 
     try:
         with ThreadPoolExecutor(16) as pool:
-            return Counter(pool.map(send, range(messages)))
+            return Counter(filter(None, pool.map(send, range(messages))))
     finally:
         channel.close()
 

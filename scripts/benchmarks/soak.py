@@ -32,6 +32,11 @@ HANG_SECONDS = 90  # a game that makes no step for this long has hung
 EXPECTED = {"OK", "INVALID_ARGUMENT", "FAILED_PRECONDITION", "RESOURCE_EXHAUSTED"}
 
 
+def open_to_garbage(*arguments: str) -> contextlib.AbstractContextManager[Running]:
+    """Damaged names would otherwise use up limits.policies, and the garbage would stop at the door."""
+    return serving(f"--set=mapping=[{{behavior: default}}, {{policy: {BEHAVIOR}}}]", "--seed=1", *arguments)
+
+
 def start_games(address: str, number: int) -> subprocess.Popen[bytes]:
     command = [sys.executable, "-m", "benchmarks.players", address, str(number), str(GAMES_EACH)]
     return subprocess.Popen(command, cwd=SCRIPTS, stderr=subprocess.DEVNULL)
@@ -73,9 +78,7 @@ class Watch:
 
 def measure_soak() -> tuple[str, bool]:
     chance, seconds, kills = random.Random(0), MINUTES * 60, {"game": 0, "gateway": 0, "learner": 0}
-    # Damaged names would otherwise use up limits.policies, and the garbage would stop at the door.
-    mapping = f"--set=mapping=[{{behavior: default}}, {{policy: {BEHAVIOR}}}]"
-    with serving(mapping, "--set=limits.steady_seconds=5", "--checkpoint-freq=3", "--seed=1") as server:
+    with open_to_garbage("--set=limits.steady_seconds=5", "--checkpoint-freq=3") as server:
         send_garbage(server.address, 1, seed=0)
         games, watch = [start_games(server.address, number) for number in range(PROCESSES)], Watch(server)
         try:
@@ -118,6 +121,15 @@ def measure_soak() -> tuple[str, bool]:
     )
     healthy = not (watch.unbalanced or quitters or crashes or faults) and watch.longest_stall < HANG_SECONDS
     return text, healthy and returns[-1] > 10 * returns[0] and abs(last / middle - 1) <= 0.1
+
+
+def measure_garbage() -> tuple[str, bool]:
+    with open_to_garbage() as server:
+        began = time.monotonic()
+        outcomes = send_garbage(server.address, 1, seed=0) + send_garbage(server.address, GARBAGE - 1, seed=2)
+        restarts, ended_well = fetch_status(server.address)["restarts"], server.stop()
+    text = f"{dict(outcomes)}, in {time.monotonic() - began:.0f} s; {restarts} restarts"
+    return text, outcomes.keys() <= EXPECTED and not restarts and ended_well
 
 
 def measure_kills_during_saves(kills: int = 100) -> tuple[str, bool]:
@@ -204,10 +216,11 @@ def measure_growth() -> tuple[str, bool]:
 
 TARGETS = [
     Target(
-        f"{MINUTES} minutes of {PROCESSES * GAMES_EACH} games, random kills and {GARBAGE:,} mutated messages",
+        f"{MINUTES} minutes of {PROCESSES * GAMES_EACH} games, random kills and a client that sends garbage",
         "no hang or crash, counters balance, it learns, memory within 10%",
         measure_soak,
     ),
+    Target(f"{GARBAGE:,} damaged messages", "no crash", measure_garbage),
     Target("100 kills during saves", "a loadable run each time", measure_kills_during_saves),
     Target("1,000 connections at once", "all served", measure_connections),
     Target("Growth from 400 to 4,000 agents with 64 floats", "at most 50 KB an agent", measure_growth),
