@@ -2,7 +2,7 @@
 
 import pytest
 
-EXCUSE = "../shared"  # data that is not part of the project
+EXCUSE = "Unity's own files"  # data that is not part of the project
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)

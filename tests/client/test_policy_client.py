@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from gymnasium.spaces import Box, Dict, Discrete, Tuple
 
-from sideline_client import PolicyClient, ServerUnavailable, SidelineError
+from sideline_client import PolicyClient, ServerUnavailable, SidelineError, Space
 from tests.processes import free_port, policy_status
 from tests.toys import NUMBER
 
@@ -101,7 +101,10 @@ def test_a_call_that_is_refused_loses_nothing(shared_server, mode, name):
         for call, message in [
             (lambda: client.get_action(episode, [np.nan]), "nan in observation 0"),
             (lambda: client.end_episode(episode, [0.0, 1.0]), r"shape \[2\], but expected \[1\]"),
-            (lambda: client.log_returns(episode, np.inf), "not finite"),
+            (lambda: client.log_returns(episode, np.inf), "not a finite number"),
+            (lambda: client.log_returns(episode, None), "not a finite number"),
+            (lambda: client._client.report([("Score", 1, "average")]), "mean, latest or sum"),
+            (lambda: Space("box", (2, 2), layout="entity"), "layout is one of .*'entities'"),
             (lambda: client.get_action("other", [0.0]), "'other' has not started"),
             (lambda: client.start_episode(episode), "already started"),
         ]:

@@ -63,6 +63,7 @@ def test_set_wins_over_a_flag_for_a_named_policy_too_and_says_when_it_reaches_no
         ("defaults: {algo: }", [], "runs/soccer-ppo"),
         ("policies: {A: {algo: DQN}}", [], "runs/soccer-dqn"),
         ("behaviors: {A: {trainer_type: sac}}", [], "runs/soccer-sac"),
+        ("policies: {A: {algo: sac}, B: {algo: dqn}}", [], "runs/soccer-ppo"),
         ("run_dir: 2030-01-02", [], "2030-01-02"),
         ("", ["run_dir=2030-31-12"], "2030-31-12"),
     ],

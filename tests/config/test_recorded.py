@@ -41,3 +41,9 @@ def test_a_frozen_server_needs_nothing_that_could_end_the_runs_lessons():
     note(parameters={"gap": {"lessons": [{"value": 1, "until": {"progress": 0.5}}, 2]}})
     config = load_config({"run_dir": "runs/new", "frozen": True})
     assert all_settings(config) and config.parameters["gap"].criteria[0].progress == 0.5
+
+
+def test_a_frozen_server_that_sets_one_parameter_keeps_the_runs_others():
+    note(parameters={"gap": 1, "wind": 2})
+    config = load_config({"run_dir": "runs/new", "frozen": True}, assignments=["parameters.gap=8"])
+    assert config.parameters == load_config({"parameters": {"gap": 8, "wind": 2}}).parameters

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from gymnasium.spaces import Box, Dict, Discrete
 
-from sideline.export.formats import load_network, write_export
+from sideline.algorithms.loading import load_algorithm
+from sideline.export.formats import write_export
 from sideline_client import Policy, SidelineError, Space
 from sideline_client.protocol.spaces import Spaces
 from tests.shipping.crafted import OnnxFile, TorchFile, craft, export, save
@@ -104,7 +105,7 @@ def test_the_torch_file_holds_no_pickle(files):
 @pytest.mark.parametrize("actions", [Discrete(6), Box(-2, 2, (2,))], ids=["discrete", "continuous"])
 def test_an_export_that_chooses_otherwise_is_refused_and_the_last_file_stays(format_name, actions, tmp_path):
     checkpoint = save(craft(Box(-1, 1, (5,)), actions, around=1000), tmp_path)
-    network, path = load_network(checkpoint), tmp_path / "model.onnx"
+    network, path = load_algorithm(checkpoint).network, tmp_path / "model.onnx"
     network.sensors.parts[0].mean.zero_()  # as if the normaliser had been left out
     path.write_text("the last export")
     with pytest.raises(SidelineError, match="where the checkpoint chooses"):
@@ -114,7 +115,7 @@ def test_an_export_that_chooses_otherwise_is_refused_and_the_last_file_stays(for
 
 def test_an_export_cannot_overwrite_part_of_a_checkpoint(checkpoint):
     with pytest.raises(SidelineError, match="inside a checkpoint"):
-        write_export(load_network(checkpoint), checkpoint, "onnx", checkpoint.path / "actor.onnx")
+        write_export(load_algorithm(checkpoint).network, checkpoint, "onnx", checkpoint.path / "actor.onnx")
 
 
 def test_keys_that_would_give_two_inputs_one_name_are_refused(tmp_path):

@@ -7,7 +7,7 @@ import pytest
 from sideline.config.loading import load_config
 from sideline.learner.roster import Roster
 from sideline_client import SidelineError
-from sideline_client.checkpoints import find_checkpoint
+from sideline_client.checkpoints import checkpoint_sources, find_checkpoint
 from sideline_client.protocol import sideline_pb2 as pb
 from tests.learner.standins import SPACES
 from tests.shipping.crafted import FIXTURE
@@ -36,13 +36,17 @@ def test_a_rating_that_moves_while_its_policy_rests_is_saved(resume):
     assert (pool.newest.elo, [snapshot.elo for snapshot in pool.snapshots]) == (1190, [1170])
 
 
-def test_a_backup_beside_a_policys_folder_is_not_taken_for_it(resume, tmp_path, caplog):
+def test_a_backup_beside_a_policys_folder_is_not_taken_for_it(resume, tmp_path):
     policy = enroll(resume(), "P")
-    shutil.copytree(policy.save().parent, tmp_path / "checkpoints" / "P-backup")
+    first = policy.save()
     policy.iteration = 7
-    policy.save()
-    assert resume().policies["P"].iteration == find_checkpoint(tmp_path).iteration == 7
-    assert "P-backup is passed over" in caplog.text
+    newer = policy.save()
+    backup = shutil.copytree(first.parent, tmp_path / "checkpoints" / "P-backup")
+    (backup / "000009-0").mkdir()  # as if it were still being copied
+    shutil.rmtree(newer)
+    assert resume().policies["P"].iteration == find_checkpoint(tmp_path).iteration == 0
+    assert checkpoint_sources(tmp_path) == [first.parent]
+    assert find_checkpoint(backup / newer.name).iteration == 7
 
 
 def test_only_its_own_learner_starts_a_policy_that_needs_no_game(resume):

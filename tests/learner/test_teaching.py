@@ -5,8 +5,8 @@ import pytest
 import safetensors.numpy
 from gymnasium.spaces import Box, Discrete
 
+from sideline.algorithms.loading import load_algorithm
 from sideline.demonstrations.reading import read_demonstrations
-from sideline.export.formats import load_network
 from sideline_client import Client, Policy, PolicyClient, SidelineError
 from sideline_client.checkpoints import STATE, find_checkpoint
 from tests.processes import eventually, policy_status, read_metrics
@@ -125,7 +125,7 @@ def test_a_run_starts_from_a_clone_refuses_misfits_and_resumes_with_its_signals(
     first, before = train(server, 2)
     assert read_metrics(server.run_dir)[0]["episode_return_mean"] > 0.9
     assert (
-        load_network(first).state_size == 0
+        load_algorithm(first).network.state_size == 0
     )  # it exports, though its checkpoint holds more than an algorithm
 
     del rewards["curiosity"]

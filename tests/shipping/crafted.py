@@ -9,8 +9,9 @@ import onnxruntime
 import safetensors.torch
 import torch
 
+from sideline.algorithms.loading import load_algorithm
 from sideline.export.actor import actor_weights
-from sideline.export.formats import load_network, write_export
+from sideline.export.formats import write_export
 from sideline.learner.saving import write_checkpoint
 from sideline_client.checkpoints import ACTOR, STATE, Checkpoint, policy_folder
 from tests.rehearsal import Rehearsal
@@ -57,7 +58,7 @@ def save(rehearsal, run, policy="default", iteration=1, score=None):
 
 def export(checkpoint, format_name, folder):
     path = folder / f"{checkpoint.path.parent.name}.{format_name}"
-    write_export(load_network(checkpoint), checkpoint, format_name, path)
+    write_export(load_algorithm(checkpoint).network, checkpoint, format_name, path)
     return path
 
 

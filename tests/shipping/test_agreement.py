@@ -145,7 +145,7 @@ def through_grpc(checkpoint, steps, address, mode):
         squad = client.declare(checkpoint.spaces.observation, checkpoint.spaces.action, checkpoint.policy)
         for step, (observations, mask, rewards) in enumerate(steps):
             status = np.full(AGENTS, Status.RUNNING if step else Status.FIRST)
-            tick = Tick(np.arange(AGENTS), status, rewards, observations, mask, training=False)
+            tick = Tick(np.arange(AGENTS), status, rewards, observations, masks=mask, training=False)
             yield client.step({squad: tick})[squad]
 
 

@@ -54,7 +54,7 @@ class Actor:
         self.inputs = frozenset(value.name for value in self._session.get_inputs())
         self.observation_names = [f"obs_{i}" for i in range(len(self.spaces.observation.leaves))]
         self._random = np.random.default_rng(seed)
-        self._noise = np.empty((0, self.spaces.continuous + sum(self.spaces.branches)), np.float32)
+        self._noise = np.empty((0, self.spaces.noise_width), np.float32)
 
     def run(self, inputs: dict[str, Array], outputs: list[str]) -> list[Array]:
         """Run the model. Inputs that it does not take are ignored."""
@@ -75,7 +75,7 @@ class Actor:
         noise = self._noise  # read once, since threads may share an actor
         if len(noise) < rows:
             continuous, choices = self.spaces.continuous, sum(self.spaces.branches)
-            count = max(rows, NOISE_DRAWN_AHEAD // (continuous + choices))
+            count = max(rows, NOISE_DRAWN_AHEAD // self.spaces.noise_width)
             # Gumbel values, in a fifth of the time that NumPy's own take. The floor keeps them finite.
             noise = -np.log(-np.log(self._random.random((count, choices), np.float32) + 1e-12))
             if continuous:

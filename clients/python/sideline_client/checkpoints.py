@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import json
 import math
@@ -58,11 +59,6 @@ class Checkpoint:
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise DamagedCheckpoint(path, f"{RECORD} cannot be read ({error})") from None
 
-    @property
-    def is_at_home(self) -> bool:
-        """Whether it is in the folder that its policy saves to, and not in a copy under another name."""
-        return self.path.parent.name == file_name(self.policy)
-
     def read(self, name: str) -> bytes:
         """The bytes of one of its files, exactly as they were saved."""
         try:
@@ -90,8 +86,16 @@ def policy_folder(run: Path, policy: str) -> Path:
 
 
 def policy_folders(run: Path) -> list[Path]:
-    """The folders of the run's policies that have a checkpoint."""
-    return sorted(folder for folder in run.glob("checkpoints/*") if checkpoint_paths(folder))
+    """The folders of the run's policies that have a checkpoint. A copy under another name is not one."""
+    folders = sorted(folder for folder in run.glob("checkpoints/*") if checkpoint_paths(folder))
+    return [folder for folder in folders if not _is_a_copy(folder)]
+
+
+def _is_a_copy(folder: Path) -> bool:
+    for path in checkpoint_paths(folder):
+        with contextlib.suppress(SidelineError):  # whoever needs that checkpoint will hear of its fault
+            return file_name(Checkpoint.open(path).policy) != folder.name
+    return False
 
 
 def checkpoint_paths(folder: Path) -> list[Path]:
@@ -113,9 +117,7 @@ def find_checkpoints(source: Path, best: bool = False) -> list[Checkpoint]:
     """For each policy under `source`, its newest checkpoint, or the one with the `best` mean return."""
     if not (sources := checkpoint_sources(source)):
         raise SidelineError(f"{source} is neither a checkpoint nor a run folder that has one.")
-    found = [_choose(checkpoint_paths(path) or [path], best) for path in sources]
-    at_home = {checkpoint.policy for checkpoint in found if checkpoint.is_at_home}
-    return [checkpoint for checkpoint in found if checkpoint.is_at_home or checkpoint.policy not in at_home]
+    return [_choose(checkpoint_paths(path) or [path], best) for path in sources]
 
 
 def find_checkpoint(

@@ -37,7 +37,8 @@ class AccessFlags:
     tls_key: Annotated[Path | None, _access(help="That certificate's key.")] = None
 
     def credentials(self) -> Credentials:
-        return Credentials(read_token(self.token_file), self.tls, self.tls_ca, self.tls_cert, self.tls_key)
+        token = read_token(self.token_file)
+        return Credentials(token, tls=self.tls, ca=self.tls_ca, cert=self.tls_cert, key=self.tls_key)
 
 
 @flag_groups(game=GameOptions, access=AccessFlags)

@@ -70,7 +70,8 @@ class Client:
     ) -> Squad:
         """Introduce a behavior and team, at any time, and wait until the server has a policy for them.
 
-        The spaces are Gymnasium's, or `Space`s. With `engine="unity"`, the run keeps a model for Unity.
+        The spaces are Gymnasium's, or `Space`s. With the `engine` "unity" or "godot", the run keeps a model
+        for it.
         """
         given = Spaces(as_space(observation_space), as_space(action_space, for_actions=True))
         declare = pb.Declare(
@@ -107,7 +108,10 @@ class Client:
     def report(self, stats: Iterable[tuple[str, float, Summary]] = (), *, stage: str = "") -> None:
         """Add (name, value, summary) to the run's metrics, or tell `sideline status` what the game is at."""
         self._connection.check()
-        entries = [pb.Stat(name=name, value=value, summary=how.upper()) for name, value, how in stats]
+        try:
+            entries = [pb.Stat(name=name, value=value, summary=how.upper()) for name, value, how in stats]
+        except (AttributeError, TypeError, ValueError) as error:
+            raise SidelineError(f"A stat is a name, a number, and mean, latest or sum: {error}") from None
         self._connection.send(pb.GameMessage(report=pb.Report(stage=stage, stats=entries)))
 
     @property

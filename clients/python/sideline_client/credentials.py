@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 
 from sideline_client.errors import SidelineError
@@ -15,6 +15,7 @@ File = str | os.PathLike[str]
 class Credentials:
     token: str | None = field(default=None, repr=False)
     """By default, the environment variable SIDELINE_TOKEN."""
+    _: KW_ONLY
     tls: bool = False
     """Use TLS, and trust the usual authorities. Any of the files below implies TLS."""
     ca: File | None = None

@@ -28,6 +28,8 @@ class Policy:
 
     It keeps nothing of an episode, so any number of agents and threads can share one. What an agent
     remembers is its state: give None at an episode's start, and then whatever the last call returned.
+
+    Make one with `from_checkpoint`. The constructor is not public.
     """
 
     def __init__(self, actor: Actor) -> None:
@@ -164,7 +166,7 @@ class Policy:
 
 def _defaults(codec: Codec, size: int) -> tuple[Rows, Array]:
     """Rows that lack only their observations, and the noise that chooses greedily."""
-    noise = np.zeros((size, codec.spaces.continuous + sum(codec.spaces.branches)), np.float32)
+    noise = np.zeros((size, codec.spaces.noise_width), np.float32)
     return codec.blank(size)._replace(agent=np.arange(size)), noise
 
 

@@ -112,9 +112,9 @@ class PolicyClient:
         with self._lock:
             episode = self._episode(episode_id)
             rewards = reward if isinstance(reward, Mapping) else dict.fromkeys(episode.agents, reward)
-            if not all(map(math.isfinite, rewards.values())):
+            if not all(map(_is_finite, rewards.values())):
                 raise SidelineError(
-                    f"The episode {episode_id!r} got the reward {reward}, which is not finite."
+                    f"The episode {episode_id!r} got the reward {reward}, which is not a finite number."
                 )
             for name, value in rewards.items():
                 if name in episode.agents:  # before an agent's first action, there is nothing to reward
@@ -221,6 +221,13 @@ class PolicyClient:
                     episode.agents[name] = agent
                     chosen[name] = squad.spaces.action.pick(answers[squad], index)
         return chosen
+
+
+def _is_finite(value: Any) -> bool:
+    try:
+        return math.isfinite(value)
+    except TypeError:
+        return False
 
 
 def _as_spaces(given: Any, for_actions: bool) -> Space | dict[str, Space]:

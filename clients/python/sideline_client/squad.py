@@ -1,6 +1,6 @@
 """A squad, and the rows that a game hands over for it at each tick."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,7 @@ class Tick:
     """Earned since the agent's last row."""
     observations: Any
     """Structured like the observation space, with the rows along the first axis of each array."""
+    _: KW_ONLY
     masks: ArrayLike | None = None
     """[rows, the discrete branches' choices end to end]. True allows a choice."""
     training: ArrayLike = True

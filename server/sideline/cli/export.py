@@ -25,9 +25,10 @@ def export(
     """Write a trained policy as a file that runs without Sideline."""
     checkpoint = find_checkpoint(run, policy, best=best)
     # This imports torch, which the other commands keep out of this process.
-    from sideline.export.formats import FORMATS, load_network, write_export
+    from sideline.algorithms.loading import load_algorithm
+    from sideline.export.formats import FORMATS, write_export
 
     if format_name.lower() not in FORMATS:
         raise SidelineError(f"--format is {format_name!r}, but must be one of: {', '.join(FORMATS)}.")
-    write_export(load_network(checkpoint), checkpoint, format_name.lower(), out)
+    write_export(load_algorithm(checkpoint).network, checkpoint, format_name.lower(), out)
     log.info("Wrote %s. It was run, and chooses as the checkpoint %s does.", out, checkpoint.path)

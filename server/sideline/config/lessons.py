@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from sideline.config.policy import PolicySettings
 from sideline.config.schema import Config
 from sideline.link_pb2 import Publication
 from sideline_client.errors import SidelineError
@@ -40,3 +41,22 @@ def check_curricula(config: Config, source: str) -> None:
                 f"{source}: the lessons of {name!r} are measured on policies that own_learners sets apart. "
                 "Give each `until` a policy, all on one learner."
             )
+
+
+def check_measures(config: Config, named: dict[str | None, PolicySettings]) -> None:
+    """Refuse a lesson that nothing could end. `named` has the defaults under None, if they can apply."""
+    if config.frozen:  # it only plays the lesson that was reached
+        return
+    for name, parameter in config.parameters.items():
+        for number, criterion in enumerate(parameter.criteria):
+            judges = [named.get(criterion.policy) or named[None]] if criterion.policy else named.values()
+            training = [settings for settings in judges if not settings.frozen]
+            if criterion.progress is not None and not any(each.stop_timesteps for each in training):
+                lacking = "trains and has a stop_timesteps"
+            elif criterion.elo is not None and not any(each.self_play for each in training):
+                lacking = "trains and has self_play"
+            elif not training:
+                lacking = "trains"
+            else:
+                continue
+            raise SidelineError(f"Lesson {number} of {name!r} must be measured on a policy that {lacking}.")

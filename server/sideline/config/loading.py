@@ -45,7 +45,8 @@ def load_config(
     _warn_of_overridden(config, merge({}, *assigned).get("defaults") or {})
     if "run_dir" not in config.model_fields_set:
         name = source.stem if isinstance(source, Path) else game_name(config.game)
-        algo = str(policy_document(config, next(iter(config.policies), None)).get("algo") or "ppo").lower()
+        algos = {algo_of(config, policy) for policy in config.policies}
+        algo = algos.pop() if len(algos) == 1 else algo_of(config, None)
         config = config.model_copy(
             update={"run_dir": Path("runs", re.sub(r"[^\w.-]+", "-", f"{name}-{algo}"))}
         )
@@ -69,6 +70,10 @@ def policy_document(config: Config, policy: str | None) -> Document:
     """One policy's settings as written, over the defaults."""
     own = config.policies.get(policy, {}) if policy else {}
     return merge(config.defaults, {key: value for key, value in own.items() if value is not None})
+
+
+def algo_of(config: Config, policy: str | None) -> str:
+    return str(policy_document(config, policy).get("algo") or "ppo").lower()
 
 
 def _warn_of_overridden(config: Config, defaults: Mapping[str, Any]) -> None:

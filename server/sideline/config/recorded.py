@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sideline.config.documents import validate
 from sideline.config.schema import Config, Rule
+from sideline.files import write_whole
 from sideline_client.checkpoints import checkpoint_sources
 from sideline_client.errors import SidelineError
 
@@ -25,15 +26,13 @@ def record(config: Config) -> None:
         for name in config.policies
         if (source := config.checkpoint_of(name))
     }
-    scratch = config.run_dir / f".{FILE}.partial"
     try:
         # `serve` names no game, and that is no reason to forget it.
         if document.get("game", {}).keys().isdisjoint(NAMES_A_GAME):
             document |= recorded(config.run_dir).model_dump(
                 mode="json", include={"game"}, exclude_defaults=True
             )
-        scratch.write_text(json.dumps(document, indent=1), encoding="utf-8")
-        scratch.replace(config.run_dir / FILE)
+        write_whole(config.run_dir / FILE, json.dumps(document, indent=1).encode())
     except (OSError, SidelineError) as error:
         log.warning("%s could not be written, and training goes on: %s", FILE, error)
 
@@ -64,6 +63,7 @@ def as_trained(config: Config) -> Config:
     # The last rule stands for the policies that the run's config named.
     run = run.model_copy(update={"mapping": (*run.mapping, Rule(policy=None))})
     update = {key: getattr(run, key) for key in _SERVED if key not in config.model_fields_set}
+    update["parameters"] = run.parameters | config.parameters
     borrowed = {}
     for name, own in run.policies.items():
         if checkpoint_sources(Path(own["checkpoint"])):

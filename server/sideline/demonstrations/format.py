@@ -9,6 +9,7 @@ import safetensors.numpy
 from google.protobuf.json_format import ParseError
 
 from sideline.experience.outside import Shown
+from sideline.files import write_whole
 from sideline_client.errors import SidelineError
 from sideline_client.protocol import sideline_pb2 as pb
 from sideline_client.protocol.checks import check_spaces
@@ -37,12 +38,7 @@ def write_demonstration(path: Path, demonstration: Demonstration) -> None:
         "spaces": demonstration.spaces.to_json(),
         "sha256": _digest(columns),
     }
-    scratch = path.with_name(f".{path.name}.partial")
-    try:
-        scratch.write_bytes(safetensors.numpy.save(columns, metadata))
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
+    write_whole(path, safetensors.numpy.save(columns, metadata))
 
 
 def read_own(path: Path) -> Demonstration:

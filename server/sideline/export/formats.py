@@ -5,16 +5,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-import safetensors.torch
-
-from sideline.algorithms import ALGORITHMS
-from sideline.algorithms.algorithm import Algorithm
-from sideline.algorithms.assembly import assemble
 from sideline.export import godot, greedy, unity
 from sideline.export.trial import Play, try_out
+from sideline.files import write_whole
 from sideline.models.network import Network
 from sideline_client.actor import Actor
-from sideline_client.checkpoints import ACTOR, RECORD, STATE, Checkpoint, DamagedCheckpoint
+from sideline_client.checkpoints import ACTOR, RECORD, Checkpoint
 from sideline_client.errors import SidelineError
 from sideline_client.policy import Policy
 
@@ -36,22 +32,6 @@ FORMATS = {
 }
 
 
-def load_network(checkpoint: Checkpoint) -> Network:
-    return load_algorithm(checkpoint).network
-
-
-def load_algorithm(checkpoint: Checkpoint) -> Algorithm:
-    try:
-        kind = ALGORITHMS[checkpoint.settings["algo"]]
-        algorithm = assemble(checkpoint.spaces, kind.Settings.model_validate(checkpoint.settings))
-        algorithm.load_state_dict(safetensors.torch.load(checkpoint.read(STATE)))
-    except (KeyError, ValueError, RuntimeError, safetensors.SafetensorError) as error:
-        raise DamagedCheckpoint(
-            checkpoint.path, f"its settings and tensors make no network ({error!r})"
-        ) from None
-    return algorithm
-
-
 def write_export(network: Network, checkpoint: Checkpoint, format_name: str, path: Path) -> None:
     """`network` has the checkpoint's weights. The file appears whole, and only if it chooses alike."""
     if (path.parent / RECORD).exists():
@@ -61,13 +41,8 @@ def write_export(network: Network, checkpoint: Checkpoint, format_name: str, pat
     network, (build, load, _) = copy.deepcopy(network).cpu(), FORMATS[format_name]
     data = build(network)
     try_out(load(data, network), Policy(Actor(checkpoint.read(ACTOR))), network)
-    scratch = path.parent / f".{path.name}.partial"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            scratch.write_bytes(data)
-            scratch.replace(path)
-        finally:
-            scratch.unlink(missing_ok=True)
+        write_whole(path, data)
     except OSError as error:
         raise SidelineError(f"Cannot write {path}: {error.strerror}.") from None

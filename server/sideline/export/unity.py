@@ -99,7 +99,7 @@ class UnityStep(nn.Module):
 
     def _observations(self, inputs: tuple[Tensor, ...]) -> Iterator[Tensor]:
         for leaf, sensor, column in zip(self._leaves, self.network.sensors.parts, inputs, strict=False):
-            if _is_image(leaf) and not isinstance(sensor, Image):  # too small for convolutions
+            if leaf.is_image and not isinstance(sensor, Image):  # too small for convolutions
                 column = column.permute(0, 2, 3, 1) if leaf.layout == "image_hwc" else column
                 column = column * _brightest(leaf)
             yield column
@@ -194,13 +194,9 @@ def _spell_out_log_softmax(graph: onnx.GraphProto) -> None:
     graph.node.extend(nodes)
 
 
-def _is_image(leaf: Space) -> bool:
-    return leaf.layout in ("image_hwc", "image_chw")
-
-
 def _brightest(leaf: Space) -> int:
     """What stands in the game's own observation for Unity's 1."""
-    return 255 if _is_image(leaf) and leaf.dtype == "uint8" else 1
+    return 255 if leaf.is_image and leaf.dtype == "uint8" else 1
 
 
 def _shape_in_unity(leaf: Space) -> tuple[int, ...]:

@@ -56,7 +56,13 @@ class Refusal(BaseModel):
 
 
 def make_app(config: Config, access: Access, relay: Relay, status: StatusSource) -> FastAPI:
-    app = FastAPI(title="Sideline", summary="Actions from a server's policies.", version="1", redoc_url=None)
+    app = FastAPI(
+        title="Sideline",
+        summary="Actions from a server's policies.",
+        version="1",
+        redoc_url=None,
+        swagger_ui_oauth2_redirect_url=None,
+    )
     causes = {404: "No such policy", 413: "The body is too large", 422: "The body does not fit the policy"}
     refusals: dict[int | str, dict[str, Any]] = {
         code: {"model": Refusal, "description": cause} for code, cause in causes.items()

@@ -111,6 +111,7 @@ class ServedPolicy:
     def decide(self, rows: Rows, cast: Cast, team: int | None) -> asyncio.Future[Decision]:
         """Joins whatever else has arrived by the event loop's next turn, and waits for nothing more.
 
+        Once every remote squad has asked, they are answered at once.
         With no `team`, the squad takes no part in self-play.
         """
         if self.opponents.matchup and team is not None:

@@ -8,11 +8,9 @@ from statistics import fmean
 
 from sideline.config.lessons import lessons_reached
 from sideline.config.parameters import Criterion
-from sideline.config.policy import PolicySettings
 from sideline.config.schema import Config
 from sideline.experience.episodes import Placed
 from sideline.learner.policy import Policy
-from sideline_client.errors import SidelineError
 from sideline_client.protocol.rows import Rows
 
 log = logging.getLogger("sideline")
@@ -77,22 +75,3 @@ def _is_met(criterion: Criterion, policy: Policy, exam: _Exam) -> bool:
     return (
         criterion.elo is not None and policy.side is not None and policy.side.pool.newest.elo > criterion.elo
     )
-
-
-def check_measures(config: Config, named: dict[str | None, PolicySettings]) -> None:
-    """Refuse a lesson that nothing could end. `named` has the defaults under None, if they can apply."""
-    if config.frozen:  # it only plays the lesson that was reached
-        return
-    for name, parameter in config.parameters.items():
-        for number, criterion in enumerate(parameter.criteria):
-            judges = [named.get(criterion.policy) or named[None]] if criterion.policy else named.values()
-            training = [settings for settings in judges if not settings.frozen]
-            if criterion.progress is not None and not any(each.stop_timesteps for each in training):
-                lacking = "trains and has a stop_timesteps"
-            elif criterion.elo is not None and not any(each.self_play for each in training):
-                lacking = "trains and has self_play"
-            elif not training:
-                lacking = "trains"
-            else:
-                continue
-            raise SidelineError(f"Lesson {number} of {name!r} must be measured on a policy that {lacking}.")

@@ -19,5 +19,5 @@ def choose_device(name: Device, spaces: Spaces) -> torch.device:
     """Without images, the operations are so small that launching them on a GPU is most of the work."""
     if name != "auto":
         return torch.device(name)
-    sees_images = any(leaf.layout.startswith("image") for leaf in spaces.observation.leaves)
+    sees_images = any(leaf.is_image for leaf in spaces.observation.leaves)
     return torch.device("cuda" if sees_images and torch.cuda.is_available() else "cpu")

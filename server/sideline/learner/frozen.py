@@ -9,7 +9,6 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
-from sideline.config.loading import policy_document
 from sideline.config.policy import PolicySettings
 from sideline.config.schema import Config
 from sideline.learner.gateways import Gateways
@@ -21,6 +20,7 @@ from sideline_client.checkpoints import (
     checkpoint_paths,
     checkpoint_sources,
     find_checkpoint,
+    find_checkpoints,
 )
 from sideline_client.errors import Mismatch, SidelineError
 from sideline_client.protocol import sideline_pb2 as pb
@@ -37,9 +37,10 @@ class FrozenRun:
             raise SidelineError("--frozen serves what the run has, so it cannot go with --no-restore.")
         self._config, self._report = config, report
         self.policies: dict[str, Policy] = {}  # replaced rather than changed, so any thread can iterate
-        for name in config.policies:
-            if source := policy_document(config, name).get("checkpoint"):
-                self.policies[name] = self._load(name, find_checkpoint(Path(source), name, any_sole=True))
+        lent = find_checkpoints(source) if (source := config.checkpoint_of("")) else []  # by `defaults`
+        for name in [*config.policies, *(checkpoint.policy for checkpoint in lent)]:
+            if source := config.checkpoint_of(name):
+                self.policies[name] = self._load(name, find_checkpoint(source, name, any_sole=True))
         self._pinned = set(self.policies)
         self._seen: set[Path] = set()
         self._warned: set[str] = set()

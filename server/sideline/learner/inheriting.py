@@ -5,10 +5,10 @@ import logging
 from torch import Size, Tensor
 
 from sideline.algorithms.algorithm import Algorithm
+from sideline.algorithms.loading import load_algorithm
 from sideline.algorithms.optimizer import Adam
 from sideline.config.documents import flatten
 from sideline.config.policy import PolicySettings
-from sideline.export.formats import load_algorithm
 from sideline_client.checkpoints import Checkpoint
 from sideline_client.errors import Mismatch
 

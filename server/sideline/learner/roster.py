@@ -50,9 +50,7 @@ class Roster:
     def resume(self) -> None:
         for folder in policy_folders(self._config.run_dir):
             checkpoint = newest_whole(folder) if self._is_ours(folder) else None
-            if checkpoint and not checkpoint.is_at_home:  # such as a backup, which must not undo the run
-                log.warning("%s is passed over: policy %r has another folder.", folder, checkpoint.policy)
-            elif checkpoint and (checkpoint.policy in self._named or None in self._named):
+            if checkpoint and (checkpoint.policy in self._named or None in self._named):
                 self._add(checkpoint.policy, checkpoint.spaces, checkpoint)
         for name, settings in self._named.items():
             if self._config.learner_of(name or "") != self._own_policy:

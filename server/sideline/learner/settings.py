@@ -2,10 +2,10 @@
 
 from sideline.algorithms import ALGORITHMS
 from sideline.config.documents import validate
-from sideline.config.loading import policy_document
+from sideline.config.lessons import check_measures
+from sideline.config.loading import algo_of, policy_document
 from sideline.config.policy import PolicySettings
 from sideline.config.schema import Config
-from sideline.learner.curricula import check_measures
 from sideline_client.errors import SidelineError
 
 
@@ -13,7 +13,7 @@ def policy_settings(config: Config, policy: str | None) -> PolicySettings:
     """The settings of this policy. With None, those of one that the config does not name."""
     document = policy_document(config, policy)
     source = f"Policy {policy!r}" if policy in config.policies else "defaults"
-    algo = str(document.get("algo") or "ppo").lower()
+    algo = algo_of(config, policy)
     if algo not in ALGORITHMS:
         raise SidelineError(
             f"{source}: algo is {document['algo']!r}, but must be one of: {', '.join(ALGORITHMS)}."

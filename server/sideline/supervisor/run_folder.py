@@ -6,12 +6,13 @@ from pathlib import Path
 
 import filelock
 
+from sideline.config import recorded
 from sideline_client.errors import SidelineError
 
 log = logging.getLogger("sideline")
 
 _LOCK = ".lock"
-_CONTENTS = ("checkpoints", "metrics.jsonl", "tensorboard", "games.json", "*.onnx")
+_CONTENTS = ("checkpoints", "metrics.jsonl", "tensorboard", recorded.FILE, "*.onnx")
 
 
 def claim(run: Path, restore: bool) -> filelock.BaseFileLock:

@@ -8,6 +8,6 @@ UNITY_FILES = ROOT.parent / "shared" / "unity"
 MLAGENTS_BIN = ROOT / ".venv-mlagents" / "bin"
 NEWEST_BIN = ROOT / ".venv-newest" / "bin"
 
-needs_unity_files = pytest.mark.skipif(not UNITY_FILES.exists(), reason="../shared is absent")
+needs_unity_files = pytest.mark.skipif(not UNITY_FILES.exists(), reason="Unity's own files are absent")
 needs_mlagents = pytest.mark.skipif(not MLAGENTS_BIN.exists(), reason=".ci/run installs mlagents-envs")
 needs_newest_python = pytest.mark.skipif(not NEWEST_BIN.exists(), reason=".ci/run installs the newest Python")

@@ -7,10 +7,13 @@ from dataclasses import dataclass
 from sideline_client import Client, Credentials, RunFinished, SidelineError, Space, Status, Tick
 
 BEHAVIOR, TICKS = "Echo", 12
-SEES = Space("dict", parts=(Space("box", (3,), "played"), Space("discrete", name="age", sizes=(4,))))
+SEES = Space("dict", parts=(Space("box", (3,), name="played"), Space("discrete", name="age", sizes=(4,))))
 DOES = Space(
     "dict",
-    parts=(Space("box", (2,), "move", low=(-1.0,), high=(1.0,)), Space("discrete", name="jump", sizes=(3,))),
+    parts=(
+        Space("box", (2,), name="move", low=(-1.0,), high=(1.0,)),
+        Space("discrete", name="jump", sizes=(3,)),
+    ),
 )
 
 

@@ -21,7 +21,7 @@ def play_gymnasium(client: Client, envs: VectorEnv[Any, Any, Any], seed: int | N
     actions = squad.spaces.action_batch(np.zeros((count, squad.spaces.action.width)))
     endings: Tick | None = None
     while True:
-        tick = Tick(agents, status, rewards, observations, _masks(observations, info))
+        tick = Tick(agents, status, rewards, observations, masks=_masks(observations, info))
         chosen = client.step({squad: _after(endings, tick, space) if endings else tick})[squad]
         # A copy that has just ended resets at its next step, and ignores its action.
         acting = status <= FIRST
@@ -71,5 +71,5 @@ def _after(endings: Tick, tick: Tick, space: Space) -> Tick:
         np.append(endings.status, tick.status),
         np.append(endings.rewards, tick.rewards),
         space.join(np.concatenate(pair) for pair in pairs),
-        None if tick.masks is None else np.pad(tick.masks, ((np.size(endings.agents), 0), (0, 0))),
+        masks=None if tick.masks is None else np.pad(tick.masks, ((np.size(endings.agents), 0), (0, 0))),
     )

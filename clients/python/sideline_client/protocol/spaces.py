@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, cast
+from typing import Any, Literal, cast, get_args
 
 import numpy as np
 from google.protobuf import json_format
@@ -18,6 +18,7 @@ from sideline_client.protocol import sideline_pb2 as pb
 Array = NDArray[Any]
 Kind = Literal["box", "discrete", "multi_discrete", "multi_binary", "dict", "tuple"]
 Layout = Literal["flat", "image_hwc", "image_chw", "entities"]
+Dtype = Literal["float32", "uint8"]
 
 
 @dataclass(frozen=True)
@@ -26,15 +27,25 @@ class Space:
 
     kind: Kind
     shape: tuple[int, ...] = ()
+    _: KW_ONLY
     name: str = ""
     parts: tuple[Space, ...] = ()
     sizes: tuple[int, ...] = ()
     starts: tuple[int, ...] = ()
-    dtype: Literal["float32", "uint8"] = "float32"
+    dtype: Dtype = "float32"
     layout: Layout = "flat"
     low: tuple[float, ...] = ()
     high: tuple[float, ...] = ()
     spread: float = 1.0
+
+    def __post_init__(self) -> None:
+        for field, allowed in (("kind", Kind), ("dtype", Dtype), ("layout", Layout)):
+            if (given := getattr(self, field)) not in get_args(allowed):
+                raise SidelineError(f"A Space's {field} is one of {get_args(allowed)}. Got {given!r}.")
+
+    @property
+    def is_image(self) -> bool:
+        return self.layout in ("image_hwc", "image_chw")
 
     @cached_property
     def leaves(self) -> tuple[Space, ...]:
@@ -160,6 +171,11 @@ class Spaces:
     def continuous(self) -> int:
         """How many continuous numbers an action has."""
         return self.action.width - len(self.branches)
+
+    @cached_property
+    def noise_width(self) -> int:
+        """An actor takes a random number for each continuous number, and for each value of a choice."""
+        return self.continuous + sum(self.branches)
 
     @cached_property
     def observation_formats(self) -> list[tuple[np.dtype[Any], tuple[int, ...], str]]:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from sideline.algorithms.replay.settings import ReplaySize
-from sideline.algorithms.replay.shelves import Planes, Shelf, channels, is_image, plane_shape
+from sideline.algorithms.replay.shelves import Planes, Shelf, channels, plane_shape
 from sideline.experience.segments import Segments
 from sideline.models.batch import Batch
 from sideline.models.network import Network
@@ -33,7 +33,7 @@ class Ring:
         self._interval, self._state_size = network.state_interval, network.state_size
         leaves = network.spaces.observation.leaves
         self._observations = [f"observation_{index}" for index in range(len(leaves))]
-        images = {name: leaf for name, leaf in zip(self._observations, leaves, strict=True) if is_image(leaf)}
+        images = {name: leaf for name, leaf in zip(self._observations, leaves, strict=True) if leaf.is_image}
         kinds = _column_kinds(network)
         row_bytes = sum(_bytes(*kind) for kind in kinds.values())
         if self._interval:
@@ -156,7 +156,7 @@ def _column_kinds(network: Network) -> dict[str, tuple[Any, tuple[int, ...]]]:
     return {
         **{
             f"observation_{index}": (
-                (np.int64, (channels(leaf),)) if is_image(leaf) else (leaf.column_dtype, leaf.shape)
+                (np.int64, (channels(leaf),)) if leaf.is_image else (leaf.column_dtype, leaf.shape)
             )
             for index, leaf in enumerate(network.spaces.observation.leaves)
         },

@@ -55,10 +55,6 @@ class Planes:
         return np.moveaxis(self.shelf[numbers], 1, self._axis)
 
 
-def is_image(leaf: Space) -> bool:
-    return leaf.layout in ("image_hwc", "image_chw")
-
-
 def channels(leaf: Space) -> int:
     return leaf.shape[_channel_axis(leaf)]
 

@@ -57,7 +57,7 @@ def _head(key: str, entry: Any) -> Space:
         case {"action_type": "discrete", "size": size}:
             return Space("discrete", name=key, sizes=(_count(key, size),))
         case {"action_type": "continuous", "size": size}:
-            return Space("box", (_count(key, size),), key, low=(-1.0,), high=(1.0,))
+            return Space("box", (_count(key, size),), name=key, low=(-1.0,), high=(1.0,))
     raise SidelineError(
         f"The action {key!r} is {entry!r:.80}, but expected a size, and an action_type that is "
         "'discrete' or 'continuous'."
@@ -69,12 +69,12 @@ def _sensor(key: str, entry: Any, image_order: ImageOrder) -> Sensor:
         case {"space": "box", "size": [*sides]} if "2d" in key:
             return Sensor(_image(key, [_count(key, side) for side in sides], image_order), _read_pixels)
         case {"space": "box", "size": [*sides]}:
-            return Sensor(Space("box", tuple(map(partial(_count, key), sides)), key), _read_numbers)
+            return Sensor(Space("box", tuple(map(partial(_count, key), sides)), name=key), _read_numbers)
         case {"space": "discrete", "size": size}:
             return Sensor(Space("discrete", name=key, sizes=(_count(key, size),)), _read_numbers)
         case {"space": "repeated", "subspace": "box", "size": [size], "max_length": most}:
             shape = _count(key, most), _count(key, size)
-            return Sensor(Space("box", shape, key, layout="entities"), _read_entities)
+            return Sensor(Space("box", shape, name=key, layout="entities"), _read_entities)
     raise SidelineError(
         f"The observation {key!r} is {entry!r:.80}, but expected a 'box' whose size is a list, a 'discrete' "
         "whose size is a number, or a 'repeated' box."
@@ -84,12 +84,12 @@ def _sensor(key: str, entry: Any, image_order: ImageOrder) -> Sensor:
 def _image(key: str, sides: list[int], order: ImageOrder) -> Space:
     """The plugin declares channels first, but sends Image.get_data(), where they come last."""
     if len(sides) != 3:
-        return Space("box", tuple(sides), key, dtype="uint8")
+        return Space("box", tuple(sides), name=key, dtype="uint8")
     if sides[0] <= MOST_CHANNELS:
         if order == ImageOrder.CHW:
-            return Space("box", tuple(sides), key, dtype="uint8", layout="image_chw")
+            return Space("box", tuple(sides), name=key, dtype="uint8", layout="image_chw")
         sides = [*sides[1:], sides[0]]
-    return Space("box", tuple(sides), key, dtype="uint8", layout="image_hwc")
+    return Space("box", tuple(sides), name=key, dtype="uint8", layout="image_hwc")
 
 
 def _count(key: str, size: Any) -> int:
