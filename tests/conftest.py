@@ -1,11 +1,14 @@
 """Real servers and commands, on loopback and in temporary folders."""
 
 import contextlib
+import os
 
 import pytest
 
 from sideline import Server
 from tests.processes import Command
+
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")  # idle math threads spin, in each command
 
 
 @pytest.fixture

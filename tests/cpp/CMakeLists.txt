@@ -3,6 +3,7 @@ cmake_minimum_required(VERSION 3.21)
 project(probe LANGUAGES CXX)
 
 add_compile_options(-Wall -Wextra -Werror)
+set(CMAKE_UNITY_BUILD ON)  # as in Unreal; and gRPC's headers are then read only once
 set(SIDELINE_EXAMPLES ON)
 add_subdirectory(../../clients/cpp sideline)
 

@@ -53,7 +53,8 @@ def test_each_action_comes_from_one_whole_version_of_the_weights(server, name):
     probe, random = first_tick([[0.3]], training=False), np.random.default_rng(0)
     probe.agents = [99]
     with Client(server.address, "remote") as client:
-        squad, seen = client.declare(NUMBER, Box(-9, 9, (1,)), name), []
+        # With no bounds, since at a bound every version would give the same action.
+        squad, seen = client.declare(NUMBER, Box(-np.inf, np.inf, (1,)), name), []
         while len(set(seen)) < 10:
             seen.append(float(client.step({squad: probe})[squad][0, 0]))
             play_signs(client, squad, random)

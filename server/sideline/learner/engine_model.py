@@ -15,7 +15,7 @@ class EngineModel:
         self._path = run / f"{file_name(policy)}.onnx"
         self._policy, self._engine = policy, ""
         self._news: tuple[int, str] | None = None  # a log level, and a text
-        self._told = self._news
+        self._told: tuple[int, str] | None = None
 
     def wanted_by(self, engine: str) -> None:
         """Takes a `Declare.engine`."""

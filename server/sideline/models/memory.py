@@ -1,6 +1,7 @@
 """What an agent carries from step to step. Each kind gives the same outputs by `step` and by `unroll`."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
@@ -126,4 +127,4 @@ class _Gate(nn.Module):
         return x + self.update(both).sigmoid() * (candidate - x)
 
 
-MEMORIES = {"lstm": Lstm, "attention": Attention}
+MEMORIES: dict[str, Callable[[int, MemorySettings], Memory]] = {"lstm": Lstm, "attention": Attention}
