@@ -1,5 +1,6 @@
-"""Measure Sideline against its targets, by running its real commands. docs/benchmarks.md has the results.
+"""Measure Sideline against its targets, by running its real commands.
 
+docs/benchmarks.md and docs/performance.md have the results.
 Run it with the Python in .venv, which scripts/check.py makes.
 """
 
