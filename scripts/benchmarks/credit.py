@@ -7,6 +7,7 @@ from statistics import median
 
 from benchmarks.commands import train
 from benchmarks.maze import FARTHEST
+from benchmarks.servers import every_policy
 from benchmarks.targets import SEEDS, Target, reach
 from benchmarks.trapdoor import MEMBERS, WIN
 
@@ -14,7 +15,7 @@ TRAPDOOR = ["--env-fn", "benchmarks.trapdoor:Trapdoor", f"--set=defaults.return_
 TRAPDOOR_STEPS, TRAPDOOR_SOLVED = 50_000, round(0.95 * WIN, 3)
 
 _PPO = ["batch_size=1024", "epochs=4", "entropy=0.01"]
-MAZE = ["--env-fn", "benchmarks.maze:Maze", "--num-envs=32", *(f"--set=defaults.{each}" for each in _PPO)]
+MAZE = ["--env-fn", "benchmarks.maze:Maze", "--num-envs=32", *every_policy(*_PPO)]
 # A policy that is sure of an early lesson would not try the turns of the next.
 RESTLESS_MAZE = [*MAZE, "--set=defaults.entropy=0.2"]
 MAZE_STEPS, MAZE_SOLVED = 150_000, 0.9

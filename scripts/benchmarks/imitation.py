@@ -11,7 +11,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from benchmarks.servers import serving
+from benchmarks.servers import every_policy, serving
 from benchmarks.targets import SEEDS, Target, reach
 from sideline import Server
 from sideline.demonstrations.format import write_demonstration
@@ -100,7 +100,7 @@ def gail(
         with tempfile.TemporaryDirectory() as folder:
             record(game, choose, folder)
             settings = ["rewards.game=0", f"rewards.gail.demonstrations={folder}"]
-            arguments = ["--env", game, "--algo", algo, *(f"--set=defaults.{each}" for each in settings)]
+            arguments = ["--env", game, "--algo", algo, *every_policy(*settings)]
             return reach(name, arguments, reward, steps, seeds=seeds).measure()
 
     return Target(name, f"{reward} within {steps:,} steps", measure)

@@ -103,7 +103,8 @@ class Client:
                 rows[squad] = to_rows(tick, self._inference.codec(squad), self._clock)
             except SidelineError as error:
                 raise SidelineError(f"Behavior {squad.behavior!r}: {error}") from None
-        return self._inference.act(rows)
+        actions = self._inference.act(rows)
+        return {squad: squad.spaces.action_batch(column) for squad, column in zip(rows, actions, strict=True)}
 
     def report(self, stats: Iterable[tuple[str, float, Summary]] = (), *, stage: str = "") -> None:
         """Add (name, value, summary) to the run's metrics, or tell `sideline status` what the game is at."""

@@ -4,7 +4,6 @@ import threading
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from sideline_client.casting import Cast, perform
 from sideline_client.connection import IDLE_SECONDS, Connection
 from sideline_client.protocol import sideline_pb2 as pb
 from sideline_client.protocol.rows import Codec, Rows
+from sideline_client.protocol.spaces import Array
 from sideline_client.squad import Squad
 from sideline_client.weights import WeightsFetcher
 
@@ -49,11 +49,11 @@ class LocalInference:
     def codec(self, squad: Squad) -> Codec:
         return self._squads[squad.number].codec
 
-    def act(self, ticks: Mapping[Squad, Rows]) -> dict[Squad, Any]:
-        return {squad: self._act(squad, rows) for squad, rows in ticks.items()}
+    def act(self, ticks: Mapping[Squad, Rows]) -> list[Array]:
+        return [self._act(squad.number, rows) for squad, rows in ticks.items()]
 
-    def _act(self, squad: Squad, rows: Rows) -> Any:
-        state, cost = self._squads[squad.number], rows.training_steps
+    def _act(self, number: int, rows: Rows) -> Array:
+        state, cost = self._squads[number], rows.training_steps
         if cost and self._paced and not self._may_play(state):
             self.flush()
             self._connection.wait(lambda: self._may_play(state))
@@ -69,7 +69,7 @@ class LocalInference:
             self._log_bytes += size
             if size > self._most_bytes or time.monotonic() - self._flushed_at > IDLE_SECONDS:
                 self.flush()
-        return squad.spaces.action_batch(decision.actions)
+        return decision.actions
 
     def _may_play(self, state: _SquadState) -> bool:
         return state.steps_played < state.credit_until or not self._connection.connected

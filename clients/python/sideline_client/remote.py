@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
 from sideline_client.connection import Connection
 from sideline_client.protocol import sideline_pb2 as pb
 from sideline_client.protocol.rows import Codec, Rows
+from sideline_client.protocol.spaces import Array
 from sideline_client.squad import Squad
 
 
@@ -32,7 +32,7 @@ class RemoteInference:
     def codec(self, squad: Squad) -> Codec:
         return self._codecs[squad.number]
 
-    def act(self, ticks: Mapping[Squad, Rows]) -> dict[Squad, Any]:
+    def act(self, ticks: Mapping[Squad, Rows]) -> list[Array]:
         message = pb.GameMessage()
         message.tick.SetInParent()
         for squad, rows in ticks.items():
@@ -45,11 +45,10 @@ class RemoteInference:
             self._sequences.update(numbers)
             while not answered:
                 answered = self._ask(message, [])
-        actions = {}
-        for index, squad in enumerate(ticks):
-            column = np.frombuffer(self._answer.blocks[index], np.float32)
-            actions[squad] = squad.spaces.action_batch(column.reshape(-1, squad.spaces.action.width))
-        return actions
+        return [
+            np.frombuffer(data, np.float32).reshape(-1, squad.spaces.action.width)
+            for squad, data in zip(ticks, self._answer.blocks, strict=True)
+        ]
 
     def _ask(self, message: pb.GameMessage, numbers: list[int]) -> bool:
         """Send a tick, and wait for its answer or for the stream to break."""

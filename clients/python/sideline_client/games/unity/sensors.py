@@ -58,7 +58,7 @@ class Sensor:
     @property
     def may_be_camera(self) -> bool:
         """Only its name tells a grid sensor from a camera."""
-        return self.space.layout == "image_hwc" and "grid" not in self.name.lower()
+        return self.space.is_image and "grid" not in self.name.lower()
 
     def __str__(self) -> str:
         return f"sensor {self.index} ({self.name!r})" if self.name else f"sensor {self.index}"
