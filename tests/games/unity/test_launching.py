@@ -1,13 +1,15 @@
 import os
 import signal
+import time
 
 import psutil
 import pytest
 
 from sideline_client import SidelineError
-from sideline_client.games import engines
+from sideline_client.games import engines, life
 from tests.games.unity.standin import build, read_log
 from tests.games.unity.standin.communicator import Communicator, NoTrainer
+from tests.games.unity.standin.sensors import vector
 from tests.games.watching import watch
 from tests.processes import eventually
 
@@ -88,6 +90,65 @@ def test_a_game_that_never_connects_is_shown_as_such_and_is_ended(address, tmp_p
         eventually(lambda: client_of(games, "Ball-0").stage == "launched, but never connected")
     assert not psutil.pid_exists(start["pid"])
     assert "-nographics" not in start["arguments"]
+
+
+def script(folder, text):
+    (path := folder / "Game.x86_64").write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
+    return str(path)
+
+
+@pytest.mark.parametrize("engine", ["unity", "godot"])
+def test_a_build_that_never_connects_fails_the_job_with_its_last_words(address, tmp_path, engine):
+    game = script(tmp_path, "echo No scene; exec sleep 600")
+    with watch(address, engine=engine, game=game, timeout_wait=1, game_logs=str(tmp_path)) as games:
+        with pytest.raises(SidelineError, match=r"(?s)for 1 s.*never connected.*--timeout-wait.*No scene"):
+            games.playing.result()
+        assert len(games.clients) == 1
+
+
+def test_a_build_that_connects_and_never_sends_a_step_fails_the_job(address, tmp_path):
+    game = script(tmp_path, 'echo "$2" > "$0.new"; mv "$0.new" "$0.port"; exec sleep 600')
+    with watch(address, game=game, timeout_wait=3, game_logs=str(tmp_path)) as games:
+        eventually((port := tmp_path / "Game.x86_64.port").exists)
+        Communicator(int(port.read_text())).shake_hands()
+        with pytest.raises(SidelineError, match=r"silent for 3 s.*no agent has asked for a decision"):
+            games.playing.result()
+
+
+def test_a_build_that_freezes_in_play_is_killed_and_launched_again(address, tmp_path, monkeypatch, caplog):
+    wait = life.Life.wait
+
+    def impatient_in_play(self, poll):  # a loaded machine must not run out the wait for the start
+        self.patience = 1 if self.has_played else self.patience
+        return wait(self, poll)
+
+    monkeypatch.setattr(life.Life, "wait", impatient_in_play)
+    with watch(address, game=str(build(tmp_path, "Ball", "--freeze-at=3")), game_logs=str(tmp_path)) as games:
+        eventually(lambda: games.clients[1:])
+        assert not psutil.pid_exists(logged(tmp_path, "Ball-0-launch-1", "pid")["pid"])
+    assert "Ball-0 was silent for 1 s. Its stage: playing." in caplog.text
+
+
+def test_a_build_that_always_dies_before_it_plays_is_given_up_however_long_it_lives(
+    address, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(engines, "SHORT_LIFE_SECONDS", 0)
+    with watch(address, game=script(tmp_path, "exit 7"), game_logs=str(tmp_path)) as games:
+        with pytest.raises(SidelineError, match=r"Gave up on Game-0.*code 7"):
+            games.playing.result()
+        assert len(games.clients) == 3
+
+
+def test_the_editor_is_waited_for_whatever_the_timeout(address, caplog):
+    with watch(address, engine="unity", game_port=0, timeout_wait=1e-9) as editor:
+        game, client = editor.press_play()
+        game.subscribe("Mover", continuous=1)
+        time.sleep(3 * life.POLL_SECONDS)
+        game.put("Mover", 0, [vector([0])])
+        game.exchange()
+        assert client.ticks
+    assert "--timeout-wait has no effect on the editor" in caplog.text
 
 
 @pytest.mark.parametrize(("scene", "warnings"), [("Quiz", 1), ("GridFoodCollector", 0)])

@@ -3,31 +3,34 @@
 import ctypes
 import itertools
 import logging
+import math
 import platform
 import queue
 import secrets
 import tempfile
 import threading
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Generic, NoReturn, Protocol, TypeVar
+from typing import Generic, NamedTuple, NoReturn, Protocol, TypeVar
 
 from sideline_client.client import Client
 from sideline_client.errors import RunFinished, SidelineError
 from sideline_client.games import Connect, game_name
 from sideline_client.games.builds import Build, split_arguments
-from sideline_client.games.life import POLL_SECONDS, GameLeft, Life
+from sideline_client.games.life import POLL_SECONDS, GameLeft, GameSilent, Life
 from sideline_client.games.options import GameOptions
 
 log = logging.getLogger("sideline")
 
-# A build is given up when this many lives in a row were short.
+# A build is given up when this many lives in a row were short, or never came to play.
 SHORT_LIVES = 3
 SHORT_LIFE_SECONDS = 60.0
 QUIT_SECONDS = 5.0
+# Twice mlagents-learn's, which many copies that load a large scene at once overrun.
+TIMEOUT_WAIT = 120.0
+BUILD_FLAGS = frozenset({"--game-args", "--game-logs", "--no-graphics", "--timeout-wait"})
 
 
 class Line(Protocol):
@@ -69,6 +72,13 @@ class Engine(Protocol[P]):
         """Wait for a game and relay it, until `GameLeft` or an error. Then tell the game to quit."""
 
 
+class _Ending(NamedTuple):
+    build: Build
+    fate: str
+    """The rest of a sentence whose subject is the build."""
+    was_short: bool
+
+
 class EngineGames(Generic[P]):
     """Each copy of the game has a port and a thread, so that none waits for another."""
 
@@ -76,11 +86,13 @@ class EngineGames(Generic[P]):
         self._engine, self._options = engine, options
         self._seed = secrets.randbits(31) if seed is None else seed
         self._program = engine.program(options.game) if options.game else []
+        self._patience = TIMEOUT_WAIT if options.timeout_wait is None else options.timeout_wait or math.inf
         self._arguments = split_arguments(options.game_args or "")
         if not self._program and (options.num_envs or 1) > 1:
             raise SidelineError("The editor is one game, so --num-envs needs a build. Name one with --game.")
-        if not self._program and (options.no_graphics or self._arguments or options.game_logs):
-            log.warning("--no-graphics, --game-args and --game-logs have no effect on the editor.")
+        if not self._program:
+            for flag in sorted(BUILD_FLAGS.intersection(options.engine_flags())):
+                log.warning("%s has no effect on the editor.", flag)
         first = options.game_port
         if first is None:
             first = 0 if self._program else engine.editor_port
@@ -134,36 +146,44 @@ class EngineGames(Generic[P]):
     def _keep_launching(self, copy: int, logs: Path) -> None:
         name, short_lives = f"{game_name(self._options)}-{copy}", 0
         for launch, seed in enumerate(self._seeds(copy), 1):
-            started = time.monotonic()
             try:
-                build = self._launch(name, self._ports[copy], seed, logs / f"{name}-launch-{launch}.log")
+                ending = self._launch(name, self._ports[copy], seed, logs / f"{name}-launch-{launch}.log")
             except RunFinished:
                 raise
             except SidelineError as error:
                 raise SidelineError(f"Stopped {name}. {error}") from None
-            short_lives = short_lives + 1 if time.monotonic() - started < SHORT_LIFE_SECONDS else 0
+            short_lives = short_lives + 1 if ending.was_short else 0
             if short_lives == SHORT_LIVES:
                 raise SidelineError(
-                    f"Gave up on {name}, which ended soon after its launch {SHORT_LIVES} times in a row. "
-                    f"The last time it {build.fate}.\n{build.last_lines()}"
+                    f"Gave up on {name}, which played for under a minute, or not at all, {SHORT_LIVES} times "
+                    f"in a row. The last time it {ending.fate}\n{ending.build.last_lines()}"
                 )
             if not self._stopping.is_set():
-                log.warning("%s %s. Launching it again.", name, build.fate)
+                log.warning("%s %s Launching it again.", name, ending.fate)
 
-    def _launch(self, name: str, port: P, seed: int, log_file: Path) -> Build:
+    def _launch(self, name: str, port: P, seed: int, log_file: Path) -> _Ending:
         """One life of a build. Its process has ended when this returns or raises."""
         # One that came during the last life would be taken for this build, and this build for the next.
         while stale := port.accept(0):
             stale.close()
         command = [*self._program, *self._engine.arguments(port.number, seed, log_file), *self._arguments]
-        build, life = Build(command, log_file), None
+        build, life, silence = Build(command, log_file), None, ""
         try:
             with self._life(name, seed, build.is_running) as life, suppress(GameLeft):
+                life.patience = self._patience
                 life.reach("launched, but never connected", hint=f"Has it an agent? See {log_file.parent}.")
                 self._engine.bridge(port, life)
+        except GameSilent as silent:
+            silence = str(silent)
         finally:
-            build.end(QUIT_SECONDS if life and life.has_connected else 0)
-        return build
+            build.end(QUIT_SECONDS if life and life.has_connected and not silence else 0)
+        assert life
+        if silence and not life.has_played:  # another launch would only wait as long again
+            raise SidelineError(
+                f"It {silence} If it only needs longer, raise --timeout-wait.\n{build.last_lines()}"
+            )
+        was_short = not life.has_played or life.seconds < SHORT_LIFE_SECONDS
+        return _Ending(build, silence or f"{build.fate}.", was_short)
 
     @contextmanager
     def _life(self, name: str, seed: int, is_running: Callable[[], bool]) -> Iterator[Life]:

@@ -1,6 +1,7 @@
 """One life of an engine's game, from its launch or the press of Play until it leaves."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -12,12 +13,17 @@ log = logging.getLogger("sideline")
 
 POLL_SECONDS = 0.25
 SILENCE_SECONDS = 15.0  # before a game's silence is logged
+PLAYING = "playing"  # the last stage
 
 T = TypeVar("T")
 
 
 class GameLeft(Exception):
     """The game has quit or crashed, or we are stopping it. Either way this life is over."""
+
+
+class GameSilent(Exception):
+    """It has said nothing for too long. The text says for how long, and at which stage."""
 
 
 class Life:
@@ -28,10 +34,21 @@ class Life:
     ) -> None:
         self.name, self.client, self.seed = name, client, seed
         self.has_connected = False
+        self.patience = math.inf  # in seconds, for each word
+        self._born = self._heard = time.monotonic()
         self._stopping = stopping
         self._is_running = is_running
         self._stage = ""
         self._hint: str | None = None
+
+    @property
+    def has_played(self) -> bool:
+        return self._stage == PLAYING
+
+    @property
+    def seconds(self) -> float:
+        """From its start to its last word."""
+        return self._heard - self._born
 
     def reach(self, stage: str, hint: str | None = "") -> None:
         """Show a stage in `sideline status`. A silence in it is logged, unless `hint` is None."""
@@ -39,17 +56,20 @@ class Life:
         self.client.report(stage=stage)
 
     def wait(self, poll: Callable[[float], T | None]) -> T:
-        """The game's next word, however long it takes. `poll` takes a time-out, and then gives None."""
+        """The game's next word. `poll` takes a time-out, and then gives None."""
         since, shown = time.monotonic(), self._stage
         while not self._stopping.is_set():
             if (heard := poll(POLL_SECONDS)) is not None:
-                self.has_connected = True
+                self.has_connected, self._heard = True, time.monotonic()
                 if shown != self._stage:
                     self.client.report(stage=self._stage)
                 return heard
             if not self._is_running():
                 break
             silence = time.monotonic() - since
+            if silence > self.patience:
+                hint = f" {self._hint}" if self._hint else ""
+                raise GameSilent(f"was silent for {self.patience:g} s. Its stage: {self._stage}.{hint}")
             if silence > SILENCE_SECONDS and self._hint is not None:
                 if shown == self._stage:
                     log.warning("%s is silent. Its stage: %s. %s", self.name, self._stage, self._hint)

@@ -100,6 +100,15 @@ class GameOptions:
             rich_help_panel=_ENGINE_PANEL,
         ),
     ] = None
+    timeout_wait: Annotated[
+        float | None,
+        Option(
+            min=0,
+            metavar="SECONDS",
+            help="How long a build may be silent, or 0 for ever. Default: 120.",
+            rich_help_panel=_ENGINE_PANEL,
+        ),
+    ] = None
     no_graphics: Annotated[
         bool,
         Option("--no-graphics", help="Launch headless. Cameras see nothing.", rich_help_panel=_ENGINE_PANEL),

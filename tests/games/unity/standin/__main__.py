@@ -21,6 +21,8 @@ def play(game: Communicator, note: Note, options: argparse.Namespace) -> None:
         if exchange == options.crash_at:
             note(error="NullReferenceException in the scene")
             os._exit(3)
+        while exchange == options.freeze_at:
+            time.sleep(1)
         if exchange == options.nan_at and game.trainer.seed == options.nan_seed:
             game.put("3DBall?team=0", 99, [vector([float("nan")] * 8)])
         if options.slow:
@@ -37,6 +39,7 @@ def main() -> None:
     parser.add_argument("--mlagents-port", type=int, required=True)
     parser.add_argument("-logFile", type=Path, default=Path(os.devnull))
     parser.add_argument("--crash-at", type=int, help="Crash before this exchange.")
+    parser.add_argument("--freeze-at", type=int, help="Fall silent before this exchange.")
     parser.add_argument("--nan-at", type=int, help="Send a NaN in this exchange, if the seed is --nan-seed.")
     parser.add_argument("--nan-seed", type=int)
     parser.add_argument("--slow", action="store_true", help="Leave the processor to others.")
