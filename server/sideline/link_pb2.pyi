@@ -136,20 +136,22 @@ class Enroll(_message.Message):
     def __init__(self, policy: _Optional[str] = ..., declare: _Optional[_Union[_sideline_pb2.Declare, _Mapping]] = ..., existing_only: _Optional[bool] = ...) -> None: ...
 
 class Experience(_message.Message):
-    __slots__ = ("policy", "game_id", "block", "last_sequence", "steps_relayed", "steps_lost")
+    __slots__ = ("policy", "game_id", "block", "last_sequence", "steps_relayed", "steps_lost", "team")
     POLICY_FIELD_NUMBER: _ClassVar[int]
     GAME_ID_FIELD_NUMBER: _ClassVar[int]
     BLOCK_FIELD_NUMBER: _ClassVar[int]
     LAST_SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     STEPS_RELAYED_FIELD_NUMBER: _ClassVar[int]
     STEPS_LOST_FIELD_NUMBER: _ClassVar[int]
+    TEAM_FIELD_NUMBER: _ClassVar[int]
     policy: str
     game_id: str
     block: _sideline_pb2.Block
     last_sequence: int
     steps_relayed: int
     steps_lost: int
-    def __init__(self, policy: _Optional[str] = ..., game_id: _Optional[str] = ..., block: _Optional[_Union[_sideline_pb2.Block, _Mapping]] = ..., last_sequence: _Optional[int] = ..., steps_relayed: _Optional[int] = ..., steps_lost: _Optional[int] = ...) -> None: ...
+    team: int
+    def __init__(self, policy: _Optional[str] = ..., game_id: _Optional[str] = ..., block: _Optional[_Union[_sideline_pb2.Block, _Mapping]] = ..., last_sequence: _Optional[int] = ..., steps_relayed: _Optional[int] = ..., steps_lost: _Optional[int] = ..., team: _Optional[int] = ...) -> None: ...
 
 class Departure(_message.Message):
     __slots__ = ("game_id", "for_good")

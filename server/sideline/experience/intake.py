@@ -20,6 +20,7 @@ class _Source:
     """A squad of some game. It gets a new key at each gap, so that nothing is joined across one."""
 
     key: int
+    team: int
     sequence: int = 0
 
 
@@ -48,10 +49,10 @@ class Intake:
         """Whether the blocks that have gathered may complete a batch."""
         return self.queue is not None and 0 < self.queue.lacking <= self._inbox_rows
 
-    def receive(self, game_id: str, squad: int, first: int, last: int, rows: Rows) -> None:
+    def receive(self, game_id: str, squad: int, first: int, last: int, rows: Rows, team: int = 0) -> None:
         """Take a squad's blocks, numbered `first` to `last`."""
         self._deadlines.pop(game_id, None)
-        source = self._games.setdefault(game_id, {}).setdefault(squad, _Source(next(self._keys)))
+        source = self._games.setdefault(game_id, {}).setdefault(squad, _Source(next(self._keys), team))
         if first <= source.sequence:
             return
         if first > source.sequence + 1:

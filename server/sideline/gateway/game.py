@@ -179,7 +179,7 @@ class Game:
     def _pass_on(self, block: pb.Block, squad: _Squad, rows: Rows, cost: int) -> None:
         self._steps += rows.steps
         if self.contributes:
-            self._relay.add(self.id, block, squad.policy, rows, cost)
+            self._relay.add(self.id, block, squad.policy, squad.declare.team, rows, cost)
 
     def _read(self, block: pb.Block) -> tuple[_Squad, Rows, int]:
         """The block's squad, its checked rows, and what they cost in credit."""

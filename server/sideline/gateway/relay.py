@@ -24,6 +24,7 @@ class _Parcel:
     """Consecutive blocks of one squad."""
 
     policy: ServedPolicy
+    team: int
     first: int
     parts: list[Rows]
     cost: int = 0
@@ -79,7 +80,9 @@ class Relay:
         self.policies[policy].enrollments[None if existing_only else declare.team] = question.enroll
         return self.policies[policy]
 
-    def add(self, game_id: str, block: pb.Block, policy: ServedPolicy, rows: Rows, cost: int) -> None:
+    def add(
+        self, game_id: str, block: pb.Block, policy: ServedPolicy, team: int, rows: Rows, cost: int
+    ) -> None:
         """Pass on a block's rows, which have their actions. `cost` is their steps for training."""
         key = game_id, block.squad
         parcel = self._parcels.get(key)
@@ -87,7 +90,7 @@ class Relay:
             self._send(key, parcel)
             parcel = None
         if parcel is None:
-            parcel = self._parcels[key] = _Parcel(policy, block.sequence, [])
+            parcel = self._parcels[key] = _Parcel(policy, team, block.sequence, [])
         parcel.parts.append(rows._replace(observations=()) if policy.publication.blind else rows)
         parcel.cost += cost
         had_room = policy.room > 0
@@ -138,6 +141,7 @@ class Relay:
             parcel.first + len(parcel.parts) - 1,
         )
         experience.steps_relayed, experience.steps_lost, policy.lost = policy.relayed, policy.lost, 0
+        experience.team = parcel.team
         policy.codec.encode(rows, experience.block)
         link.send(envelope)
 

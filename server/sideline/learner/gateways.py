@@ -137,7 +137,12 @@ class Gateways:
             gateway.accounts[policy.name].relayed = experience.steps_relayed
             policy.intake.lose(experience.steps_lost)
             policy.intake.receive(
-                experience.game_id, block.squad, block.sequence, experience.last_sequence, rows
+                experience.game_id,
+                block.squad,
+                block.sequence,
+                experience.last_sequence,
+                rows,
+                experience.team,
             )
         if policy.intake.is_urgent:
             self.digest(policy)
