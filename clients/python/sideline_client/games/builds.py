@@ -45,10 +45,11 @@ class Build:
     """A running build. The engine may write `log_file`, and what the process prints goes beside it."""
 
     def __init__(self, command: Sequence[str], log_file: Path) -> None:
-        self._logs = [log_file, log_file.with_suffix(".out")]
+        self.output = log_file.with_suffix(".out")
+        self._logs = [log_file, self.output]
         try:
             log_file.parent.mkdir(parents=True, exist_ok=True)
-            with self._logs[1].open("wb") as console:
+            with self.output.open("wb") as console:
                 # In a group of its own, Ctrl-C does not reach it and look like a crash.
                 self._process = subprocess.Popen(
                     command,

@@ -170,7 +170,7 @@ class EngineGames(Generic[P]):
         build, life, silence = Build(command, log_file), None, ""
         try:
             with self._life(name, seed, build.is_running) as life, suppress(GameLeft):
-                life.patience = self._patience
+                life.patience, life.output = self._patience, build.output
                 life.reach("launched, but never connected", hint=f"Has it an agent? See {log_file.parent}.")
                 self._engine.bridge(port, life)
         except GameSilent as silent:

@@ -5,6 +5,7 @@ import math
 import threading
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import TypeVar
 
 from sideline_client.client import Client
@@ -35,6 +36,7 @@ class Life:
         self.name, self.client, self.seed = name, client, seed
         self.has_connected = False
         self.patience = math.inf  # in seconds, for each word
+        self.output: Path | None = None  # where what a build prints goes
         self._born = self._heard = time.monotonic()
         self._stopping = stopping
         self._is_running = is_running
