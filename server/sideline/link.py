@@ -102,12 +102,12 @@ class Link:
         return Envelope.FromString(data) if len(data) == length else None
 
 
-class Listener(Protocol):
+class Acceptor(Protocol):
     def listen(self, accept: Callable[[Link], None]) -> tuple[str, Callable[[], None]]:
         """Call `accept` for each gateway that dials. Returns the address, and a way to stop listening."""
 
 
-class Transport(Listener, Protocol):
+class Transport(Acceptor, Protocol):
     """How gateways reach learners."""
 
     def dial(self, address: str) -> Link:

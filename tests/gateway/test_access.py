@@ -159,8 +159,6 @@ def test_listening_beyond_loopback_needs_a_token_or_a_flag(files):
     with pytest.raises(SidelineError, match="one word"):
         access(token_file=files / "empty")
     with pytest.raises(SidelineError, match="must be the certificate's"):
-        access(
-            open_to_anyone=True, tls_cert=files / "server.pem", tls_key=files / "client.key"
-        ).grpc_credentials()
+        access(open_to_anyone=True, tls_cert=files / "server.pem", tls_key=files / "client.key").tls_files()
     assert access(open_to_anyone=True).admit("")
     assert access(token_file=files / "token").admit("bearer train")

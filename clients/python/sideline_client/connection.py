@@ -28,7 +28,7 @@ CLOSE_SECONDS = 10.0
 _TRANSIENT = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED, grpc.StatusCode.UNKNOWN)
 
 
-class Listener(Protocol):
+class Inference(Protocol):
     def receive(self, message: pb.ServerMessage) -> None:
         """Called in order, on the connection's own thread."""
 
@@ -60,8 +60,8 @@ class Connection:
         self._closing = threading.Event()
         self._process = os.getpid()
 
-    def start(self, listener: Listener) -> None:
-        self._listener = listener
+    def start(self, inference: Inference) -> None:
+        self._inference = inference
         self._thread = threading.Thread(target=self._run, name="sideline-connection", daemon=True)
         self._thread.start()
 
@@ -116,7 +116,7 @@ class Connection:
         """Deliver what is queued, if the server is there to take it, and leave for good."""
         if self._closing.is_set() or os.getpid() != self._process:
             return
-        self._listener.flush()
+        self._inference.flush()
         with self._lock:
             self._closing.set()
             self.send(pb.GameMessage(goodbye=pb.Goodbye()))
@@ -163,7 +163,7 @@ class Connection:
                     raise RunFinished(message.finished.reason)
                 if body == "settings":
                     self.settings = message.settings
-                self._listener.receive(message)
+                self._inference.receive(message)
                 with self._lock:
                     if body == "welcome":
                         self.welcome, self.connected = message.welcome, True
@@ -178,7 +178,7 @@ class Connection:
             try:
                 data = outbox.get(timeout=IDLE_SECONDS)
             except queue.Empty:
-                self._listener.flush()
+                self._inference.flush()
                 continue
             if data is None:
                 return

@@ -10,9 +10,9 @@ from typing import Any
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from sideline.cluster.host import SUPERVISOR, Host, frozen_line
+from sideline.cluster.host import SUPERVISOR, Host, frozen_tunnel
 from sideline.cluster.joining import join
-from sideline.cluster.lines import call
+from sideline.cluster.tunnels import call
 from sideline.config.schema import Config
 from sideline.gateway.access import PLAY_TOKEN_VARIABLE
 from sideline.link import Link
@@ -56,7 +56,7 @@ class RayCluster:
 
     def _introduce(self, life: "_Life") -> None:
         if self._accept:
-            self._accept(call(life.actor, frozen_line(life.name), life.begun))
+            self._accept(call(life.actor, frozen_tunnel(life.name), life.begun))
 
     def _create(self, post: Post) -> Any:
         name, is_learner = f"sideline {post.name} {uuid.uuid4().hex}", post.role == "learner"

@@ -4,6 +4,6 @@ with for_life():
     import asyncio
 
     from sideline.child import run_child
-    from sideline.gateway.gateway import run_gateway
+    from sideline.gateway.process import run_gateway
 
 run_child(lambda start: asyncio.run(run_gateway(start)))

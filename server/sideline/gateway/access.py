@@ -4,8 +4,6 @@ import hmac
 import ipaddress
 import ssl
 
-import grpc
-
 from sideline.config.schema import Config
 from sideline_client.credentials import TOKEN_VARIABLE, read_file, read_token
 from sideline_client.errors import SidelineError
@@ -49,11 +47,12 @@ class Access:
         if not self.admit(authorization):
             raise Forbidden("A play token may only play.")
 
-    def grpc_credentials(self) -> grpc.ServerCredentials | None:
+    def tls_files(self) -> tuple[bytes, bytes, bytes | None] | None:
+        """The key, the certificate and the clients' authority, checked."""
         cert, key, client_ca = self._security.tls_cert, self._security.tls_key, self._security.tls_client_ca
         if not (cert and key):
             return None
-        pair, authority = (read_file(key), read_file(cert)), read_file(client_ca) if client_ca else None
+        contents = read_file(key), read_file(cert), read_file(client_ca) if client_ca else None
         try:  # gRPC would say only that it cannot bind
             context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=client_ca)
             context.load_cert_chain(cert, key, password="")
@@ -63,7 +62,7 @@ class Access:
                 f"Cannot use {files} for TLS: {error.reason or 'not PEM'}. Each must be PEM, and the key "
                 "must be the certificate's, with no password."
             ) from None
-        return grpc.ssl_server_credentials([pair], authority, require_client_auth=bool(authority))
+        return contents
 
 
 def _matches(shown: str, token: str | None) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from sideline.config.schema import Config
-from sideline.gateway.admission import check_block_size, check_declare, check_limit, checked_name, shown
+from sideline.gateway.limits import check_block_size, check_declare, check_limit, checked_name, shown
 from sideline.gateway.policy import ServedPolicy
 from sideline.gateway.relay import Relay
 from sideline.link import UNLIMITED, Link
@@ -20,6 +20,7 @@ from sideline_client.protocol.checks import check_one_step_each, check_rows
 from sideline_client.protocol.rows import Rows
 
 RATE_SECONDS = 2.0
+Write = Callable[[pb.ServerMessage], Awaitable[None]]  # raises ConnectionError once the stream has broken
 
 
 @dataclass
@@ -39,7 +40,7 @@ class Game:
         self,
         hello: pb.Hello,
         contributes: bool,
-        send: Callable[[pb.ServerMessage], Awaitable[None]],
+        send: Write,
         config: Config,
         relay: Relay,
         supervisor: Link,

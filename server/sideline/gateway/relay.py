@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from sideline.config.schema import Config
+from sideline.gateway.game_settings import GameSettings
 from sideline.gateway.policy import ServedPolicy
-from sideline.gateway.settings import GameSettings
 from sideline.link import UNLIMITED, Link, LinkClosed, Transport
 from sideline.link_pb2 import Departure, Enroll, Envelope, Eviction, LearnerAddress, Publication
 from sideline_client.errors import LimitError, Mismatch
@@ -31,8 +31,8 @@ class _Parcel:
 
 
 @dataclass
-class _Line:
-    """To one learner, or to whichever has replaced it."""
+class _Learner:
+    """One learner, or whichever has replaced it."""
 
     link: Link | None = None
     connected: asyncio.Event = field(default_factory=asyncio.Event)
@@ -47,34 +47,35 @@ class Relay:
         self.evict: Callable[[Eviction], None] = lambda _: None
         self._config, self._transport = config, transport
         self._random = np.random.default_rng(config.seed)
-        self._lines: dict[str, _Line] = defaultdict(_Line)
+        self._learners: dict[str, _Learner] = defaultdict(_Learner)
         self._parcels: dict[tuple[str, int], _Parcel] = {}
         self._timer: asyncio.TimerHandle | None = None
 
-    def connect(self, learner: LearnerAddress) -> None:
+    def connect(self, at: LearnerAddress) -> None:
         try:
-            link = self._transport.dial(learner.address)
+            link = self._transport.dial(at.address)
         except LinkClosed:
             return  # the supervisor will name its successor
-        line, later = self._lines[learner.own_policy], asyncio.get_running_loop().call_soon_threadsafe
-        line.link = link
+        learner, later = self._learners[at.own_policy], asyncio.get_running_loop().call_soon_threadsafe
+        learner.link = link
         link.listen(
-            lambda envelope: later(self._receive, line, link, envelope), lambda: later(self._lose, line, link)
+            lambda envelope: later(self._receive, learner, link, envelope),
+            lambda: later(self._lose, learner, link),
         )
-        for policy in self._policies_on(line):
+        for policy in self._policies_on(learner):
             policy.allowed = policy.relayed = 0
             for enrollment in policy.enrollments.values():
                 link.ask(Envelope(enroll=enrollment))
-        line.connected.set()
+        learner.connected.set()
 
     async def enroll(self, policy: str, declare: pb.Declare, existing_only: bool) -> ServedPolicy:
         """The learner makes the policy if it is new, and checks the squad's spaces against it."""
-        line = self._line(policy)
-        await line.connected.wait()
-        if line.link is None:
+        learner = self._learner_of(policy)
+        await learner.connected.wait()
+        if learner.link is None:
             raise LinkClosed
         question = Envelope(enroll=Enroll(policy=policy, declare=declare, existing_only=existing_only))
-        answer = await asyncio.wrap_future(line.link.ask(question))
+        answer = await asyncio.wrap_future(learner.link.ask(question))
         if answer.refusal:
             raise (LimitError if answer.over_limit else Mismatch)(answer.refusal)
         self.policies[policy].enrollments[None if existing_only else declare.team] = question.enroll
@@ -117,19 +118,19 @@ class Relay:
         for link in self._links():
             link.close()
 
-    def _line(self, policy: str) -> _Line:
-        return self._lines[self._config.learner_of(policy)]
+    def _learner_of(self, policy: str) -> _Learner:
+        return self._learners[self._config.learner_of(policy)]
 
     def _links(self) -> list[Link]:
-        return [line.link for line in self._lines.values() if line.link]
+        return [learner.link for learner in self._learners.values() if learner.link]
 
-    def _policies_on(self, line: _Line) -> list[ServedPolicy]:
-        return [policy for policy in self.policies.values() if self._line(policy.name) is line]
+    def _policies_on(self, learner: _Learner) -> list[ServedPolicy]:
+        return [policy for policy in self.policies.values() if self._learner_of(policy.name) is learner]
 
     def _send(self, key: tuple[str, int], parcel: _Parcel) -> None:
         policy, rows = parcel.policy, Rows.concat(parcel.parts)
         policy.unsent -= parcel.cost
-        if (link := self._line(policy.name).link) is None or link.is_full:
+        if (link := self._learner_of(policy.name).link) is None or link.is_full:
             policy.lost += rows.steps
             return
         policy.relayed += parcel.cost
@@ -145,8 +146,8 @@ class Relay:
         policy.codec.encode(rows, experience.block)
         link.send(envelope)
 
-    def _receive(self, line: _Line, link: Link, envelope: Envelope) -> None:
-        match envelope.WhichOneof("body") if link is line.link else None:
+    def _receive(self, learner: _Learner, link: Link, envelope: Envelope) -> None:
+        match envelope.WhichOneof("body") if link is learner.link else None:
             case "allowance":
                 self.policies[envelope.allowance.policy].allow(envelope.allowance.until)
             case "publication":
@@ -156,8 +157,8 @@ class Relay:
             case "eviction":
                 self.evict(envelope.eviction)
             case "briefed":
-                line.briefed = True
-                if all(self._line(policy).briefed for policy in ("", *self._config.own_learners)):
+                learner.briefed = True
+                if all(self._learner_of(policy).briefed for policy in ("", *self._config.own_learners)):
                     self.briefed.set()
 
     def _publish(self, publication: Publication) -> None:
@@ -167,11 +168,11 @@ class Relay:
             self.policies[publication.policy] = ServedPolicy(publication, self._random)
         self.settings.update(policy.publication for policy in self.policies.values())
 
-    def _lose(self, line: _Line, link: Link) -> None:
+    def _lose(self, learner: _Learner, link: Link) -> None:
         """Until another learner comes, paced games wait rather than play for nothing."""
-        if link is line.link:
-            line.link = None
-            line.connected.clear()
-            for policy in self._policies_on(line):
+        if link is learner.link:
+            learner.link = None
+            learner.connected.clear()
+            for policy in self._policies_on(learner):
                 if policy.allowed < UNLIMITED:
                     policy.allowed = policy.relayed

@@ -13,7 +13,7 @@ from sideline.config.policy import PolicySettings
 from sideline.config.schema import Config
 from sideline.learner.gateways import Gateways
 from sideline.learner.policy import Policy, check_fit, frozen_policy
-from sideline.link import Listener
+from sideline.link import Acceptor
 from sideline_client.checkpoints import (
     Checkpoint,
     DamagedCheckpoint,
@@ -32,7 +32,7 @@ BEATS_BETWEEN_LOOKS = 5
 
 
 class FrozenRun:
-    def __init__(self, config: Config, transport: Listener, report: Callable[[pb.Status], None]) -> None:
+    def __init__(self, config: Config, transport: Acceptor, report: Callable[[pb.Status], None]) -> None:
         if not config.restore:
             raise SidelineError("--frozen serves what the run has, so it cannot go with --no-restore.")
         self._config, self._report = config, report

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from sideline.config.schema import Limits
 from sideline.learner.policy import Policy
-from sideline.link import UNLIMITED, Link, Listener
+from sideline.link import UNLIMITED, Acceptor, Link
 from sideline.link_pb2 import Allowance, Answer, Envelope, Eviction, Experience, Matchup
 from sideline_client.errors import LimitError, Mismatch, SidelineError
 from sideline_client.protocol import sideline_pb2 as pb
@@ -38,7 +38,7 @@ class _Gateway:
 
 class Gateways:
     def __init__(
-        self, roster: Policies, transport: Listener, limits: Limits, wake: Callable[[], None]
+        self, roster: Policies, transport: Acceptor, limits: Limits, wake: Callable[[], None]
     ) -> None:
         """`wake` is called when a policy may have a batch."""
         self._roster, self._limits, self._wake = roster, limits, wake

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import IO, Literal, Protocol, cast
 
 from sideline.config.schema import Config
-from sideline.link import Link, Listener
+from sideline.link import Acceptor, Link
 from sideline.link_pb2 import Envelope, Launch, Ready, Stop
 from sideline.loopback import Loopback
 from sideline_client.errors import SidelineError
@@ -43,7 +43,7 @@ class Process(Protocol):
         """Called once its link has closed. Says how it ended."""
 
 
-class Placement(Listener, Protocol):
+class Placement(Acceptor, Protocol):
     """Where children run. Gateways can also dial the supervisor's own process, which a frozen run is in."""
 
     def start(self, post: Post) -> Process:

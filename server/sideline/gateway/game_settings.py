@@ -4,8 +4,6 @@ import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable, Iterable
 
-import grpc
-
 from sideline.config.lessons import lessons_reached
 from sideline.config.parameters import Value
 from sideline.config.schema import Config
@@ -29,7 +27,7 @@ class GameSettings:
 
     async def follow(self, known: pb.Settings, send: Callable[[pb.ServerMessage], Awaitable[None]]) -> None:
         """Keep one game up to date. One that reads slowly skips ahead."""
-        with contextlib.suppress(grpc.aio.BaseError):  # whoever reads the stream sees that it has broken
+        with contextlib.suppress(ConnectionError):  # whoever reads the stream sees that it has broken
             while True:
                 if known is self.current:
                     await self._superseded.wait()

@@ -1,4 +1,4 @@
-"""A gateway's life: listen, follow the supervisor's orders, and see the games off."""
+"""A gateway's process: listen, follow the supervisor's orders, and see the games off."""
 
 import asyncio
 import contextlib
@@ -6,15 +6,11 @@ import socket
 import sys
 import time
 
-import grpc
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
-from grpc_reflection.v1alpha import reflection
-
 from sideline.child import Start
-from sideline.config.schema import Config
 from sideline.gateway.access import Access
+from sideline.gateway.grpc_server import serve_grpc
 from sideline.gateway.relay import Relay
-from sideline.gateway.service import NAME, Service
+from sideline.gateway.service import Service
 from sideline.link_pb2 import Envelope, Ready
 from sideline_client.errors import SidelineError
 from sideline_client.protocol import sideline_pb2 as pb
@@ -28,7 +24,12 @@ async def run_gateway(start: Start) -> None:
     _allow_many_sockets()
     access, relay = Access(config), Relay(config, start.transport)
     service = Service(config, access, relay, start.supervisor)
-    server, service.address = await _listen(config, access, service)
+    _bind(config.host, config.port, "--port").close()  # gRPC gives no cause when it cannot bind
+    try:
+        server, port = await serve_grpc(config, service, _address(config.host, config.port))
+    except RuntimeError as error:
+        raise _cannot_listen(config.host, config.port, "--port", str(error)) from None
+    service.address = _address(config.host, port)
     ready = Ready(address=service.address)
     async with contextlib.AsyncExitStack() as stack:
         if config.http_port is not None:
@@ -46,44 +47,6 @@ async def run_gateway(start: Start) -> None:
         await _see_off(service, order.stop.finished)
     await server.stop(grace=None)
     relay.close()
-
-
-async def _listen(config: Config, access: Access, service: Service) -> tuple[grpc.aio.Server, str]:
-    ping = int(config.limits.ping_seconds * 1000)
-    # Above our own limit, so that only calls that never say what they want get gRPC's bare refusal.
-    calls = min(4 * config.limits.connections + 100, 1 << 30)
-    options = {
-        # gRPC's default would let a second server share the port, and take some of the games.
-        "grpc.so_reuseport": 0,
-        # Above our own limit, so that the refusal can name the setting.
-        "grpc.max_receive_message_length": 2 * config.limits.message_bytes + (16 << 20),
-        "grpc.keepalive_time_ms": ping,
-        "grpc.keepalive_timeout_ms": 2 * ping,
-        "grpc.http2.ping_timeout_ms": 2 * ping,
-        "grpc.keepalive_permit_without_calls": 1,
-        "grpc.http2.max_pings_without_data": 0,
-        "grpc.http2.min_ping_interval_without_data_ms": 500,
-        # Beyond these, gRPC would cancel calls at random when a thousand games connect at once.
-        "grpc.server.max_pending_requests": calls,
-        "grpc.server.max_pending_requests_hard_limit": calls,
-    }
-    server = grpc.aio.server(
-        handlers=[service.handler()], options=list(options.items()), maximum_concurrent_rpcs=calls
-    )
-    health_service = health.aio.HealthServicer()
-    await health_service.set(NAME, health_pb2.HealthCheckResponse.SERVING)
-    health_pb2_grpc.add_HealthServicer_to_server(health_service, server)
-    reflection.enable_server_reflection([NAME, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
-
-    # gRPC gives no cause when it cannot bind, so a plain socket tries first.
-    _bind(config.host, config.port, "--port").close()
-    try:
-        address, tls = _address(config.host, config.port), access.grpc_credentials()
-        port = server.add_secure_port(address, tls) if tls else server.add_insecure_port(address)
-    except RuntimeError as error:
-        raise _cannot_listen(config.host, config.port, "--port", str(error)) from None
-    await server.start()
-    return server, _address(config.host, port)
 
 
 def _bind(host: str, port: int, flag: str) -> socket.socket:

@@ -26,7 +26,7 @@ def _plumb() -> tuple[Link, socket.socket, socket.socket]:
         return Link(reader.makefile("rb"), writer.makefile("wb")), feed, drain
 
 
-class Line:
+class Tunnel:
     """The actor's end. Empty bytes end a direction."""
 
     def __init__(self) -> None:
@@ -49,7 +49,7 @@ class Line:
                 end.shutdown(socket.SHUT_RDWR)
 
 
-def call(actor: Any, line: str, opened: Any, broken: Callable[[], None] = lambda: None) -> Link:
+def call(actor: Any, tunnel: str, opened: Any, broken: Callable[[], None] = lambda: None) -> Link:
     """The caller's end. It returns at once, and carries nothing before the call `opened` has returned.
 
     `broken` is called, on another thread, if the link ends before the caller has closed it.
@@ -61,10 +61,10 @@ def call(actor: Any, line: str, opened: Any, broken: Callable[[], None] = lambda
             try:
                 ray.get(opened)
                 while data := drain.recv(CHUNK_BYTES):
-                    ray.get(actor.put.remote(line, data))
+                    ray.get(actor.put.remote(tunnel, data))
                 closed.set()
                 if not ended.is_set():
-                    ray.get(actor.put.remote(line, b""))
+                    ray.get(actor.put.remote(tunnel, b""))
             except (RayError, OSError):
                 with contextlib.suppress(OSError):
                     feed.shutdown(socket.SHUT_WR)  # bytes may be lost, so the other direction ends too
@@ -73,7 +73,7 @@ def call(actor: Any, line: str, opened: Any, broken: Callable[[], None] = lambda
         with feed:
             with contextlib.suppress(RayError, OSError):
                 ray.get(opened)
-                while data := ray.get(actor.take.remote(line)):
+                while data := ray.get(actor.take.remote(tunnel)):
                     feed.sendall(data)
             unbidden = not closed.is_set()
             ended.set()
