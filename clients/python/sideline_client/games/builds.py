@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -15,20 +16,59 @@ from sideline_client.errors import SidelineError
 LAST_LINES = 15
 _SUFFIXES = {"win32": [".exe"], "darwin": [".app"]}
 _LINUX_SUFFIXES = [".x86_64", ".x86"]
+_ALL_SUFFIXES = {".exe", ".app", *_LINUX_SUFFIXES}
+_COMPANIONS = re.compile(r"^UnityCrashHandler|\.console\.exe$")  # what the engines put beside a Windows build
 
 
 def find_program(game: str, platform: str = sys.platform) -> Path:
-    """The program that a path means. The suffix may be left out, so that one config serves every system."""
-    path = Path(game).expanduser().absolute()
-    suffixes = _SUFFIXES.get(platform, _LINUX_SUFFIXES)
-    for candidate in (path, *(Path(f"{path}{suffix}") for suffix in suffixes)):
-        inside = sorted(candidate.glob("Contents/MacOS/[!.]*")) if candidate.suffix == ".app" else []
-        for program in inside or [candidate]:
-            if program.is_file():
-                if not os.access(program, os.X_OK):
-                    raise SidelineError(f"The game {program} is not executable. Allow it with chmod +x.")
-                return program
-    raise SidelineError(f"There is no game at {path}, with or without {' or '.join(suffixes)}.")
+    """The program that a path means: itself, or the one build in that folder.
+
+    The suffix may be left out, or be another system's, so that one config serves every system.
+    """
+    path, suffixes = expand(game), _SUFFIXES.get(platform, _LINUX_SUFFIXES)
+    try:
+        program = _named(path, suffixes) or _only_one_in(path, suffixes)
+    except OSError as error:
+        raise SidelineError(f"Cannot look for the game {path}: {error.strerror}.") from None
+    if program is None:
+        raise SidelineError(f"There is no game at {path}, with or without {' or '.join(suffixes)}.")
+    if not os.access(program, os.X_OK):
+        raise SidelineError(f"The game {program} is not executable. Allow it with chmod +x.")
+    return program
+
+
+def expand(path: str) -> Path:
+    try:
+        return Path(path).expanduser().absolute()
+    except RuntimeError:
+        raise SidelineError(f"The path {path} starts with a home folder that is not known.") from None
+
+
+def _named(path: Path, suffixes: Sequence[str]) -> Path | None:
+    stem = path.with_suffix("") if path.suffix in _ALL_SUFFIXES else path
+    ours = [Path(f"{stem}{suffix}") for suffix in suffixes]
+    # Another system's build is the last resort, since WSL runs those of Windows.
+    candidates = [path, *ours] if path in (stem, *ours) else [*ours, path]
+    return next(filter(None, map(_program, candidates)), None)
+
+
+def _only_one_in(folder: Path, suffixes: Sequence[str]) -> Path | None:
+    if (folder / "ProjectSettings").is_dir():
+        raise SidelineError(
+            f"{folder} is a Unity project. Name a build of it, or use the editor: --engine unity."
+        )
+    found = sorted(each for suffix in suffixes for each in folder.glob(f"[!.]*{suffix}"))
+    builds = [each for each in found if not _COMPANIONS.search(each.name)]
+    if len(builds) > 1:
+        names = ", ".join(each.name for each in builds)
+        raise SidelineError(f"The folder {folder} has several games. Name one of them: {names}.")
+    return _program(builds[0]) if builds else None
+
+
+def _program(path: Path) -> Path | None:
+    """The file itself, or the program in a macOS bundle, which may have other files beside it."""
+    inside = sorted(path.glob("Contents/MacOS/[!.]*"), key=lambda each: (each.name != path.stem, each))
+    return next(filter(Path.is_file, [path, *inside]), None)
 
 
 def split_arguments(text: str) -> list[str]:
@@ -49,6 +89,7 @@ class Build:
         self._logs = [log_file, self.output]
         try:
             log_file.parent.mkdir(parents=True, exist_ok=True)
+            log_file.unlink(missing_ok=True)  # or an earlier run's would pass for this build's last words
             with self.output.open("wb") as console:
                 # In a group of its own, Ctrl-C does not reach it and look like a crash.
                 self._process = subprocess.Popen(

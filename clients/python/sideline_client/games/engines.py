@@ -18,7 +18,7 @@ from typing import Generic, NamedTuple, NoReturn, Protocol, TypeVar
 from sideline_client.client import Client
 from sideline_client.errors import RunFinished, SidelineError
 from sideline_client.games import Connect, game_name
-from sideline_client.games.builds import Build, split_arguments
+from sideline_client.games.builds import Build, expand, split_arguments
 from sideline_client.games.life import POLL_SECONDS, GameLeft, GameSilent, Life
 from sideline_client.games.options import GameOptions
 
@@ -30,6 +30,7 @@ SHORT_LIFE_SECONDS = 60.0
 QUIT_SECONDS = 5.0
 # Twice mlagents-learn's, which many copies that load a large scene at once overrun.
 TIMEOUT_WAIT = 120.0
+LAST_PORT = 65535
 BUILD_FLAGS = frozenset({"--game-args", "--game-logs", "--no-graphics", "--timeout-wait"})
 
 
@@ -96,8 +97,12 @@ class EngineGames(Generic[P]):
         first = options.game_port
         if first is None:
             first = 0 if self._program else engine.editor_port
+        numbers = [first and first + copy for copy in range(options.num_envs or 1)]
+        if numbers[-1] > LAST_PORT:
+            raise SidelineError(
+                f"{len(numbers)} copies from --game-port {first} pass the last port, {LAST_PORT}."
+            )
         with ExitStack() as stack:
-            numbers = [first and first + copy for copy in range(options.num_envs or 1)]
             self._ports = [stack.enter_context(closing(engine.listen(number))) for number in numbers]
             self.close = stack.pop_all().close
         self._stopping = threading.Event()
@@ -111,8 +116,7 @@ class EngineGames(Generic[P]):
             games: list[Future[None]] = []
             try:
                 if self._program:
-                    logs = Path(self._options.game_logs or tempfile.mkdtemp(prefix="sideline-logs-"))
-                    logs = logs.expanduser().absolute()
+                    logs = expand(self._options.game_logs or tempfile.mkdtemp(prefix="sideline-logs-"))
                     log.info("Launching %s. Its logs are in %s.", " ".join(self._program), logs)
                     for copy in range(len(self._ports)):
                         games.append(threads.submit(self._keep_launching, copy, logs))
