@@ -5,6 +5,8 @@ import pytest
 from gymnasium.spaces import Box, Discrete, MultiDiscrete
 from onnx import numpy_helper
 
+from sideline.algorithms.loading import load_algorithm
+from sideline.export.formats import write_export
 from sideline_client import Policy, SidelineError, Space
 from sideline_client.games.options import ImageOrder
 from sideline_client.games.unity import communicator_pb2 as unity
@@ -154,6 +156,52 @@ def test_a_picture_gives_the_same_actions_as_bytes_as_a_png_and_in_unitys_own_la
         [as_png, in_unity["deterministic_continuous_actions"][0]], [as_bytes] * 2, atol=1e-4
     )
     assert np.abs(flipped - as_bytes).max() > 0.01
+
+
+def as_barracuda_feeds(sensor):
+    """It stores the input [entities, features] as width = features, channels = entities, channels last."""
+    entities, features = sensor.shape
+    given = np.zeros_like(sensor)
+    for index, value in enumerate(sensor.flat):  # as a sensor writes
+        width, channel = divmod(index, entities)
+        given[channel, width] = value
+    assert width == features - 1
+    return given
+
+
+@pytest.mark.parametrize("layout", ["entities", "flat"])
+def test_a_sensor_with_two_sides_has_a_model_for_sentis_and_one_for_barracuda(layout, tmp_path):
+    checkpoint = save(craft(Space("box", (5, 3), layout=layout), sticks(4)), tmp_path)
+    seen = np.random.default_rng(0).normal(size=(5, 3)).astype(np.float32)
+    seen[3:] = 0
+    expected = Policy.from_checkpoint(checkpoint.path).compute_single_action(seen)[0]
+    for name, packages, right, wrong in [
+        ("unity", "3.0 and later", seen, as_barracuda_feeds(seen)),
+        ("unity-barracuda", "2.x", as_barracuda_feeds(seen), seen),
+    ]:
+        note = write_export(load_algorithm(checkpoint).network, checkpoint, name, path := tmp_path / name)
+        actions = OnnxFile(path)({"obs_0": np.stack([right, wrong])})["deterministic_continuous_actions"]
+        np.testing.assert_allclose(actions[0], expected, atol=1e-4)
+        assert np.abs(actions[1] - expected).max() > 0.001
+        assert note.startswith(f"It is for ML-Agents {packages} only") and onnx.load(path).doc_string == note
+
+
+@pytest.mark.parametrize(("algo", "action"), [("ppo", HYBRID), ("dqn", buttons(2, 3))])
+def test_the_graph_keeps_to_what_both_importers_take(algo, action, tmp_path):
+    graph = onnx.load(unity_model(tmp_path, both(CAMERA, BUFFER), action, algo, memory="lstm")[0]).graph
+    constants = {tensor.name: tensor for tensor in graph.initializer}
+    constants |= {node.output[0]: node.attribute[0].t for node in graph.node if node.op_type == "Constant"}
+    for node in graph.node:
+        attributes = {each.name: onnx.helper.get_attribute_value(each) for each in node.attribute}
+        if node.op_type in ("Gemm", "Conv"):  # Barracuda drops a Gemm's bias unless both are constants
+            assert set(node.input[1:]) <= set(constants)
+            assert attributes.get("alpha", 1) == attributes.get("beta", 1) == 1
+        if node.op_type == "Softmax":  # their defaults differ
+            assert "axis" in attributes
+    assert {tensor.data_type for tensor in constants.values()} <= {
+        onnx.TensorProto.FLOAT,
+        onnx.TensorProto.INT64,
+    }
 
 
 @pytest.mark.parametrize(

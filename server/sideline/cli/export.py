@@ -16,7 +16,7 @@ log = logging.getLogger("sideline")
 def export(
     run: Run,
     format_name: Annotated[
-        str, Option("--format", metavar="onnx|unity|godot|torch", help="What will load it.")
+        str, Option("--format", metavar="onnx|unity|unity-barracuda|godot|torch", help="What will load it.")
     ],
     out: Annotated[Path, Option(dir_okay=False, help="The file to write.")],
     policy: PolicyId = None,
@@ -30,5 +30,7 @@ def export(
 
     if format_name.lower() not in FORMATS:
         raise SidelineError(f"--format is {format_name!r}, but must be one of: {', '.join(FORMATS)}.")
-    write_export(load_algorithm(checkpoint).network, checkpoint, format_name.lower(), out)
+    note = write_export(load_algorithm(checkpoint).network, checkpoint, format_name.lower(), out)
     log.info("Wrote %s. It was run, and chooses as the checkpoint %s does.", out, checkpoint.path)
+    if note:
+        log.info("%s", note)

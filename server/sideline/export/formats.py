@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,23 +23,38 @@ class Format(NamedTuple):
     """Runs the bytes as their user would. It reads the network only for its spaces and sizes."""
     is_engine: bool = False
     """The format bears the name of the engine that loads it, as in the contract's `Declare`."""
+    note: Callable[[Network], str] | None = None
+    """What a user must know before loading the file."""
+
+
+def _unity(barracuda: bool) -> Format:
+    return Format(
+        partial(unity.build_unity, barracuda=barracuda),
+        partial(unity.load_unity, barracuda=barracuda),
+        is_engine=True,
+        note=partial(unity.packages, barracuda=barracuda),
+    )
 
 
 FORMATS = {
     "onnx": Format(greedy.build_onnx, greedy.load_onnx),
-    "unity": Format(unity.build_unity, unity.load_unity, is_engine=True),
+    "unity": _unity(barracuda=False),
+    "unity-barracuda": _unity(barracuda=True),
     "godot": Format(godot.build_godot, godot.load_godot, is_engine=True),
     "torch": Format(greedy.build_torch, greedy.load_torch),
 }
 
 
-def write_export(network: Network, checkpoint: Checkpoint, format_name: str, path: Path) -> None:
-    """`network` has the checkpoint's weights. The file appears whole, and only if it chooses alike."""
+def write_export(network: Network, checkpoint: Checkpoint, format_name: str, path: Path) -> str:
+    """`network` has the checkpoint's weights. The file appears whole, and only if it chooses alike.
+
+    Returns the format's note for the user, or nothing.
+    """
     if (path.parent / RECORD).exists():
         raise SidelineError(
             f"{path} is inside a checkpoint, which must stay as it was saved. Choose another."
         )
-    network, (build, load, _) = copy.deepcopy(network).cpu(), FORMATS[format_name]
+    network, (build, load, _, note) = copy.deepcopy(network).cpu(), FORMATS[format_name]
     data = build(network)
     try_out(load(data, network), Policy(Actor(checkpoint.read(ACTOR))), network)
     try:
@@ -46,3 +62,4 @@ def write_export(network: Network, checkpoint: Checkpoint, format_name: str, pat
         write_whole(path, data)
     except OSError as error:
         raise SidelineError(f"Cannot write {path}: {error.strerror}.") from None
+    return note(network) if note else ""

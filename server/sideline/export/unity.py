@@ -1,6 +1,10 @@
 """The `unity` format: a model for an agent's Behavior Parameters, in version 3 of ML-Agents' interface.
 
 Unity only feeds the sensors and applies the outputs, so masking, sampling and scaling are all in the graph.
+
+ML-Agents 2 runs models with Barracuda, and later packages with Sentis. One model serves both, unless it has a
+sensor with two sides, such as a buffer sensor. Barracuda stores that input with its sides swapped, and
+ML-Agents fills it in the sensor's order all the same. The `unity-barracuda` format undoes that.
 """
 
 from collections.abc import Iterator
@@ -47,8 +51,9 @@ class _Choose(torch.autograd.Function):
 class UnityStep(nn.Module):
     """It changes the network that it is given."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, barracuda: bool = False) -> None:
         super().__init__()
+        self._barracuda = barracuda
         self.network, layout = network, network.layout
         self._leaves = network.spaces.observation.leaves
         for sensor in network.sensors.parts:
@@ -102,6 +107,8 @@ class UnityStep(nn.Module):
             if leaf.is_image and not isinstance(sensor, Image):  # too small for convolutions
                 column = column.permute(0, 2, 3, 1) if leaf.layout == "image_hwc" else column
                 column = column * _brightest(leaf)
+            elif self._barracuda and len(leaf.shape) == 2:
+                column = column.transpose(1, 2).reshape(-1, *leaf.shape)
             yield column
 
     def _scale(self, sample: Tensor) -> Tensor:
@@ -112,14 +119,14 @@ class UnityStep(nn.Module):
         return torch.minimum(torch.maximum(action, low), high)
 
 
-def build_unity(network: Network) -> bytes:
+def build_unity(network: Network, barracuda: bool = False) -> bytes:
     if obstacle := _obstacle(network):
         raise SidelineError(f"Unity cannot run this policy: {obstacle}")
-    step = UnityStep(network)
+    step = UnityStep(network, barracuda)
     inputs = {name: torch.ones(2, *shape) for name, shape in step.inputs.items()}
     model = trace(step, inputs, list(step.outputs), OPSET)
     model.MergeFromString(serialize_weights(step.state_dict()))
-    graph = model.graph
+    graph, model.doc_string = model.graph, packages(network, barracuda)
     _spell_out_log_softmax(graph)
     for value in [*graph.input, *graph.output]:
         tensor, shape = value.type.tensor_type, (step.inputs | step.outputs)[value.name]
@@ -136,7 +143,20 @@ def build_unity(network: Network) -> bytes:
     return model.SerializeToString()
 
 
-def load_unity(data: bytes, network: Network) -> Play:
+def packages(network: Network, barracuda: bool = False) -> str:
+    """Which of Unity's packages the model is for."""
+    if all(len(leaf.shape) != 2 for leaf in network.spaces.observation.leaves):
+        return "It is for ML-Agents 2.0 and later."
+    right, wrong, other = (
+        ("2.x", "3.0 and later", "unity") if barracuda else ("3.0 and later", "2.x", "unity-barracuda")
+    )
+    return (
+        f"It is for ML-Agents {right} only, because of its buffer sensor. For {wrong}, use `sideline export "
+        f"--format {other}`."
+    )
+
+
+def load_unity(data: bytes, network: Network, barracuda: bool = False) -> Play:
     """Feeds the model as Unity does."""
     session, spaces = open_session(data), network.spaces
     taken = [value.name for value in session.get_inputs()]
@@ -149,6 +169,8 @@ def load_unity(data: bytes, network: Network) -> Play:
             zip(spaces.observation.leaves, situation.observations, strict=True)
         ):
             column = column.transpose(0, 3, 1, 2) if leaf.layout == "image_hwc" else column
+            if barracuda and len(leaf.shape) == 2:
+                column = column.reshape(rows, *leaf.shape[::-1]).transpose(0, 2, 1)
             inputs[f"obs_{index}"] = column.reshape(rows, *_shape_in_unity(leaf)) / _brightest(leaf)
         results = session.run(None, {name: inputs[name].astype(np.float32) for name in taken})
         outputs = {value.name: result for value, result in zip(session.get_outputs(), results, strict=True)}
