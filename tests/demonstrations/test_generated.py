@@ -82,7 +82,7 @@ DAMAGED = st.one_of(
     st.builds(three_records, shape=st.lists(SIZES, max_size=4)),
 )
 CAUSES = (
-    "It is (cut off|damaged)|no (records|step|actions|sensors)|missing|mask"
+    "It is (cut off|damaged)|no (records|step|actions|sensors)|missing|mask|describes no"
     "|but (expected|declares|every side|a shape)"
 )
 

@@ -28,7 +28,7 @@ def demonstration_files(path: Path) -> list[Path]:
 
 
 def read_demonstrations(
-    path: Path, spaces: Spaces | None = None, image_order: ImageOrder = ImageOrder.HWC
+    path: Path, spaces: Spaces | None = None, image_order: ImageOrder = ImageOrder.AUTO
 ) -> Demonstration:
     """All that a file or a folder holds, as one. Each file must have these `spaces`, or else the first's."""
     if not (files := demonstration_files(path)):

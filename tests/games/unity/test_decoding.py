@@ -195,6 +195,7 @@ def ledger(steps):
                 playing.add(agent)
                 if len(record["forbidden"]) == 5:
                     allowed = [not flag for flag in record["forbidden"]]
+                    allowed = [flag or not any(part) for part in (allowed[:2], allowed[2:]) for flag in part]
             seen = record["observations"][0]["floats"]["data"]
             rows.append(
                 (agent, status, record["reward"], seen, allowed, record["group"], record["group_reward"])

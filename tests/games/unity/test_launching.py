@@ -6,7 +6,9 @@ import psutil
 import pytest
 
 from sideline_client import SidelineError
-from sideline_client.games import engines, life
+from sideline_client.games import engines, life, open_games
+from sideline_client.games.options import GameOptions
+from sideline_client.games.unity.bridge import Unity
 from tests.games.unity.standin import build, read_log
 from tests.games.unity.standin.communicator import Communicator, NoTrainer
 from tests.games.unity.standin.sensors import vector
@@ -138,6 +140,16 @@ def test_a_build_that_always_dies_before_it_plays_is_given_up_however_long_it_li
         with pytest.raises(SidelineError, match=r"Gave up on Game-0.*code 7"):
             games.playing.result()
         assert len(games.clients) == 3
+
+
+def test_a_log_file_among_the_games_arguments_is_the_only_one(tmp_path):
+    for given, ours in [("-LogFile mine.log", 0), ("--level 2", 1)]:
+        assert Unity(GameOptions(game_args=given)).arguments(5005, 0, tmp_path).count("-logFile") == ours
+
+
+def test_copies_that_would_pass_the_last_port_are_refused(tmp_path):
+    with pytest.raises(SidelineError, match="pass the last port"):
+        open_games(GameOptions(game=script(tmp_path, ""), game_port=65535, num_envs=2), 0)
 
 
 def test_the_editor_is_waited_for_whatever_the_timeout(address, caplog):

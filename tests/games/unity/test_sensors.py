@@ -1,5 +1,8 @@
+import io
+
 import numpy as np
 import pytest
+from PIL import Image
 
 from sideline_client import SidelineError, Space
 from sideline_client.games.options import ImageOrder
@@ -64,6 +67,26 @@ def test_a_grid_drops_the_leftovers_in_its_padding_channels():
 def test_one_channel_is_the_mean_of_the_three():
     gray = decode(compressed(pngs(picture()), 1))
     np.testing.assert_allclose(gray[..., 0], picture().mean(axis=2), atol=0.5)
+
+
+@pytest.mark.parametrize(("frames", "channel_map"), [(1, []), (2, [0, 0, 0, 1, 1, 1])])
+def test_a_grid_with_one_tag_has_the_values_that_unity_gives_its_model(frames, channel_map):
+    cells = (picture(frames) > 128) * np.uint8(255)
+    reds = [np.pad(cells[..., [frame]], ((0, 0), (0, 0), (0, 2))) for frame in range(frames)]
+    observation = compressed(b"".join(map(pngs, reds)), frames, channel_map)
+    observation.name = "Food-OneHot"
+    np.testing.assert_array_equal(decode(observation), cells)
+
+
+def test_a_grid_with_several_tags_keeps_them_all():
+    np.testing.assert_array_equal(decode(png_image(picture(5), name="Food-OneHot")), picture(5))
+
+
+@pytest.mark.parametrize(("channels", "channel_map"), [(3, []), (4, []), (4, [0, 1, 2, 3])])
+def test_alpha_is_a_channel_where_the_sensor_counts_it(channels, channel_map):
+    Image.fromarray(picture(4)).save(data := io.BytesIO(), "PNG")
+    decoded = decode(compressed(data.getvalue(), channels, channel_map))
+    np.testing.assert_array_equal(decoded, picture(4)[..., :channels])
 
 
 def test_a_channel_map_drops_averages_and_reorders():

@@ -21,6 +21,7 @@ class EngineName(str, Enum):
 
 
 class ImageOrder(str, Enum):
+    AUTO = "auto"
     HWC = "hwc"
     CHW = "chw"
 
@@ -131,10 +132,11 @@ class GameOptions:
         ImageOrder,
         Option(
             case_sensitive=False,
-            help="How the game orders an uncompressed image that is declared channels first. Default: hwc.",
+            help="How the game orders an uncompressed image that is declared channels first. Default: auto, "
+            "which is chw after ML-Agents 4.0.0, and otherwise hwc.",
             rich_help_panel=_ENGINE_PANEL,
         ),
-    ] = ImageOrder.HWC
+    ] = ImageOrder.AUTO
 
     def __post_init__(self) -> None:
         """A flag's bounds hold for the same key in a config."""

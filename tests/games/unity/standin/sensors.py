@@ -19,7 +19,8 @@ def buffer(entities: ArrayLike, name: str = "BufferSensor") -> unity.Observation
 
 
 def float_image(image: NDArray[Any], package: str = "3.0.0", name: str = "CameraSensor") -> unity.Observation:
-    return _floats(image, name=name, **_layout(image, package))
+    values = image.transpose(2, 0, 1) if package > "4.0.0" else image
+    return _floats(values, name=name, **_layout(image, package))
 
 
 def png_image(image: NDArray[Any], package: str = "3.0.0", name: str = "CameraSensor") -> unity.Observation:

@@ -52,11 +52,18 @@ class Records:
 class Behavior:
     """One behavior and team of a game. Making it declares it to the server."""
 
-    def __init__(self, client: Client, full_name: str, sensors: Sequence[Sensor], spec: ActionSpec) -> None:
+    def __init__(
+        self,
+        client: Client,
+        full_name: str,
+        sensors: Sequence[Sensor],
+        spec: ActionSpec,
+        engine: str = "unity",
+    ) -> None:
         self.name, team = split_name(full_name)
         self.sensors, self.spec = sensors, spec
         spaces = spaces_of(self.name, sensors, spec)
-        self.squad = client.declare(spaces.observation, spaces.action, self.name, team, engine="unity")
+        self.squad = client.declare(spaces.observation, spaces.action, self.name, team, engine=engine)
         self._playing: set[int] = set()
 
     def forget_episodes(self) -> None:
@@ -68,7 +75,8 @@ class Behavior:
         status, rows = self._advance(records)
         masks = None
         if records.forbidden is not None:
-            masks = np.pad(~records.forbidden, ((records.endings, 0), (0, 0)), constant_values=True)[rows]
+            masks = allowed_choices(records.forbidden, self.spec.branches)
+            masks = np.pad(masks, ((records.endings, 0), (0, 0)), constant_values=True)[rows]
         grouped = records.groups.any() or records.group_rewards.any()
         return Tick(
             agents=records.agents[rows],
@@ -125,6 +133,12 @@ def decide(client: Client, step: Mapping[Behavior, Records]) -> dict[Behavior, A
         for behavior, records in step.items()
         if len(records.agents) > records.endings
     }
+
+
+def allowed_choices(forbidden: Array, branches: Sequence[int]) -> Array:
+    """A release build may forbid a whole branch. Unity's trainer then takes any of its choices, as we do."""
+    closed = np.logical_and.reduceat(forbidden, np.cumsum((0, *branches[:-1])), axis=1)
+    return ~forbidden | np.repeat(closed, branches, axis=1)
 
 
 def spaces_of(name: str, sensors: Sequence[Sensor], spec: ActionSpec) -> Spaces:

@@ -207,10 +207,12 @@ class Action(_message.Message):
     def __init__(self, continuous: _Optional[bytes] = ..., discrete: _Optional[_Iterable[int]] = ..., old_values: _Optional[bytes] = ...) -> None: ...
 
 class DemoHeader(_message.Message):
-    __slots__ = ("records",)
+    __slots__ = ("version", "records")
+    VERSION_FIELD_NUMBER: _ClassVar[int]
     RECORDS_FIELD_NUMBER: _ClassVar[int]
+    version: int
     records: int
-    def __init__(self, records: _Optional[int] = ...) -> None: ...
+    def __init__(self, version: _Optional[int] = ..., records: _Optional[int] = ...) -> None: ...
 
 class DemoPair(_message.Message):
     __slots__ = ("record", "action")

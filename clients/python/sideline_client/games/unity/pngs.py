@@ -10,6 +10,7 @@ from sideline_client.errors import SidelineError
 from sideline_client.protocol.spaces import Array
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
+_RGBA = b"\x06"  # as the header's colour type
 _CHUNK_FRAME = 12  # length, type and checksum
 
 
@@ -21,8 +22,12 @@ def png_size(data: bytes) -> tuple[int, int]:
 def decode_pngs(data: bytes, shape: tuple[int, ...], channel_map: Sequence[int]) -> Array:
     """uint8 [height, width, channels], which is `shape`."""
     height, width, channels = shape
-    images = [_decode(png, height, width) for png in _split(data)]
-    if not images[0].any():
+    pngs = _split(data)
+    # A sensor of the user's own may fill the alpha too. It shows in a count that RGB does not reach.
+    needs_alpha = (len(channel_map) or channels) > 3 * len(pngs)
+    mode = "RGBA" if needs_alpha and all(map(_has_alpha, pngs)) else "RGB"
+    images = [_decode(png, height, width, mode) for png in pngs]
+    if mode == "RGB" and not images[0].any():
         # Before ML-Agents 4.1, each blank frame of a stack is one PNG, however many a real frame takes.
         # The oldest frames come first, so the missing images are the leading ones.
         images = [images[0]] * (len(channel_map) // 3 - len(images)) + images
@@ -54,11 +59,15 @@ def _split(data: bytes) -> list[bytes]:
     return pngs
 
 
-def _decode(png: bytes, height: int, width: int) -> Array:
+def _has_alpha(png: bytes) -> bool:
+    return png[25:26] == _RGBA
+
+
+def _decode(png: bytes, height: int, width: int, mode: str) -> Array:
     try:
         with Image.open(io.BytesIO(png), formats=["PNG"]) as image:
             if (size := (image.height, image.width)) == (height, width):
-                return np.asarray(image.convert("RGB"))
+                return np.asarray(image.convert(mode))
     except UnidentifiedImageError:
         raise SidelineError("sent a malformed PNG: a chunk before its pixels is damaged.") from None
     except Exception as error:  # Pillow lets through whatever the parser of a chunk happens to raise

@@ -58,7 +58,12 @@ class Sensor:
     @property
     def may_be_camera(self) -> bool:
         """Only its name tells a grid sensor from a camera."""
-        return self.space.is_image and "grid" not in self.name.lower()
+        return self.space.is_image and "grid" not in self.name.lower() and not self.is_one_hot_grid
+
+    @property
+    def is_one_hot_grid(self) -> bool:
+        """Unity's Grid Sensor component ends its sensor's name so, whatever the user calls it."""
+        return self.name.endswith("-OneHot")
 
     def __str__(self) -> str:
         return f"sensor {self.index} ({self.name!r})" if self.name else f"sensor {self.index}"
@@ -91,16 +96,27 @@ def read_column(sensor: Sensor, observations: Sequence[unity.Observation], float
             )
     if is_png:
         return np.stack(
-            [decode_pngs(each.pngs, sensor.space.shape, each.channel_map) for each in observations]
+            [decode_pngs(each.pngs, sensor.space.shape, _channel_map(sensor, each)) for each in observations]
         )
     floats = [each.floats.data for each in observations]
     for length in set(map(len, floats)) - {4 * sensor.space.width}:
         raise SidelineError(f"sent {length / 4:.12g} numbers, but declares the shape {declared}.")
     column = np.frombuffer(b"".join(floats), np.float32)
-    # Unity's own sensors write the channels last, even where they declare them first.
-    if sensor.channels_first and float_order is ImageOrder.CHW:
+    # Up to ML-Agents 4.0.0, Unity's own sensors write the channels last, even where they declare them first.
+    if sensor.channels_first and float_order == ImageOrder.CHW:
         return column.reshape(-1, *sensor.shape).transpose(0, 2, 3, 1)
     return column.reshape(-1, *sensor.space.shape)
+
+
+def _channel_map(sensor: Sensor, observation: unity.Observation) -> Sequence[int]:
+    """A grid with one tag fills only the red of its PNG, which Unity marks as grey, to be averaged.
+
+    The policy would then learn on a third of the value that Unity later gives its model.
+    """
+    if not sensor.is_one_hot_grid:
+        return observation.channel_map
+    targets = list(observation.channel_map) or [0, 0, 0] * (sensor.space.shape[2] == 1)
+    return [target if targets.index(target) == place else -1 for place, target in enumerate(targets)]
 
 
 def _kind(is_png: bool) -> str:
