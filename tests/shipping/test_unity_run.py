@@ -19,7 +19,7 @@ def test_the_model_comes_with_the_checkpoints_and_again_on_ctrl_c_and_eval_plays
     settings = ["--set=defaults.batch_size=256", "--set=defaults.epochs=1", "--checkpoint-freq=2"]
     game = ["--game", build(tmp_path, "Ball"), "--game-logs=logs"]
     command = sideline("train", *game, *settings, "--run-dir=run", "--port=0", "--seed=0")
-    told = "The Unity model of policy '3DBall' is run/3DBall.onnx"
+    told = "The Unity model of policy '3DBall' is run/3DBall.onnx\nIt is for ML-Agents 2.0 and later."
     command.expect(told)
     assert (tmp_path / "run/3DBall.onnx").exists()
     command.expect("iteration ([3-9]|[0-9]{2})")

@@ -27,11 +27,11 @@ class EngineModel:
             return
         model = f"{self._engine.title()} model of policy {self._policy!r}"
         try:
-            write_export(network, Checkpoint.open(checkpoint), self._engine, self._path)
+            note = write_export(network, Checkpoint.open(checkpoint), self._engine, self._path)
         except Exception as error:  # whatever is wrong with an export, it must not cost the run
             self._news = logging.WARNING, f"The {model} was not written. {error}"
         else:
-            self._news = logging.INFO, f"The {model} is {self._path}"
+            self._news = logging.INFO, f"The {model} is {self._path}\n{note}".rstrip()
 
     def tell(self, again: bool = False) -> None:
         """Say where the newest model is, or why there is none."""
