@@ -1,7 +1,7 @@
 """Plain nested settings, before they are checked: merging them, and explaining what is wrong with them."""
 
 import difflib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
@@ -11,6 +11,7 @@ from sideline_client.errors import SidelineError
 
 Document = dict[str, Any]
 Model = TypeVar("Model", bound=BaseModel)
+FAULTS_SHOWN = 20
 
 
 def merge(base: Mapping[str, Any], *layers: Mapping[str, Any]) -> Document:
@@ -45,24 +46,30 @@ def validate(model: type[Model], document: Mapping[str, Any], source: str, prefi
     try:
         return model.model_validate(document)
     except ValidationError as error:
-        faults = dict.fromkeys(_explain(model, detail, prefix) for detail in error.errors())
+        # A default that follows another key fails with it.
+        details = [each for each in error.errors() if each["type"] != "default_factory_not_called"]
+        faults = dict.fromkeys(_explain(model, detail, prefix) for detail in details[:FAULTS_SHOWN])
         raise SidelineError("\n".join(f"{source}: {fault}" for fault in faults)) from None
+
+
+def hint(key: object, known: Iterable[str]) -> str:
+    """What to write in place of an unknown key."""
+    close = difflib.get_close_matches(str(key), known := list(known), n=1)
+    return f"Did you mean {close[0]!r}?" if close else f"The keys here are: {', '.join(known)}."
 
 
 def _explain(model: type[BaseModel], detail: ErrorDetails, prefix: str) -> str:
     key = (prefix + ".".join(map(str, detail["loc"]))).rstrip(".")
     if detail["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
-        known = _keys_at(model, detail["loc"][:-1])
-        close = difflib.get_close_matches(str(detail["loc"][-1]), known, n=1)
-        hint = f"Did you mean {close[0]!r}?" if close else f"The keys here are: {', '.join(known)}."
-        return f"unknown key {key!r}. {hint}"
+        return f"unknown key {key!r}. {hint(detail['loc'][-1], _keys_at(model, detail['loc'][:-1]))}"
     # Only pydantic's own first letter: one of our messages may start with a name.
     message = (detail["msg"][0].lower() + detail["msg"][1:]).removeprefix("value error, ")
     if detail["type"] in ("model_type", "dict_type", "dataclass_type"):
         message = "expected keys with values"
     if isinstance(detail["input"], Mapping):
         return f"{key}: {message}." if key else f"{message}."
-    return f"{key} is {detail['input']!r}: {message}."
+    shown = repr(detail["input"])
+    return f"{key} is {shown if len(shown) <= 200 else shown[:200] + '...'}: {message}."
 
 
 def _keys_at(section: Any, path: tuple[int | str, ...]) -> list[str]:

@@ -6,15 +6,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
-import yaml
-
 from sideline.config.documents import Document, merge, validate, without
 from sideline.config.lessons import check_curricula
 from sideline.config.mlagents import is_trainer_file, translate
 from sideline.config.policy import MemoryKind
+from sideline.config.reading import check_bounds, read_assignment, read_document
 from sideline.config.recorded import as_trained
 from sideline.config.schema import Config
-from sideline_client.errors import SidelineError
 from sideline_client.games import game_name
 
 log = logging.getLogger("sideline")
@@ -30,6 +28,7 @@ def load_config(
     """Later layers win: the source, then `flags`, `policy_flags` for every policy, and KEY=VALUE pairs."""
     document = read_document(source) if isinstance(source, Path) else dict(source or {})
     label = str(source) if isinstance(source, Path) else "Settings"
+    check_bounds(document, "The config")
     if is_trainer_file(document):
         document, warnings = translate(document, label)
         for warning in warnings:
@@ -39,7 +38,7 @@ def load_config(
     document = merge(_spell_out(document), flags or {}, {"defaults": for_all})
     policies = (document.get("policies") or {}).items()
     document["policies"] = {name: without(own or {}, for_all) for name, own in policies}
-    assigned = [_spell_out(_parse_assignment(text)) for text in assignments]
+    assigned = [_spell_out(read_assignment(text)) for text in assignments]
     config = validate(Config, merge(document, *assigned), "Settings")
     check_curricula(config, label)
     _warn_of_overridden(config, merge({}, *assigned).get("defaults") or {})
@@ -51,19 +50,6 @@ def load_config(
             update={"run_dir": Path("runs", re.sub(r"[^\w.-]+", "-", f"{name}-{algo}"))}
         )
     return as_trained(config) if config.frozen else config
-
-
-def read_document(path: Path) -> Document:
-    try:
-        with path.open("rb") as file:
-            document = yaml.load(file, _Loader)
-    except OSError as error:
-        raise SidelineError(f"Cannot read {path}: {error.strerror}.") from None
-    except yaml.YAMLError as error:
-        raise SidelineError(f"{path} is not valid YAML: {error}") from None
-    if not isinstance(document, dict | None):
-        raise SidelineError(f"{path} should hold keys with values, such as `port: 9900`.")
-    return document or {}
 
 
 def policy_document(config: Config, policy: str | None) -> Document:
@@ -94,34 +80,3 @@ def _spell_out(document: Mapping[str, Any]) -> Document:
         else value
         for key, value in document.items()
     }
-
-
-class _Loader(yaml.SafeLoader):
-    """PyYAML would keep the last of two equal keys, and so ignore a setting in silence."""
-
-    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
-        node, seen = super().compose_mapping_node(anchor), set()
-        for key, _ in node.value:
-            if str(key.value) in seen and key.value != "<<":
-                raise yaml.MarkedYAMLError(
-                    problem=f"found the key {key.value!r} twice", problem_mark=key.start_mark
-                )
-            seen.add(str(key.value))
-        return node
-
-
-# No setting is a date, but a run may be named after one.
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
-
-
-def _parse_assignment(text: str) -> Document:
-    key, equals, written = text.partition("=")
-    if not equals or not key:
-        raise SidelineError(f"--set takes KEY=VALUE, such as defaults.gamma=0.9. Got {text!r}.")
-    try:
-        value = yaml.load(written, _Loader)
-    except yaml.YAMLError as error:
-        raise SidelineError(f"The value in --set {text!r} is not valid YAML: {error}") from None
-    for part in reversed(key.split(".")):
-        value = {part: value}
-    return value

@@ -1,10 +1,11 @@
 """The settings that every policy has. Each algorithm's module adds its own."""
 
 import contextlib
+import os
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 
 class Section(BaseModel):
@@ -29,6 +30,18 @@ def _number(value: Any) -> Any:
     return value
 
 
+def at_home(path: Path) -> Path:
+    """No shell has seen a path in a file, or one that follows `=`."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111, since Path's own raises for `~name` of no user
+
+
+def _check_path(path: Path) -> Path:
+    if "\0" in str(path):
+        raise ValueError("a path cannot hold a null character. In double quotes, write each \\ twice")
+    return at_home(path)
+
+
+UserPath = Annotated[Path, AfterValidator(_check_path)]
 Count = Annotated[int, Field(ge=1), BeforeValidator(_number)]
 CountOrZero = Annotated[int, Field(ge=0), BeforeValidator(_number)]
 Fraction = Annotated[float, Field(ge=0, le=1), BeforeValidator(_number)]
@@ -96,7 +109,7 @@ class SignalSettings(Section):
 
 
 class ImitationSettings(Section):
-    demonstrations: Path | None = None
+    demonstrations: UserPath | None = None
     """A recording, or a folder of them."""
     live_rows: CountOrZero = 20_000
     """How much of the latest outside play is imitated too."""
@@ -148,18 +161,18 @@ class SelfPlaySettings(Section):
     window: Count = 10
     latest_ratio: Fraction = 0.5
     initial_elo: float = 1200.0
-    opponents: tuple[Path, ...] = ()
+    opponents: tuple[UserPath, ...] = ()
     """Other runs, or checkpoints in them, that stay in the pool."""
 
 
 class PolicySettings(Section):
     algo: Annotated[str, BeforeValidator(lambda name: str(name).lower())] = "ppo"
     frozen: bool = False
-    checkpoint: Path | None = None
+    checkpoint: UserPath | None = None
     """For a frozen policy: another run, or one checkpoint in it, to take the weights from."""
-    init_path: Path | None = None
+    init_path: UserPath | None = None
     """The same for a policy that trains, unless it has a checkpoint of its own to resume from."""
-    record: Path | None = None
+    record: UserPath | None = None
     """A folder for recordings of what is played from outside."""
 
     network: NetworkSettings = NetworkSettings()

@@ -3,15 +3,27 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
+from pydantic_core import to_jsonable_python
 
 from sideline.config.parameters import Parameter
-from sideline.config.policy import Amount, Count, CountOrZero, Section
+from sideline.config.policy import Amount, Count, CountOrZero, Section, UserPath, at_home
 from sideline_client.games.options import GameOptions
+
+
+def _as_json(document: Any) -> Any:
+    """As it will reach the learner."""
+
+    def plain(value: Any) -> Any:
+        return value.tolist() if isinstance(value, np.generic | np.ndarray) else str(value)
+
+    return {} if document is None else to_jsonable_python(document, fallback=plain)
+
 
 # A policy's keys depend on its algorithm, whose module imports torch. So they are kept as written, and the
 # learner checks them as it starts.
-PolicyDocument = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)]
+PolicyDocument = Annotated[dict[str, Any], BeforeValidator(_as_json)]
 Device = Literal["auto", "cpu", "cuda", "mps"]
 
 
@@ -50,11 +62,11 @@ class Limits(Section):
 
 
 class Security(Section):
-    token_file: Path | None = None
-    play_token_file: Path | None = None
-    tls_cert: Path | None = None
-    tls_key: Path | None = None
-    tls_client_ca: Path | None = None
+    token_file: UserPath | None = None
+    play_token_file: UserPath | None = None
+    tls_cert: UserPath | None = None
+    tls_key: UserPath | None = None
+    tls_client_ca: UserPath | None = None
     open_to_anyone: bool = False
 
     @model_validator(mode="after")
@@ -65,7 +77,7 @@ class Security(Section):
 
 
 class Config(Section):
-    run_dir: Path = Path("runs/default")
+    run_dir: UserPath = Path("runs/default")
     restore: bool = True
     frozen: bool = False
     host: str = "127.0.0.1"
@@ -97,7 +109,7 @@ class Config(Section):
     def checkpoint_of(self, policy: str) -> Path | None:
         """Where a frozen policy takes its weights from, unless that is its own folder in the run."""
         source = self.policies.get(policy, {}).get("checkpoint") or self.defaults.get("checkpoint")
-        return Path(str(source)) if source else None
+        return at_home(Path(str(source))) if source else None
 
     def learner_of(self, policy: str) -> str:
         """A learner is known by the policy that it has to itself. The one for all others has no name."""
