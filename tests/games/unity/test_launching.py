@@ -1,3 +1,4 @@
+import math
 import os
 import signal
 import time
@@ -119,17 +120,25 @@ def test_a_build_that_connects_and_never_sends_a_step_fails_the_job(address, tmp
 
 
 def test_a_build_that_freezes_in_play_is_killed_and_launched_again(address, tmp_path, monkeypatch, caplog):
-    wait = life.Life.wait
-
-    def impatient_in_play(self, poll):  # a loaded machine must not run out the wait for the start
-        self.patience = 1 if self.has_played else self.patience
-        return wait(self, poll)
-
-    monkeypatch.setattr(life.Life, "wait", impatient_in_play)
+    # A loaded machine must not run out the wait for the start.
+    monkeypatch.setattr(engines, "patience", lambda options: life.Patience(in_play=1))
     with watch(address, game=str(build(tmp_path, "Ball", "--freeze-at=3")), game_logs=str(tmp_path)) as games:
         eventually(lambda: games.clients[1:])
         assert not psutil.pid_exists(logged(tmp_path, "Ball-0-launch-1", "pid")["pid"])
     assert "Ball-0 was silent for 1 s. Its stage: playing." in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("options", "seconds"),
+    [
+        ({}, (120, 120)),
+        ({"realtime": True}, (120, math.inf)),
+        ({"render": True, "timeout_wait": 5}, (5, 5)),
+        ({"timeout_wait": 0}, (math.inf, math.inf)),
+    ],
+)
+def test_a_game_that_a_person_may_pause_has_no_limit_in_play_unless_it_is_given_one(options, seconds):
+    assert engines.patience(GameOptions(**options)) == seconds
 
 
 def test_a_build_that_always_dies_before_it_plays_is_given_up_however_long_it_lives(

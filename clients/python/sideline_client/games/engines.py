@@ -19,7 +19,7 @@ from sideline_client.client import Client
 from sideline_client.errors import RunFinished, SidelineError
 from sideline_client.games import Connect, game_name
 from sideline_client.games.builds import Build, expand, split_arguments
-from sideline_client.games.life import POLL_SECONDS, GameLeft, GameSilent, Life
+from sideline_client.games.life import POLL_SECONDS, GameLeft, GameSilent, Life, Patience
 from sideline_client.games.options import GameOptions
 
 log = logging.getLogger("sideline")
@@ -87,7 +87,6 @@ class EngineGames(Generic[P]):
         self._engine, self._options = engine, options
         self._seed = secrets.randbits(31) if seed is None else seed
         self._program = engine.program(options.game) if options.game else []
-        self._patience = TIMEOUT_WAIT if options.timeout_wait is None else options.timeout_wait or math.inf
         self._arguments = split_arguments(options.game_args or "")
         if not self._program and (options.num_envs or 1) > 1:
             raise SidelineError("The editor is one game, so --num-envs needs a build. Name one with --game.")
@@ -174,7 +173,7 @@ class EngineGames(Generic[P]):
         build, life, silence = Build(command, log_file), None, ""
         try:
             with self._life(name, seed, build.is_running) as life, suppress(GameLeft):
-                life.patience, life.output = self._patience, build.output
+                life.patience, life.output = patience(self._options), build.output
                 life.reach("launched, but never connected", hint=f"Has it an agent? See {log_file.parent}.")
                 self._engine.bridge(port, life)
         except GameSilent as silent:
@@ -204,6 +203,13 @@ class EngineGames(Generic[P]):
             if self._stopping.is_set():
                 return
             yield seed % 2**31
+
+
+def patience(options: GameOptions) -> Patience:
+    if options.timeout_wait is not None:
+        return Patience(options.timeout_wait or math.inf, options.timeout_wait or math.inf)
+    # Someone who plays or watches a game may pause it.
+    return Patience(TIMEOUT_WAIT, math.inf if options.realtime or options.render else TIMEOUT_WAIT)
 
 
 def _give_back_large_blocks() -> None:

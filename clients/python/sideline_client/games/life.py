@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from sideline_client.client import Client
 
@@ -27,6 +27,13 @@ class GameSilent(Exception):
     """It has said nothing for too long. The text says for how long, and at which stage."""
 
 
+class Patience(NamedTuple):
+    """The seconds for which a game may be silent."""
+
+    before_play: float = math.inf
+    in_play: float = math.inf
+
+
 class Life:
     """What a bridge needs beside its engine's protocol. `is_running` says if the game's process is alive."""
 
@@ -35,7 +42,7 @@ class Life:
     ) -> None:
         self.name, self.client, self.seed = name, client, seed
         self.has_connected = False
-        self.patience = math.inf  # in seconds, for each word
+        self.patience = Patience()
         self.output: Path | None = None  # where what a build prints goes
         self._born = self._heard = time.monotonic()
         self._stopping = stopping
@@ -60,6 +67,7 @@ class Life:
     def wait(self, poll: Callable[[float], T | None]) -> T:
         """The game's next word. `poll` takes a time-out, and then gives None."""
         since, shown = time.monotonic(), self._stage
+        patience = self.patience.in_play if self.has_played else self.patience.before_play
         while not self._stopping.is_set():
             if (heard := poll(POLL_SECONDS)) is not None:
                 self.has_connected, self._heard = True, time.monotonic()
@@ -69,9 +77,9 @@ class Life:
             if not self._is_running():
                 break
             silence = time.monotonic() - since
-            if silence > self.patience:
+            if silence > patience:
                 hint = f" {self._hint}" if self._hint else ""
-                raise GameSilent(f"was silent for {self.patience:g} s. Its stage: {self._stage}.{hint}")
+                raise GameSilent(f"was silent for {patience:g} s. Its stage: {self._stage}.{hint}")
             if silence > SILENCE_SECONDS and self._hint is not None:
                 if shown == self._stage:
                     log.warning("%s is silent. Its stage: %s. %s", self.name, self._stage, self._hint)
