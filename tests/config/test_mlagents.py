@@ -1,4 +1,8 @@
+import re
+
+import numpy as np
 import pytest
+from gymnasium.spaces import Box, Discrete
 
 from sideline.algorithms import ALGORITHMS
 from sideline.config.loading import load_config, policy_document
@@ -7,6 +11,8 @@ from sideline.learner.settings import all_settings
 from sideline_client import SidelineError
 from sideline_client.games.builds import split_arguments
 from tests.games.unity.outside import UNITY_FILES, needs_unity_files
+from tests.models.test_parity import play_at_random
+from tests.rehearsal import Rehearsal
 
 
 @pytest.fixture
@@ -71,7 +77,7 @@ def test_each_sac_setting_keeps_its_meaning(load):
     """
     config = load(text)
     ball = settings_of(config, "Ball")
-    assert (ball.minibatch_size, ball.replay.rows, ball.warmup, ball.replay_ratio) == (64, 200_000, 50, 8)
+    assert (ball.minibatch_size, ball.replay.rows, ball.warmup, ball.replay_ratio) == (64, 200_000, 64, 8)
     assert (ball.tau, ball.temperature, ends(ball.learning_rate)) == (0.1, 0.5, (3e-4, 3e-4))
     assert config.run_dir.name == "trainer-sac"
     assert (ball.rewards.game, ball.rewards.rnd.learning_rate, ball.rewards.rnd.epochs) == (2, 1e-4, 8)
@@ -103,7 +109,7 @@ def test_each_setting_of_imitation_and_curiosity_keeps_its_meaning(load, caplog)
     )
     assert (gail.network.hidden, gail.network.normalize, gail.minibatch_size) == ((128,), True, 64)
     assert [ball.scheduled(cloning.strength, at) for at in (0, 500, 2000)] == [0.5, 0.25, 0]
-    assert (cloning.epochs, cloning.minibatch_size, cloning.steps_per_epoch) == (4, 64, 512)
+    assert (cloning.epochs, cloning.minibatch_size, cloning.steps_per_epoch) == (3, 64, 512)
     assert (own.cloning.epochs, own.cloning.minibatch_size, ends(own.cloning.strength)) == (2, 8, (1, 1))
     assert (ball.init_path.as_posix(), own.init_path.as_posix()) == ("results/first", "runs/other")
     assert [record.getMessage().split()[1] for record in caplog.records] == ["reward_signals.gail.gamma"]
@@ -212,7 +218,6 @@ def test_a_harmless_setting_is_named_once_in_a_warning(load, caplog):
     expected = [
         "time_horizon",
         "hyperparameters.shared_critic",
-        "env_settings.timeout_wait",
         "env_settings.base_port",
     ]
     assert named == expected
@@ -222,11 +227,13 @@ def test_a_harmless_setting_is_named_once_in_a_warning(load, caplog):
     ("behavior", "named"),
     [
         ("trainer_type: dqn", "trainer_type is 'dqn'"),
-        ("self_play: {windows: 5}", "self_play.windows'. Did you mean 'window'"),
         ("behavioral_cloning: {steps: 5}", "behavioral_cloning.demo_path"),
         ("init_path: a.pt", "init_path"),
-        ("reward_signals: {extrinsic: {strength: 0}}", "reward_signals: no signal has any strength"),
-        ("reward_signals: {}", "reward_signals: no signal has any strength"),
+        ("network_settings: {num_layers: 1.0e9}", "network_settings.num_layers"),
+        (
+            "hyperparameters: {learning_rate_schedule: fast}",
+            "hyperparameters.learning_rate_schedule is 'fast'",
+        ),
         ("network_settings: {vis_encode_type: vit}", "network_settings.vis_encode_type is 'vit'"),
         ("network_settings: {deterministic: true}", "network_settings.deterministic"),
         ("hyperparameters: {lambda: 0.9}", "hyperparameters.lambda'. Did you mean 'lambd'"),
@@ -258,13 +265,98 @@ def test_a_setting_that_would_change_what_is_learned_is_refused_by_name(load, be
             "cannot turn off the init_path",
         ),
         ("checkpoint_settings: {inference: true}", "sideline eval"),
-        ("{default_settings: {}, behaviors: {A: {trainer_type: sac}}}", "the same trainer_type"),
+        (
+            "{default_settings: {}, behaviors: {A: {trainer_type: sac}}}",
+            "A.trainer_type is 'sac', but it inherits",
+        ),
+        ("behaviors: {A: {reward_signals: {extrinsic: {strength: 0}}}}", "A: no signal .* has any strength"),
+        ("behaviors: {A: {reward_signals: {}}}", "A: no signal .* has any strength"),
+        ("behaviors: {A: {even_checkpoints: true, keep_checkpoints: 0}}", "A: even_checkpoints needs"),
+        ("{port: 0, debug: true}", "'debug' is a key of an ML-Agents trainer file, and 'port' is one of"),
         ("{behaviors: {}, engine_setings: {}}", "Did you mean 'engine_settings'"),
     ],
 )
 def test_a_setting_of_the_run_is_refused_by_name(load, text, message):
     with pytest.raises(SidelineError, match=message):
         load(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("default: {trainer: ppo, batch_size: 64}", "0.16 or before.*'default' stands at its top"),
+        ("3DBall: {max_steps: 5.0e5}", "0.16 or before.*'3DBall' stands at its top"),
+        ("Jump: {measure: progress, thresholds: [0.1]}", "earlier ML-Agents.*environment_parameters"),
+        ("resampling-interval: 5000", "earlier ML-Agents.*environment_parameters"),
+        ("{behaviors: {A: }, curriculum: {A: {}}}", "earlier ML-Agents.*environment_parameters"),
+        ("{behaviors: {A: }, parameter_randomization: }", "earlier ML-Agents.*environment_parameters"),
+        (
+            "default_settings: {trainer: sac}",
+            "default_settings.trainer .* earlier ML-Agents. Write `trainer_type`",
+        ),
+        (
+            "behaviors: {A: {lambd: 0.9, hidden_units: 8}}",
+            "(?s)lambd .*`hyperparameters`.*units .*`network_s",
+        ),
+        ("default: {batch_size: 64}", "Did you mean 'defaults'"),
+    ],
+)
+def test_a_file_of_an_earlier_ml_agents_is_named_as_such(load, text, message):
+    with pytest.raises(SidelineError, match=message):
+        load(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        (
+            "behaviors: {A: {self_play: {windows: 5}}}",
+            "self_play.windows .* ignores it too. Did you mean 'window'",
+        ),
+        (
+            "behaviors: {A: {even_checkpoints: true, checkpoint_interval: 7}}",
+            "checkpoint_interval .* it 100000",
+        ),
+        (
+            "default_settings: {reward_signals: {rnd: }}\n"
+            "behaviors: {A: {reward_signals: {rnd: {encoding_size: 8}}}}",
+            "rnd.encoding_size has no effect",
+        ),
+        ("checkpoint_settings: {resume: true, force: true}", "force has no effect"),
+        ("checkpoint_settings: {resume: true, initialize_from: a}", "initialize_from has no effect"),
+        ("torch_settings: {device: 'cuda:1'}", "device has no effect: 'cuda:1'"),
+    ],
+)
+def test_a_setting_that_another_outweighs_or_that_nothing_reads_is_named(load, caplog, text, warning):
+    load(text)
+    (message,) = caplog.messages
+    assert re.search(warning, message)
+
+
+def test_a_key_with_nothing_after_it_inherits(load):
+    config = load("{default_settings: {max_steps: 7}, behaviors: {A: {max_steps: , trainer_type: }}}")
+    assert settings_of(config, "A").stop_timesteps == 7
+
+
+def test_a_signal_with_no_strength_does_not_set_the_gamma(load, caplog):
+    config = load("behaviors: {A: {reward_signals: {extrinsic: {strength: 0}, rnd: {gamma: 0.5}}}}")
+    assert settings_of(config, "A").gamma == 0.5 and not caplog.messages
+
+
+def test_cloning_needs_no_reward_beside_it(load):
+    config = load("""
+        behaviors:
+          A:
+            hyperparameters: {batch_size: 8, buffer_size: 16}
+            reward_signals: {extrinsic: {strength: 0}}
+            behavioral_cloning: {demo_path: a.demo}
+    """)
+    rehearsal = Rehearsal(Box(-1, 1, (3,)), Discrete(2), **policy_document(config, "A"))
+    playing, random = set(), np.random.default_rng(0)
+    for _ in range(3):
+        while not (metrics := rehearsal.learn()):
+            play_at_random(rehearsal, 20, playing, random)
+        assert np.isfinite(list(metrics.values())).all()
 
 
 @needs_unity_files

@@ -29,7 +29,7 @@ def load_config(
     document = read_document(source) if isinstance(source, Path) else dict(source or {})
     label = str(source) if isinstance(source, Path) else "Settings"
     check_bounds(document, "The config")
-    if is_trainer_file(document):
+    if is_trainer_file(document, label):
         document, warnings = translate(document, label)
         for warning in warnings:
             log.warning("%s", warning)

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from sideline.config.documents import hint
 from sideline.config.policy import Amount, Count, CountOrZero, Fraction, Section
 from sideline.config.schema import Engine, PolicyDocument
 
@@ -39,6 +40,15 @@ def unused_settings(section: BaseModel, prefix: str = "") -> Iterator[str]:
         elif name in section.model_fields_set and value != field.default:
             reasons = (mark.reason for mark in field.metadata if isinstance(mark, Unused))
             yield from (f"{prefix}{name} has no effect: {reason}." for reason in reasons)
+    for name in section.model_extra or ():
+        known = type(section).model_fields
+        yield f"{prefix}{name} has no effect: ML-Agents ignores it too. {hint(name, known)}"
+
+
+class Lenient(Section):
+    """A section in which ML-Agents passes over a key that it does not know."""
+
+    model_config = ConfigDict(extra="allow")
 
 
 class Ppo(Section):
@@ -50,8 +60,8 @@ class Ppo(Section):
     epsilon: Amount = 0.2
     lambd: Fraction = 0.95
     learning_rate_schedule: ScheduleKind = "linear"
-    beta_schedule: ScheduleKind | None = None
-    epsilon_schedule: ScheduleKind | None = None
+    beta_schedule: ScheduleKind = Field(default_factory=lambda given: given["learning_rate_schedule"])
+    epsilon_schedule: ScheduleKind = Field(default_factory=lambda given: given["learning_rate_schedule"])
     shared_critic: Annotated[bool, Unused("the critic has its own hidden layers")] = False
 
 
@@ -65,18 +75,21 @@ class Sac(Section):
     tau: Fraction = 0.005
     init_entcoef: Annotated[Amount, Field(gt=0)] = 1.0
     save_replay_buffer: Annotated[bool, Unused("a resumed run fills its replay again")] = False
-    reward_signal_steps_per_update: Annotated[Amount, Field(gt=0)] | None = None
+    reward_signal_steps_per_update: Annotated[Amount, Field(gt=0)] = Field(
+        default_factory=lambda given: given["steps_per_update"]
+    )
 
 
-class Memory(Section):
+class Memory(Lenient):
     sequence_length: Count = 64
     memory_size: Annotated[Count, Field(multiple_of=2)] = 128
 
 
-class Network(Section):
+class Network(Lenient):
     normalize: bool = False
     hidden_units: Count = 128
-    num_layers: Count = 2
+    num_layers: Annotated[CountOrZero, Field(le=1000)] = 2
+    """ML-Agents builds one even for 0."""
     vis_encode_type: Literal["simple", "nature_cnn", "match3", "resnet", "fully_connected"] = "simple"
     memory: Memory | None = None
     goal_conditioning_type: Annotated[
@@ -93,15 +106,18 @@ class Extrinsic(Section):
 
 class SignalNetwork(Network):
     memory: Annotated[Memory | None, Unused("a reward signal sees one step at a time")] = None
+    deterministic: Annotated[bool, Unused("a reward signal chooses no actions")] = False
 
 
 class Signal(Section):
     gamma: Fraction = 0.99
     strength: Amount = 1.0
     learning_rate: Amount = 3e-4
-    network_settings: SignalNetwork | None = None
-    encoding_size: Count | None = None
+    encoding_size: Count | None = Field(None, exclude=True)
     """The older spelling of `hidden_units`, which counts only without `network_settings`."""
+    network_settings: SignalNetwork = Field(
+        default_factory=lambda given: SignalNetwork(hidden_units=given["encoding_size"] or 128)
+    )
 
 
 class Rnd(Signal):
@@ -129,31 +145,30 @@ class RewardSignals(Section):
             else data
         )
 
-    @model_validator(mode="after")
-    def _check(self) -> "RewardSignals":
-        if not any(signal and signal.strength for _, signal in self):
-            raise ValueError("no signal has any strength, so nothing is paid")
-        return self
+    @property
+    def paying(self) -> dict[str, Extrinsic | Signal]:
+        return {name: signal for name, signal in self if signal and signal.strength}
 
     @property
     def gamma(self) -> float:
-        """The first signal's. They are summed, and so share one."""
-        return next(signal.gamma for _, signal in self if signal)
+        """The first paying signal's. They are summed, and so share one."""
+        return next(iter(self.paying.values()), self.extrinsic or Extrinsic()).gamma
 
 
-class Cloning(Section):
+class Cloning(Lenient):
     demo_path: str
     steps: CountOrZero = 0
     strength: Amount = 1.0
     samples_per_update: CountOrZero = 0
-    num_epoch: Count | None = None
-    batch_size: Count | None = None
+    num_epoch: CountOrZero = 0
+    """0 stands for 3, whatever the trainer's own."""
+    batch_size: CountOrZero = 0
+    """0 stands for the trainer's own."""
 
 
-class SelfPlay(Section):
+class SelfPlay(Lenient):
     save_steps: Count = 20_000
-    team_change: Count | None = None
-    """By default, five times `save_steps`."""
+    team_change: Count = Field(default_factory=lambda given: 5 * given["save_steps"])
     swap_steps: Count = 2000
     window: Count = 10
     play_against_latest_model_ratio: Fraction = 0.5
@@ -174,9 +189,10 @@ class Trainer(Section):
     network_settings: Network = Network()
     reward_signals: RewardSignals = RewardSignals(extrinsic=Extrinsic())
     max_steps: Count = 500_000
-    checkpoint_interval: Count | None = None
+    checkpoint_interval: Count = 500_000
     even_checkpoints: bool = False
-    keep_checkpoints: Count = 5
+    keep_checkpoints: int = 5
+    """Under 1, all are kept."""
     time_horizon: Annotated[Any, Unused("episodes are not cut into pieces")] = None
     summary_freq: Annotated[Any, Unused("metrics are written at every iteration")] = None
     threaded: Annotated[bool, Unused("the learner always runs beside the games")] = False
@@ -184,6 +200,21 @@ class Trainer(Section):
     init_path: Annotated[str | None, BeforeValidator(_no_pickle)] = None
     self_play: SelfPlay | None = None
     behavioral_cloning: Cloning | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> "Trainer":
+        if not (self.reward_signals.paying or self.behavioral_cloning):
+            raise ValueError(
+                "no signal in reward_signals has any strength, so there is nothing to learn from"
+            )
+        if self.even_checkpoints and self.keep_checkpoints < 1:
+            raise ValueError("even_checkpoints needs a keep_checkpoints of at least 1")
+        return self
+
+    @property
+    def steps_between_checkpoints(self) -> int:
+        even = self.even_checkpoints
+        return max(self.max_steps // self.keep_checkpoints, 1) if even else self.checkpoint_interval
 
 
 class PpoTrainer(Trainer):
@@ -204,7 +235,7 @@ class EnvSettings(Section):
     num_envs: Count | None = None
     num_areas: Count | None = None
     seed: int = -1
-    timeout_wait: Annotated[Any, Unused("a silent game is reported, and never given up")] = None
+    timeout_wait: Annotated[Amount, Field(gt=0)] | None = None
     max_lifetime_restarts: Annotated[Any, _RELAUNCH] = None
     restarts_rate_limit_n: Annotated[Any, _RELAUNCH] = None
     restarts_rate_limit_period_s: Annotated[Any, _RELAUNCH] = None
@@ -215,22 +246,19 @@ class EngineSettings(Engine):
     no_graphics_monitor: Annotated[bool, Unused("all copies of a game have graphics, or none")] = False
 
 
-_RESUMES = Unused("a run always resumes, unless given --no-restore")
-
-
 class CheckpointSettings(Section):
     run_id: str | None = None
     results_dir: str | None = None
     force: bool = False
-    resume: Annotated[bool, _RESUMES] = False
-    load_model: Annotated[bool, _RESUMES] = False
+    resume: bool = False
+    load_model: Annotated[bool, Unused("a run always resumes, unless given --no-restore")] = False
     train_model: Annotated[bool, Unused("training is the default")] = False
     inference: Annotated[bool, refused("play without training with `sideline eval`")] = False
     initialize_from: str | None = None
 
 
-class TorchSettings(Section):
-    device: Annotated[Any, Unused("it is not read from this file")] = None
+class TorchSettings(Lenient):
+    device: str | None = None
 
 
 class TrainerFile(Section):

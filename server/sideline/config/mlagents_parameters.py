@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, model_validator
 
 from sideline.config.documents import Document, validate
-from sideline.config.mlagents_file import Unused, unused_settings
+from sideline.config.mlagents_file import Lenient, Unused, unused_settings
 from sideline.config.parameters import Range
 from sideline.config.policy import Amount, CountOrZero, Section
 from sideline_client.errors import SidelineError
@@ -58,7 +58,7 @@ _SAMPLERS: dict[str, type[_Seeded]] = {
 }
 
 
-class Sampler(Section):
+class Sampler(Lenient):
     sampler_type: Literal["constant", "uniform", "gaussian", "multirangeuniform"]
     sampler_parameters: dict[str, Any]
 
@@ -69,7 +69,7 @@ class Sampler(Section):
         return data if isinstance(data, Mapping) else constant
 
 
-class Completion(Section):
+class Completion(Lenient):
     behavior: str
     measure: Literal["reward", "progress", "Elo"] = "reward"
     threshold: float = 0.0
@@ -96,7 +96,7 @@ def translate_parameters(written: Mapping[str, Any], source: str) -> tuple[Docum
     def value(sampler: Sampler, prefix: str) -> Document:
         model = _SAMPLERS[sampler.sampler_type]
         given = validate(model, sampler.sampler_parameters, source, f"{prefix}sampler_parameters.")
-        warnings.extend(unused_settings(given, "sampler_parameters."))
+        warnings.extend([*unused_settings(sampler, prefix), *unused_settings(given, "sampler_parameters.")])
         return given.translated()
 
     def lessons(given: tuple[Lesson, ...], prefix: str) -> Iterator[Document]:

@@ -135,12 +135,6 @@ class RewardSettings(Section):
     rnd: SignalSettings | None = None
     gail: GailSettings | None = None
 
-    @model_validator(mode="after")
-    def _check(self) -> "RewardSettings":
-        if not any(value for _, value in self):
-            raise ValueError("with `game: 0` and no other signal, there is nothing to learn from")
-        return self
-
 
 class CloningSettings(ImitationSettings):
     strength: Schedule = constant(1.0)
@@ -199,6 +193,8 @@ class PolicySettings(Section):
             if isinstance(value, Schedule) and value.start != value.end:  # noqa: SIM102
                 if not (value.steps or self.stop_timesteps):
                     raise ValueError(f"the schedule of {name} needs `steps`, or the policy a stop_timesteps")
+        if not (self.cloning or any(value for _, value in self.rewards)):
+            raise ValueError("with `rewards.game: 0` and no other signal, there is nothing to learn from")
         if self.checkpoint and not self.frozen:
             raise ValueError("`checkpoint` is for a policy with `frozen: true`")
         return self
