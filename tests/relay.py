@@ -1,12 +1,15 @@
-"""A loopback relay that can fall silent without closing, as a dead router does."""
+"""A loopback relay that can be slow, or fall silent without closing, as a dead router does."""
 
 import contextlib
 import socket
 import threading
+import time
 
 
 class Relay:
-    def __init__(self, target):
+    def __init__(self, target, bytes_per_second=None):
+        self._rate, self.flowing = bytes_per_second, threading.Event()
+        self.flowing.set()
         host, _, port = target.rpartition(":")
         self._target = host, int(port)
         self._listener = socket.create_server(("127.0.0.1", 0))
@@ -33,8 +36,11 @@ class Relay:
     def _forward(self, source, sink):
         with contextlib.suppress(OSError):
             while data := source.recv(1 << 16):
+                self.flowing.wait()
                 if source not in self._silent:
                     sink.sendall(data)
+                if self._rate:
+                    time.sleep(len(data) / self._rate)
             if source not in self._silent:
                 sink.shutdown(socket.SHUT_WR)
 

@@ -73,6 +73,7 @@ def live(
     try:
         launch = orders.get().launch
         config = Config.model_validate_json(launch.config)
+        supervisor.capacity = config.limits.queue_bytes
         main(Start(config, launch.own_policy, transport(launch), supervisor, orders))
     except Exception as error:
         end(error)

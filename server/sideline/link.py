@@ -2,17 +2,19 @@
 
 import contextlib
 import itertools
+import logging
+import math
 import queue
 import struct
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from concurrent.futures import Future
 from typing import IO, Protocol
 
 from sideline.link_pb2 import Answer, Envelope
 
 _LENGTH = struct.Struct("<I")
-CAPACITY_BYTES = 256 << 20
+_EXPENDABLE = {"note", "metrics", "report"}
 UNLIMITED = 1 << 62  # as an allowance
 
 
@@ -21,13 +23,19 @@ class LinkClosed(Exception):
 
 
 class Link:
-    """Sending never waits, so that no process can stall another."""
+    """Sending never waits, so that no process can stall another.
+
+    Yet little piles up for a peer that has stalled. News replaces the unsent news that it outdates, a full
+    link drops notes and metrics, and whoever else can send without end must first look at `is_full`.
+    """
 
     def __init__(self, reader: IO[bytes], writer: IO[bytes]) -> None:
         self._reader, self._writer = reader, writer
-        self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self.capacity = math.inf  # in bytes
+        self._outbox: queue.SimpleQueue[Hashable | None] = queue.SimpleQueue()  # the keys of `_unsent`
+        self._unsent: dict[Hashable, bytes] = {}
         self._lock = threading.Lock()
-        self._backlog_bytes = 0
+        self._backlog_bytes = self._skipped = 0
         self._closed = False
         self._questions: dict[int, Future[Answer]] = {}
         self._numbers = itertools.count(1)
@@ -40,15 +48,18 @@ class Link:
 
     @property
     def is_full(self) -> bool:
-        """A sender that can produce without end must check this, and drop."""
-        return self._closed or self._backlog_bytes > CAPACITY_BYTES
+        return self._backlog_bytes > self.capacity and not self._closed
 
     def send(self, envelope: Envelope) -> None:
-        data = envelope.SerializeToString()
+        data, key = envelope.SerializeToString(), _subject(envelope) or object()
         with self._lock:
-            if not self._closed:
-                self._backlog_bytes += len(data)
-                self._outbox.put(data)
+            if self.is_full and envelope.WhichOneof("body") in _EXPENDABLE:
+                self._skipped += 1
+            elif not self._closed:
+                if key not in self._unsent:
+                    self._outbox.put(key)
+                self._backlog_bytes += len(data) - len(self._unsent.get(key, b""))
+                self._unsent[key] = data
 
     def ask(self, envelope: Envelope) -> Future[Answer]:
         future: Future[Answer] = Future()
@@ -72,12 +83,19 @@ class Link:
 
     def _write(self) -> None:
         with contextlib.suppress(OSError), self._writer:
-            while (data := self._outbox.get()) is not None:
+            while (key := self._outbox.get()) is not None:
+                with self._lock:
+                    data = self._unsent.pop(key)
                 self._writer.write(_LENGTH.pack(len(data)))
                 self._writer.write(data)
                 self._writer.flush()
                 with self._lock:
                     self._backlog_bytes -= len(data)
+                    if self._backlog_bytes or not self._skipped:
+                        continue
+                    skipped, self._skipped = self._skipped, 0
+                text = f"Dropped {skipped:,} notes and metrics that waited beyond limits.queue_bytes."
+                self.send(Envelope(note={"level": logging.WARNING, "text": text}))
 
     def _read(self, receive: Callable[[Envelope], object], closed: Callable[[], object]) -> None:
         with self._reader:
@@ -100,6 +118,20 @@ class Link:
         except (OSError, struct.error):
             return None
         return Envelope.FromString(data) if len(data) == length else None
+
+
+def _subject(envelope: Envelope) -> Hashable | None:
+    """What an envelope is about, if a later one about the same makes it needless."""
+    match kind := envelope.WhichOneof("body"):
+        case "publication" | "matchup" | "allowance" | "surplus" | "lost":
+            return kind, getattr(envelope, kind).policy
+        case "eviction":
+            return kind, envelope.eviction.game_id
+        case "played":
+            return kind, envelope.played
+        case "status":
+            return kind
+    return None
 
 
 class Acceptor(Protocol):

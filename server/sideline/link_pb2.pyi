@@ -8,15 +8,17 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Envelope(_message.Message):
-    __slots__ = ("enroll", "experience", "departure", "publication", "briefed", "allowance", "eviction", "matchup", "launch", "resume", "learner", "stop", "ready", "failure", "note", "status", "metrics", "report", "played", "which_policy", "whole_status", "answer", "question")
+    __slots__ = ("enroll", "experience", "departure", "lost", "publication", "briefed", "allowance", "eviction", "matchup", "surplus", "launch", "resume", "learner", "stop", "ready", "failure", "note", "status", "metrics", "report", "played", "which_policy", "whole_status", "answer", "question")
     ENROLL_FIELD_NUMBER: _ClassVar[int]
     EXPERIENCE_FIELD_NUMBER: _ClassVar[int]
     DEPARTURE_FIELD_NUMBER: _ClassVar[int]
+    LOST_FIELD_NUMBER: _ClassVar[int]
     PUBLICATION_FIELD_NUMBER: _ClassVar[int]
     BRIEFED_FIELD_NUMBER: _ClassVar[int]
     ALLOWANCE_FIELD_NUMBER: _ClassVar[int]
     EVICTION_FIELD_NUMBER: _ClassVar[int]
     MATCHUP_FIELD_NUMBER: _ClassVar[int]
+    SURPLUS_FIELD_NUMBER: _ClassVar[int]
     LAUNCH_FIELD_NUMBER: _ClassVar[int]
     RESUME_FIELD_NUMBER: _ClassVar[int]
     LEARNER_FIELD_NUMBER: _ClassVar[int]
@@ -35,11 +37,13 @@ class Envelope(_message.Message):
     enroll: Enroll
     experience: Experience
     departure: Departure
+    lost: Drops
     publication: Publication
     briefed: Briefed
     allowance: Allowance
     eviction: Eviction
     matchup: Matchup
+    surplus: Drops
     launch: Launch
     resume: Resume
     learner: LearnerAddress
@@ -55,7 +59,7 @@ class Envelope(_message.Message):
     whole_status: _sideline_pb2.StatusRequest
     answer: Answer
     question: int
-    def __init__(self, enroll: _Optional[_Union[Enroll, _Mapping]] = ..., experience: _Optional[_Union[Experience, _Mapping]] = ..., departure: _Optional[_Union[Departure, _Mapping]] = ..., publication: _Optional[_Union[Publication, _Mapping]] = ..., briefed: _Optional[_Union[Briefed, _Mapping]] = ..., allowance: _Optional[_Union[Allowance, _Mapping]] = ..., eviction: _Optional[_Union[Eviction, _Mapping]] = ..., matchup: _Optional[_Union[Matchup, _Mapping]] = ..., launch: _Optional[_Union[Launch, _Mapping]] = ..., resume: _Optional[_Union[Resume, _Mapping]] = ..., learner: _Optional[_Union[LearnerAddress, _Mapping]] = ..., stop: _Optional[_Union[Stop, _Mapping]] = ..., ready: _Optional[_Union[Ready, _Mapping]] = ..., failure: _Optional[str] = ..., note: _Optional[_Union[Note, _Mapping]] = ..., status: _Optional[_Union[_sideline_pb2.Status, _Mapping]] = ..., metrics: _Optional[str] = ..., report: _Optional[_Union[_sideline_pb2.Report, _Mapping]] = ..., played: _Optional[str] = ..., which_policy: _Optional[_Union[_sideline_pb2.Declare, _Mapping]] = ..., whole_status: _Optional[_Union[_sideline_pb2.StatusRequest, _Mapping]] = ..., answer: _Optional[_Union[Answer, _Mapping]] = ..., question: _Optional[int] = ...) -> None: ...
+    def __init__(self, enroll: _Optional[_Union[Enroll, _Mapping]] = ..., experience: _Optional[_Union[Experience, _Mapping]] = ..., departure: _Optional[_Union[Departure, _Mapping]] = ..., lost: _Optional[_Union[Drops, _Mapping]] = ..., publication: _Optional[_Union[Publication, _Mapping]] = ..., briefed: _Optional[_Union[Briefed, _Mapping]] = ..., allowance: _Optional[_Union[Allowance, _Mapping]] = ..., eviction: _Optional[_Union[Eviction, _Mapping]] = ..., matchup: _Optional[_Union[Matchup, _Mapping]] = ..., surplus: _Optional[_Union[Drops, _Mapping]] = ..., launch: _Optional[_Union[Launch, _Mapping]] = ..., resume: _Optional[_Union[Resume, _Mapping]] = ..., learner: _Optional[_Union[LearnerAddress, _Mapping]] = ..., stop: _Optional[_Union[Stop, _Mapping]] = ..., ready: _Optional[_Union[Ready, _Mapping]] = ..., failure: _Optional[str] = ..., note: _Optional[_Union[Note, _Mapping]] = ..., status: _Optional[_Union[_sideline_pb2.Status, _Mapping]] = ..., metrics: _Optional[str] = ..., report: _Optional[_Union[_sideline_pb2.Report, _Mapping]] = ..., played: _Optional[str] = ..., which_policy: _Optional[_Union[_sideline_pb2.Declare, _Mapping]] = ..., whole_status: _Optional[_Union[_sideline_pb2.StatusRequest, _Mapping]] = ..., answer: _Optional[_Union[Answer, _Mapping]] = ..., question: _Optional[int] = ...) -> None: ...
 
 class Answer(_message.Message):
     __slots__ = ("refusal", "over_limit", "text", "status")
@@ -136,22 +140,22 @@ class Enroll(_message.Message):
     def __init__(self, policy: _Optional[str] = ..., declare: _Optional[_Union[_sideline_pb2.Declare, _Mapping]] = ..., existing_only: _Optional[bool] = ...) -> None: ...
 
 class Experience(_message.Message):
-    __slots__ = ("policy", "game_id", "block", "last_sequence", "steps_relayed", "steps_lost", "team")
+    __slots__ = ("policy", "game_id", "block", "last_sequence", "steps_relayed", "paced", "team")
     POLICY_FIELD_NUMBER: _ClassVar[int]
     GAME_ID_FIELD_NUMBER: _ClassVar[int]
     BLOCK_FIELD_NUMBER: _ClassVar[int]
     LAST_SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     STEPS_RELAYED_FIELD_NUMBER: _ClassVar[int]
-    STEPS_LOST_FIELD_NUMBER: _ClassVar[int]
+    PACED_FIELD_NUMBER: _ClassVar[int]
     TEAM_FIELD_NUMBER: _ClassVar[int]
     policy: str
     game_id: str
     block: _sideline_pb2.Block
     last_sequence: int
     steps_relayed: int
-    steps_lost: int
+    paced: bool
     team: int
-    def __init__(self, policy: _Optional[str] = ..., game_id: _Optional[str] = ..., block: _Optional[_Union[_sideline_pb2.Block, _Mapping]] = ..., last_sequence: _Optional[int] = ..., steps_relayed: _Optional[int] = ..., steps_lost: _Optional[int] = ..., team: _Optional[int] = ...) -> None: ...
+    def __init__(self, policy: _Optional[str] = ..., game_id: _Optional[str] = ..., block: _Optional[_Union[_sideline_pb2.Block, _Mapping]] = ..., last_sequence: _Optional[int] = ..., steps_relayed: _Optional[int] = ..., paced: _Optional[bool] = ..., team: _Optional[int] = ...) -> None: ...
 
 class Departure(_message.Message):
     __slots__ = ("game_id", "for_good")
@@ -197,6 +201,14 @@ class Matchup(_message.Message):
     learning_team: int
     opponent: Publication
     def __init__(self, policy: _Optional[str] = ..., learning_team: _Optional[int] = ..., opponent: _Optional[_Union[Publication, _Mapping]] = ...) -> None: ...
+
+class Drops(_message.Message):
+    __slots__ = ("policy", "steps")
+    POLICY_FIELD_NUMBER: _ClassVar[int]
+    STEPS_FIELD_NUMBER: _ClassVar[int]
+    policy: str
+    steps: int
+    def __init__(self, policy: _Optional[str] = ..., steps: _Optional[int] = ...) -> None: ...
 
 class Allowance(_message.Message):
     __slots__ = ("policy", "until")

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -25,7 +26,7 @@ def running(reward=0.0, status=Status.RUNNING):
 
 @pytest.fixture(scope="module")
 def server(start_shared_server):
-    return start_shared_server(limits={"ping_seconds": 1})
+    return start_shared_server(limits={"ping_seconds": 1, "backlog_bytes": 100_000})
 
 
 @pytest.fixture
@@ -33,10 +34,7 @@ def quick_pings(monkeypatch):
     monkeypatch.setattr("sideline_client.channel.PING_SECONDS", 1)
 
 
-def test_games_may_start_before_the_server_and_outlive_it_and_nothing_is_counted_twice(
-    start_server, monkeypatch
-):
-    monkeypatch.setattr("sideline_client.connection.BACKLOG_BYTES", 50_000)
+def test_games_may_start_before_the_server_and_outlive_it_and_nothing_is_counted_twice(start_server, caplog):
     port, random = free_port(), np.random.default_rng(0)
     address = f"127.0.0.1:{port}"
     with Client(address, "remote") as remote, Client(address, "local") as local, ThreadPoolExecutor() as pool:
@@ -44,7 +42,7 @@ def test_games_may_start_before_the_server_and_outlive_it_and_nothing_is_counted
             pool.submit(client.declare, NUMBER, Discrete(2), name)
             for client, name in ((remote, "r"), (local, "l"))
         ]
-        server = start_server(port=port)
+        server = start_server(port=port, limits={"backlog_bytes": 50_000})
         far, near = (future.result() for future in early)
         play_signs(remote, far, random), play_signs(local, near, random)
         for name in "rl":
@@ -52,7 +50,7 @@ def test_games_may_start_before_the_server_and_outlive_it_and_nothing_is_counted
         server.stop()
 
         waiting = pool.submit(play_signs, remote, far, random)
-        # The local game plays on, far past its credit, and holds only the newest of what it cannot send.
+        # The local game plays on, far past its credit, and holds only a part of what it cannot send.
         for _ in range(5):
             for _ in range(100):
                 play_signs(local, near, random)
@@ -61,7 +59,9 @@ def test_games_may_start_before_the_server_and_outlive_it_and_nothing_is_counted
         server = start_server(port=port)
         waiting.result()
         assert policy_status(server, "r", lambda status: status["episodes"] == 16)["env_steps"] == 32
-        assert 0 < policy_status(server, "l", lambda status: status["episodes"])["rows"]["received"] < 4000
+        rows = policy_status(server, "l", lambda status: status["rows"]["received"] == 8000)["rows"]
+        assert rows["dropped"] > 4000
+        assert re.search(r"Dropped [\d,]+ steps, .* limits.backlog_bytes", caplog.text)
         for _ in range(200):  # it is paced again, and is given credit
             play_signs(local, near, random)
 
@@ -75,19 +75,53 @@ def test_both_ends_notice_a_connection_that_has_gone_silent_and_the_game_goes_on
         client.step({squad: first_tick([[0.0]])})
         policy_status(server, name, lambda status: status["rows"]["received"] == 1)
         relay.fall_silent()
-        if mode == "remote":
-            client.step({squad: running()})  # sent again once the silence is noticed
+        client.step({squad: running()})  # sent again once the silence is noticed
         eventually(lambda: relay.connections >= 2)
         eventually(
-            lambda: (
-                [game["steps"] for game in server.status()["games"] if game["name"] == name]
-                == [int(mode == "remote")]
-            )
+            lambda: [game["steps"] for game in server.status()["games"] if game["name"] == name] == [1]
         )
         client.step({squad: first_tick([[0.0]])})
         client.step({squad: running(5, Status.TERMINATED)})
         status = policy_status(server, name, lambda status: status["episodes"])
-    assert (status["rows"]["received"], status["episode_return_mean"]) == (3 if mode == "remote" else 2, 5)
+    assert (status["rows"]["received"], status["episode_return_mean"]) == (3, 5)
+
+
+def play_wide(client, name):
+    """Eight agents play an episode of 100 steps, in 3 MB."""
+    squad, seen = client.declare(Box(0, 1, (1000,)), Discrete(2), name), np.ones((8, 1000))
+    for status in [Status.FIRST, *[Status.RUNNING] * 99, Status.TERMINATED]:
+        client.step({squad: Tick(range(8), [status] * 8, np.ones(8), seen)})
+
+
+def test_a_paced_game_waits_for_a_slow_network_even_as_it_closes(server, name, monkeypatch, caplog):
+    monkeypatch.setattr("sideline_client.connection.CLOSE_SECONDS", 0)
+    with Relay(server.address, bytes_per_second=2e6) as relay, Client(relay.address) as client:
+        play_wide(client, name)
+    status = policy_status(server, name, lambda status: status["rows"]["received"] == 800)
+    assert (status["rows"]["dropped"], status["episodes_cut"]) == (0, 0)
+    policy_status(server, name, lambda status: status["episodes"] == 8)
+    assert "Dropped" not in caplog.text
+    assert "Closed with" not in caplog.text
+
+
+def test_a_realtime_game_says_what_a_stalled_network_costs_it_and_the_server_counts_it(server, name, caplog):
+    with Relay(server.address) as relay, Client(relay.address, realtime=True) as client:
+        client.declare(Box(0, 1, (1000,)), Discrete(2), name)
+        relay.flowing.clear()
+        play_wide(client, name)
+        relay.flowing.set()
+    told = sum(map(int, re.findall(r"Dropped (\d+) steps", caplog.text)))
+    rows = policy_status(server, name, lambda status: status["rows"]["received"] == 800)["rows"]
+    assert rows["dropped"] == told > 0
+
+
+def test_closing_with_the_server_away_says_how_many_steps_are_lost(server, name, caplog):
+    with (relay := Relay(server.address)), Client(relay.address) as client:
+        squad = client.declare(NUMBER, Discrete(2), name)
+        relay.__exit__()
+        eventually(lambda: "Lost the server" in caplog.text)
+        play_signs(client, squad, np.random.default_rng(0))
+    assert "Closed with 16 steps" in caplog.text
 
 
 def test_a_stream_that_is_silent_for_six_pings_keeps_its_connection(shared_server, name, monkeypatch):

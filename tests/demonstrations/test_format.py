@@ -69,7 +69,7 @@ def test_a_missing_file_an_empty_folder_and_other_spaces_are_refused(tmp_path):
 def test_a_recorder_writes_an_episode_when_it_ends_and_holds_it_while_it_cannot(tmp_path, caplog):
     _, spaces, shown = read_demonstrations(FIRST_FORMAT)
     folder = tmp_path / "new"
-    writer = recorder.Recorder(folder, "../Pilot", spaces)
+    writer = recorder.Recorder(folder, "../Pilot", spaces, 1 << 20)
     writer.watch(shown, open_episodes=shown.episode[:1])
     folder.rmdir()  # which is possible only because nothing has been written
     writer.close()
@@ -83,9 +83,8 @@ def test_a_recorder_writes_an_episode_when_it_ends_and_holds_it_while_it_cannot(
 
 def test_a_recorder_that_cannot_write_holds_only_so_much(tmp_path, caplog, monkeypatch):
     _, spaces, shown = read_demonstrations(FIRST_FORMAT)
-    monkeypatch.setattr(recorder, "MOST_HELD_BYTES", 2 * shown.nbytes)
     monkeypatch.setattr(recorder, "GATHER_SECONDS", -1)
-    writer = recorder.Recorder(folder := tmp_path / "new", "Pilot", spaces)
+    writer = recorder.Recorder(folder := tmp_path / "new", "Pilot", spaces, 2 * shown.nbytes)
     folder.rmdir()
     for episode in range(4):
         writer.watch(shown._replace(episode=shown.episode + episode), open_episodes=shown.episode[:0])

@@ -33,14 +33,14 @@ class Feed:
         self.intake = Intake(Appetite(**{"batch_size": 1, "horizon": 0} | appetite), 1000, orphan_ticks)
         self.sequence = 0
 
-    def send(self, *rows, game="game", sequence=None, **columns):
+    def send(self, *rows, game="game", sequence=None, paced=False, **columns):
         self.sequence = sequence or self.sequence + 1
         agent, status, number = np.array(rows).T
         blank = CODEC.blank(len(rows))
         columns = {"agent": agent, "status": status, "reward": number, "tick": self.sequence} | columns
         columns = {n: np.full(len(rows), v, getattr(blank, n).dtype) for n, v in columns.items()}
         rows = blank._replace(observations=(np.float32(number),), **columns)
-        self.intake.receive(game, 0, self.sequence, self.sequence, rows)
+        self.intake.receive(game, 0, self.sequence, self.sequence, rows, paced=paced)
 
     def transitions(self, version=0):
         """(observation, next observation, next status) for each step in the next batch."""
@@ -186,6 +186,56 @@ def test_a_queue_that_is_not_emptied_drops_its_oldest_rows():
         feed.intake.digest()
     assert (feed.intake.queue.queued, feed.intake.queue.room) == (80, 0)
     assert [seen for seen, *_ in feed.transitions()] == list(range(920, 999))
+
+
+def test_a_paced_crowd_whose_episodes_all_end_at_once_loses_nothing():
+    feed = Feed(batch_size=10, horizon=8)
+    for step, status in enumerate([FIRST, *[RUNNING] * 5, TERMINATED]):
+        feed.send(*((agent, status, step) for agent in range(100)), paced=True)
+        feed.intake.digest()
+    assert (len(feed.transitions()), feed.intake.counts.dropped) == (600, 0)
+
+
+def test_a_realtime_flood_pushes_out_no_paced_row():
+    feed = Feed(batch_size=10)
+    for step in range(200):
+        if step < 5:
+            feed.send((0, RUNNING if step else FIRST, step), game="paced", sequence=step + 1, paced=True)
+        feed.send((0, RUNNING if step else FIRST, 1000 + step), sequence=step + 1)
+        feed.intake.digest()
+    assert [seen for seen, *_ in feed.transitions()] == [0, 1, 2, 3, *range(1120, 1199)]
+    assert feed.intake.queue.surplus == feed.intake.counts.dropped == 120
+
+
+def test_a_paced_step_is_learned_however_late_unless_an_earlier_learner_chose_it():
+    feed = Feed(max_lag=0)
+    assert feed.transitions(version=50) == []
+    feed.send((0, FIRST, 1), (1, FIRST, 2), version=[49, 50], paced=True)
+    feed.send((0, TERMINATED, 3), (1, TERMINATED, 4), version=100, paced=True)
+    assert feed.transitions(version=100) == [(2, 4, TERMINATED)]
+    assert feed.intake.queue.surplus == 1
+
+
+def test_a_paced_recurrent_segment_waits_through_any_number_of_updates():
+    feed = Feed(max_lag=1, state_interval=3)
+    for step in range(7):
+        feed.send(
+            (0, RUNNING if step else FIRST, step), has_state=step % 3 == 0, version=9 * step, paced=True
+        )
+        feed.transitions(version=9 * step)
+    assert (feed.intake.counts.trained, feed.intake.counts.dropped) == (6, 0)
+
+
+def test_paced_rows_that_teach_nothing_do_not_pile_up_and_cost_no_step_before_them():
+    feed = Feed(batch_size=10, state_interval=3, lookback=1)
+    for step in range(2000):
+        chooser = OUTSIDE if 5 <= step < 1989 else 0  # a person takes over
+        feed.send((0, RUNNING if step else FIRST, step), has_state=step % 3 == 0, chooser=chooser, paced=True)
+        if learned := feed.transitions():
+            break
+    assert [seen for seen, *_ in learned] == [*range(5), *range(1989, 1995)]
+    assert feed.segments.rows.size < 100
+    assert feed.intake.counts.dropped == 0
 
 
 STATUSES = st.sampled_from([RUNNING] * 4 + [FIRST, TERMINATED, TRUNCATED, TRUNCATED_UNSEEN])

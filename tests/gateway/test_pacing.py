@@ -17,7 +17,7 @@ from tests.toys import NUMBER, QUICK, first_tick, play_signs
 @pytest.fixture(scope="module")
 def server(start_shared_server):
     defaults = QUICK | {"checkpoint_freq": 1, "keep_checkpoints": 100}
-    return start_shared_server(defaults=defaults, limits={"grace_seconds": 0.2})
+    return start_shared_server(defaults=defaults, limits={"grace_seconds": 0.2, "queue_bytes": 100_000})
 
 
 def balanced(rows):
@@ -101,3 +101,33 @@ def test_realtime_games_and_episodes_not_for_training_never_wait(server, name, m
             for _ in range(100):
                 play_signs(client, squad, random, training=options.get("training", True))
     assert balanced(policy_status(server, name, lambda status: status["rows"]["received"] == 1600)["rows"])
+
+
+@pytest.mark.parametrize("mode", ["remote", "local"])
+@pytest.mark.parametrize("realtime", [False, True], ids=["paced", "realtime"])
+def test_a_full_link_holds_a_paced_game_back_and_a_realtime_one_is_told_what_it_lost(
+    server, name, mode, realtime, caplog
+):
+    def play():  # 25 MB that need no credit, which is more than the sockets hold
+        for _ in range(100):
+            play_signs(client, squad, random, training=False)
+
+    def own():
+        return next(game for game in server.status()["games"] if game["name"] == name)
+
+    with Client(server.address, mode, name=name, realtime=realtime) as client:
+        squad, random = client.declare(Box(-1, 1, (2000,)), Discrete(2), name), np.random.default_rng(0)
+        eventually(lambda: any(game["name"] == name for game in server.status()["games"]))
+        with stalled_learner(server):
+            (game := threading.Thread(target=play)).start()
+            eventually(lambda: f"Policy {name!r} dropped" in caplog.text if realtime else own()["throttled"])
+        game.join()
+    rows = policy_status(server, name, lambda status: status["rows"]["received"] == 1600)["rows"]
+    assert bool(rows["dropped"]) == realtime
+
+
+def test_a_realtime_game_is_told_when_the_learner_drops_its_steps(server, name, caplog):
+    with Client(server.address, realtime=True) as client:
+        squad, random = client.declare(NUMBER, Discrete(2), name), np.random.default_rng(0)
+        eventually(lambda: (play_signs(client, squad, random, 512), "does not wait" in caplog.text)[1])
+    policy_status(server, name, lambda status: status["rows"]["dropped"])

@@ -187,6 +187,7 @@ grpc::Status Connection::converse(v1::Sideline::Stub& stub, grpc::ClientContext&
   const auto stream = stub.Play(&context);
   std::thread writer([&] { write(*stream); });
   for (v1::ServerMessage message; stream->Read(&message);) {
+    if (!message.warning().empty() && options_.log) options_.log(message.warning());
     {
       std::lock_guard lock(mutex_);
       hear(message);

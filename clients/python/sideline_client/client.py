@@ -31,7 +31,8 @@ class Client:
     met its stop condition, calls raise `RunFinished`.
 
     Of several addresses, in a list or with commas between, it picks one and fails over to the next.
-    A `realtime` game is never made to wait for the learner. `seed` seeds local exploration, and samplers.
+    A `realtime` game is never made to wait for the learner or the network, and is warned in the log when that
+    costs steps. `seed` seeds local exploration, and samplers.
     """
 
     def __init__(
@@ -113,7 +114,8 @@ class Client:
             entries = [pb.Stat(name=name, value=value, summary=how.upper()) for name, value, how in stats]
         except (AttributeError, TypeError, ValueError) as error:
             raise SidelineError(f"A stat is a name, a number, and mean, latest or sum: {error}") from None
-        self._connection.send(pb.GameMessage(report=pb.Report(stage=stage, stats=entries)))
+        if self._connection.make_room():
+            self._connection.send(pb.GameMessage(report=pb.Report(stage=stage, stats=entries)))
 
     @property
     def parameters(self) -> Parameters:
@@ -131,7 +133,10 @@ class Client:
         return settings
 
     def close(self) -> None:
-        """Send what is left, and leave. Episodes that are still open are cut, not counted as finished."""
+        """Send what is left, however long that takes a paced game, and leave.
+
+        Episodes that are still open are cut, not counted as finished.
+        """
         self._connection.close()
 
     def __enter__(self) -> Client:

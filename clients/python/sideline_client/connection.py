@@ -1,6 +1,5 @@
 """A game's stream to the server, opened again whenever it breaks."""
 
-import contextlib
 import itertools
 import logging
 import os
@@ -8,6 +7,7 @@ import queue
 import random
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
 
@@ -16,10 +16,11 @@ import grpc
 from sideline_client.channel import Channel
 from sideline_client.errors import LimitError, RunFinished, ServerUnavailable, SidelineError
 from sideline_client.protocol import sideline_pb2 as pb
+from sideline_client.protocol.rows import FIRST
 
 log = logging.getLogger("sideline")
 
-BACKLOG_BYTES = 32 << 20  # held for a server that is away or slow; past this the oldest messages go
+BACKLOG_BYTES = 32 << 20  # until a server gives its own limits.backlog_bytes
 IDLE_SECONDS = 0.1
 PATIENCE_SECONDS = 3.0  # before a wait for the server is logged
 CLOSE_SECONDS = 10.0
@@ -32,8 +33,8 @@ class Inference(Protocol):
     def receive(self, message: pb.ServerMessage) -> None:
         """Called in order, on the connection's own thread."""
 
-    def flush(self) -> None:
-        """Called when nothing has been sent for a while, and before closing."""
+    def flush(self, last: bool = False) -> None:
+        """Called when nothing has been sent for a while, and a `last` time before closing."""
 
 
 class Connection:
@@ -49,10 +50,13 @@ class Connection:
         self.streams = 0  # how many have broken; tells a sender whether its message can still be answered
         self._timeout = timeout
         # A remote game sends again whatever was not answered, so only a local one keeps its backlog.
-        self._keeps_backlog = hello.inference_mode == pb.INFERENCE_MODE_LOCAL
+        self._keeps_backlog = self._awaits_receipts = hello.inference_mode == pb.INFERENCE_MODE_LOCAL
+        self._realtime = hello.realtime
         self._opening = [pb.GameMessage(hello=hello).SerializeToString()]
-        self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
-        self._backlog_bytes = 0
+        self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()  # for this stream to write
+        self._backlog: deque[bytes] = deque()  # written or not, until the server has taken it in
+        self._backlog_bytes, self._most_bytes = 0, BACKLOG_BYTES
+        self._receipt = 0
         # `with` takes the lock itself: Ctrl-C could strike inside a Condition's own, and leave it held.
         self._lock = threading.RLock()
         self._changed = threading.Condition(self._lock)
@@ -64,6 +68,20 @@ class Connection:
         self._inference = inference
         self._thread = threading.Thread(target=self._run, name="sideline-connection", daemon=True)
         self._thread.start()
+
+    @property
+    def is_full(self) -> bool:
+        """Whoever can send without end must then wait, or drop."""
+        return self._backlog_bytes > self._most_bytes
+
+    @property
+    def must_drop(self) -> bool:
+        return self.is_full and (self._realtime or not self.connected)
+
+    def make_room(self) -> bool:
+        """Wait for a slow network, if the game is paced. Returns whether there is room."""
+        self.wait(lambda: not self.is_full or self.must_drop)
+        return not self.is_full
 
     def declare(self, declare: pb.Declare) -> None:
         """Send a declaration, now and at the start of every later stream."""
@@ -82,8 +100,7 @@ class Connection:
                 "fewer agents in a tick."
             )
         with self._lock:
-            if self._backlog_bytes > BACKLOG_BYTES:
-                self._drop_oldest()
+            self._backlog.append(data)
             self._backlog_bytes += len(data)
             self._outbox.put(data)
             return self.streams
@@ -116,22 +133,42 @@ class Connection:
         """Deliver what is queued, if the server is there to take it, and leave for good."""
         if self._closing.is_set() or os.getpid() != self._process:
             return
-        self._inference.flush()
+        self._inference.flush(last=True)
         with self._lock:
             self._closing.set()
             self.send(pb.GameMessage(goodbye=pb.Goodbye()))
             self._outbox.put(None)
-        if self.connected:
-            self._thread.join(CLOSE_SECONDS)
-        self._fail(SidelineError("This client is closed."))
-        for channel in self._channels:
-            channel.close()
+        try:
+            self._deliver()
+        finally:
+            if not self._failure and (steps := self._steps_held()):
+                log.warning("Closed with %s steps that may not have reached the server.", f"{steps:,}")
+            self._fail(SidelineError("This client is closed."))
+            for channel in self._channels:
+                channel.close()
         self._thread.join(CLOSE_SECONDS)
 
-    def _drop_oldest(self) -> None:
-        with contextlib.suppress(queue.Empty):
-            while self._backlog_bytes > BACKLOG_BYTES:
-                self._backlog_bytes -= len(self._outbox.get_nowait() or b"")
+    def _deliver(self) -> None:
+        """A paced game's rows may take as long as they need."""
+        began, patient = time.monotonic(), False
+        while self.connected and self._thread.is_alive():
+            self._thread.join(IDLE_SECONDS)
+            if not patient and time.monotonic() - began > CLOSE_SECONDS:
+                if self._realtime or not (steps := self._steps_held()):
+                    return
+                log.warning("Waiting for the server to take the last %s steps.", f"{steps:,}")
+                patient = True
+
+    def _steps_held(self) -> int:
+        with self._lock:
+            held = list(self._backlog) if self._keeps_backlog else []
+        blocks = (block for data in held for block in pb.GameMessage.FromString(data).tick.blocks)
+        return sum(len(block.agent) // 8 - sum(code > FIRST for code in block.status) for block in blocks)
+
+    def _release(self, count: int) -> None:
+        """Forget the oldest messages. It needs the lock."""
+        for _ in range(min(count, len(self._backlog))):
+            self._backlog_bytes -= len(self._backlog.popleft())
 
     def _run(self) -> None:
         channels = itertools.cycle(self._channels)
@@ -155,6 +192,7 @@ class Connection:
     def _converse(self) -> None:
         with self._lock:
             requests = self._requests(list(self._opening), self._outbox)
+            self._receipt = len(self._opening)
         call = self.channel.play(requests)
         try:
             for message in call:
@@ -163,12 +201,23 @@ class Connection:
                     raise RunFinished(message.finished.reason)
                 if body == "settings":
                     self.settings = message.settings
-                self._inference.receive(message)
+                elif body == "warning":
+                    log.warning("%s", message.warning)
+                if not self._closing.is_set():
+                    self._inference.receive(message)
                 with self._lock:
                     if body == "welcome":
                         self.welcome, self.connected = message.welcome, True
                         self.settings = message.welcome.settings
+                        self._most_bytes = message.welcome.backlog_bytes or BACKLOG_BYTES
+                        self._awaits_receipts = self._keeps_backlog and message.welcome.backlog_bytes > 0
+                    elif body == "receipt" and message.receipt > self._receipt:
+                        self._release(message.receipt - self._receipt)
+                        self._receipt = message.receipt
                     self._changed.notify_all()
+            if self._closing.is_set() and call.code() == grpc.StatusCode.OK:  # it has read up to the Goodbye
+                with self._lock:
+                    self._release(len(self._backlog))
         finally:
             call.cancel()
 
@@ -183,7 +232,8 @@ class Connection:
             if data is None:
                 return
             with self._lock:
-                self._backlog_bytes -= len(data)
+                if not self._awaits_receipts and outbox is self._outbox:
+                    self._release(1)
             yield data
 
     def _renew(self) -> None:
@@ -191,14 +241,12 @@ class Connection:
         with self._lock:
             if self.connected and not self._closing.is_set() and not self._failure:
                 log.warning("Lost the server at %s. Connecting again.", self.channel.address)
-            old, self._outbox = self._outbox, queue.SimpleQueue()
-            with contextlib.suppress(queue.Empty):
-                while data := old.get_nowait():
-                    if self._keeps_backlog:
-                        self._outbox.put(data)
-                    else:
-                        self._backlog_bytes -= len(data)
-            old.put(None)
+            self._outbox.put(None)
+            self._outbox = queue.SimpleQueue()
+            if not self._keeps_backlog:
+                self._release(len(self._backlog))
+            for data in self._backlog:
+                self._outbox.put(data)
             self.connected = False
             self.streams += 1
             self._changed.notify_all()

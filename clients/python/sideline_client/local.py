@@ -1,5 +1,7 @@
 """Local inference: the game runs the actor itself, and sends the server what happened."""
 
+import logging
+import math
 import threading
 import time
 from collections.abc import Mapping
@@ -16,7 +18,10 @@ from sideline_client.protocol.spaces import Array
 from sideline_client.squad import Squad
 from sideline_client.weights import WeightsFetcher
 
+log = logging.getLogger("sideline")
+
 FLUSH_BYTES = 1 << 20
+WARNING_SECONDS = 60.0
 
 
 @dataclass
@@ -28,6 +33,15 @@ class _SquadState:
     sequence: int = 0
     steps_played: int = 0
     credit_until: int = 1
+    dropped: int = 0  # steps since the last block that was sent
+
+    def drop_log(self) -> int:
+        """Returns how many steps that was. The gap in the numbers keeps the learner from joining across."""
+        steps = sum(rows.steps for rows in self.log)
+        self.sequence += bool(self.log)
+        self.dropped += steps
+        self.log.clear()
+        return steps
 
 
 class LocalInference:
@@ -39,6 +53,7 @@ class LocalInference:
         self._lock = threading.RLock()  # the connection's threads flush the logs and swap the actors
         self._log_bytes, self._most_bytes = 0, FLUSH_BYTES
         self._flushed_at = time.monotonic()
+        self._unmentioned, self._warned_at = 0, -math.inf  # dropped steps
 
     def add(self, squad: Squad) -> None:
         """Nothing can be prepared before the squad's actor has come."""
@@ -50,6 +65,8 @@ class LocalInference:
         return self._squads[squad.number].codec
 
     def act(self, ticks: Mapping[Squad, Rows]) -> list[Array]:
+        if self._connection.is_full:
+            self._connection.make_room()
         return [self._act(squad.number, rows) for squad, rows in ticks.items()]
 
     def _act(self, number: int, rows: Rows) -> Array:
@@ -74,20 +91,35 @@ class LocalInference:
     def _may_play(self, state: _SquadState) -> bool:
         return state.steps_played < state.credit_until or not self._connection.connected
 
-    def flush(self) -> None:
+    def flush(self, last: bool = False) -> None:
         with self._lock:
-            message = pb.GameMessage()
+            message, must_drop = pb.GameMessage(), self._connection.must_drop and not last
             for number, state in self._squads.items():
-                if state.log:
+                if must_drop:
+                    self._unmentioned += state.drop_log()
+                elif state.log or state.dropped:
                     state.sequence += 1
                     block = message.tick.blocks.add(
-                        squad=number, sequence=state.sequence, steps_played=state.steps_played
+                        squad=number,
+                        sequence=state.sequence,
+                        steps_played=state.steps_played,
+                        steps_dropped=min(state.dropped, (1 << 32) - 1),
                     )
-                    state.codec.encode(Rows.concat(state.log), block)
-                    state.log.clear()
+                    if state.log:
+                        state.codec.encode(Rows.concat(state.log), block)
+                    else:
+                        block.observations.extend(b"" for _ in state.codec.spaces.observation_formats)
+                    state.log, state.dropped = [], 0
             self._log_bytes, self._flushed_at = 0, time.monotonic()
             if message.tick.blocks:
                 self._connection.send(message)
+            if self._unmentioned and (last or self._flushed_at - self._warned_at > WARNING_SECONDS):
+                log.warning(
+                    "Dropped %s steps, since the server is away or the way to it is slow, and this game "
+                    "holds no more than limits.backlog_bytes.",
+                    f"{self._unmentioned:,}",
+                )
+                self._unmentioned, self._warned_at = 0, self._flushed_at
 
     def receive(self, message: pb.ServerMessage) -> None:
         # Weights are fetched here, before any later message, so that new credit is spent on new weights.
@@ -113,7 +145,7 @@ class LocalInference:
                 codec = Codec(actor.spaces, actor.logged_state_size)
                 state = state or _SquadState(actor, codec, Cast(self._connection.welcome.orphan_ticks))
                 state.codec = codec
-                state.log.clear()
+                state.drop_log()
             state.actor = actor
             if snapshot or not assignment.snapshot:
                 state.cast.assign(snapshot)

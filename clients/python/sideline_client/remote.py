@@ -67,5 +67,5 @@ class RemoteInference:
         elif message.HasField("assignment"):
             self._assigned.add(message.assignment.squad)
 
-    def flush(self) -> None:
+    def flush(self, last: bool = False) -> None:
         """A remote game holds nothing back."""

@@ -47,6 +47,8 @@ class Engine(Section):
 class Limits(Section):
     message_bytes: Annotated[Count, Field(le=1 << 29)] = 128 << 20
     http_body_bytes: Count = 16 << 20
+    backlog_bytes: Count = 32 << 20
+    queue_bytes: Count = 256 << 20
     observation_size: Count = 1 << 20
     action_size: Count = 1 << 16
     space_parts: Count = 1024

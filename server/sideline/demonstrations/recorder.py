@@ -17,14 +17,14 @@ from sideline_client.protocol.spaces import Array, Spaces
 log = logging.getLogger("sideline")
 
 GATHER_SECONDS = 2.0  # so a person gets a file for each episode, and a script does not get thousands
-MOST_BYTES = 64 << 20  # past this, open episodes are written too
-MOST_HELD_BYTES = 4 * MOST_BYTES  # past this, what cannot be written is dropped
 
 
 class Recorder:
     """Files are whole and never change, so a crash costs little more than the episodes that were open."""
 
-    def __init__(self, folder: Path, policy: str, spaces: Spaces) -> None:
+    def __init__(self, folder: Path, policy: str, spaces: Spaces, most_bytes: int) -> None:
+        """Past a quarter of `most_bytes` it writes open episodes too. Past all, it drops what it cannot."""
+        self._most_bytes = most_bytes
         self._folder, self._policy, self._spaces = folder, policy, spaces
         self._parts: list[Shown] = []
         self._bytes, self._looked, self._failing = 0, -math.inf, False
@@ -39,7 +39,7 @@ class Recorder:
             self._bytes += shown.nbytes
         if self._parts and time.monotonic() - self._looked > GATHER_SECONDS:
             self._looked = time.monotonic()
-            self._write(open_episodes if self._bytes < MOST_BYTES else open_episodes[:0])
+            self._write(open_episodes if self._bytes < self._most_bytes // 4 else open_episodes[:0])
 
     def close(self) -> None:
         if self._parts:
@@ -58,7 +58,7 @@ class Recorder:
             if not self._failing:
                 log.warning("Recorded play could not be written to %s, and is held: %s", self._folder, error)
             self._failing = True
-            if self._bytes > MOST_HELD_BYTES:
+            if self._bytes > self._most_bytes:
                 log.warning("Dropped %s recorded steps, which could not be written.", f"{held.steps:,}")
                 self._parts, self._bytes = [], 0
             return

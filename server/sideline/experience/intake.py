@@ -40,7 +40,7 @@ class Intake:
         self._keys = itertools.count()
         self._games: dict[str, dict[int, _Source]] = {}
         self._deadlines: dict[str, float] = {}  # of the games that are away
-        self._inbox: list[tuple[int, Rows]] = []
+        self._inbox: list[tuple[int, Rows, bool]] = []
         self._inbox_rows = 0
         self._abandoned: list[int] = []
 
@@ -49,7 +49,9 @@ class Intake:
         """Whether the blocks that have gathered may complete a batch."""
         return self.queue is not None and 0 < self.queue.lacking <= self._inbox_rows
 
-    def receive(self, game_id: str, squad: int, first: int, last: int, rows: Rows, team: int = 0) -> None:
+    def receive(
+        self, game_id: str, squad: int, first: int, last: int, rows: Rows, team: int = 0, paced: bool = False
+    ) -> None:
         """Take a squad's blocks, numbered `first` to `last`."""
         self._deadlines.pop(game_id, None)
         source = self._games.setdefault(game_id, {}).setdefault(squad, _Source(next(self._keys), team))
@@ -60,11 +62,11 @@ class Intake:
             source.key = next(self._keys)
         source.sequence = last
         if rows.size:
-            self._inbox.append((source.key, rows))
+            self._inbox.append((source.key, rows, paced))
             self._inbox_rows += rows.size
 
     def lose(self, steps: int) -> None:
-        """Count steps that a gateway received but could not pass on."""
+        """Count steps that a game or a gateway could not pass on."""
         self.counts.received += steps
         self.counts.dropped += steps
 
@@ -75,9 +77,10 @@ class Intake:
     def digest(self) -> None:
         shown = None
         if self._inbox:
-            keys, parts = zip(*self._inbox, strict=True)
+            keys, parts, paced = zip(*self._inbox, strict=True)
             self._inbox, self._inbox_rows = [], 0
-            shown = self._place(np.repeat(keys, [part.size for part in parts]), Rows.concat(parts))
+            sizes = [part.size for part in parts]
+            shown = self._place(np.repeat(keys, sizes), Rows.concat(parts), np.repeat(paced, sizes))
         now = time.monotonic()
         for game_id in [game_id for game_id, deadline in self._deadlines.items() if deadline <= now]:
             del self._deadlines[game_id]
@@ -107,10 +110,10 @@ class Intake:
         """The policy trains no more, and its score stays the one that it finished with."""
         self.scores.final = True
         if self.queue:
-            self.counts.dropped += self.queue.queued
+            self.counts.not_for_training += self.queue.queued
             self.queue = None
 
-    def _place(self, keys: np.ndarray, rows: Rows) -> Shown | None:
+    def _place(self, keys: np.ndarray, rows: Rows, paced: np.ndarray) -> Shown | None:
         if self._by_group:
             rows = rows._replace(group=np.where(rows.group, (keys << 32) + rows.group.astype(np.uint32), 0))
         placed = self.episodes.place(keys, rows)
@@ -120,7 +123,7 @@ class Intake:
         self.counts.received += rows.steps
         if self.queue:
             self.env_steps += rows.training_steps
-            self.queue.put(rows, placed.episode, placed.age, self.episodes.lively)
+            self.queue.put(rows, placed.episode, placed.age, paced, self.episodes.lively)
         else:
             self.counts.not_for_training += rows.steps
         if not self.watchers:

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from sideline.experience.groups import with_mates
-from sideline.experience.segments import Appetite, Segments, regroup
+from sideline.experience.segments import Appetite, Segments, needed_for, regroup
 from sideline_client.protocol.rows import FIRST, POLICY, SNAPSHOT, TRAIN, Rows
 from sideline_client.protocol.spaces import Array
 
-BATCHES_HELD = 4  # paced games stay well below this, so only realtime ones lose rows
+BATCHES_HELD = 4  # of rows that were not paced. The pacing bounds the others, so all of those are held
 
 
 @dataclass
@@ -29,15 +29,25 @@ class _Chunk(NamedTuple):
     episode: Array
     age: Array
     due: Array
+    paced: Array
+
+    def take(self, index: Array) -> "_Chunk":
+        return _Chunk(self.rows.take(index), *(column[index] for column in self[1:]))
+
+    @property
+    def unpaced(self) -> int:
+        return self.rows.size - int(np.count_nonzero(self.paced))
 
 
 class Queue:
     def __init__(self, appetite: Appetite, counts: RowCounts) -> None:
+        self.surplus = 0  # the dropped steps that pacing would have saved
         self._appetite = appetite
         self._counts = counts
-        self._kept: list[_Chunk] = []  # from the last batch, if there was one
+        self._kept: list[_Chunk] = []  # from before `_chunks`, and never dropped for want of space
         self._chunks: deque[_Chunk] = deque()
-        self._rows_held = 0
+        self._unpaced = 0  # rows in `_chunks`
+        self._first_version: int | None = None
         self._wanted = appetite.batch_size
         self._arrived = 0  # towards `_wanted`: rows that give an earlier step its outcome
 
@@ -55,48 +65,65 @@ class Queue:
         """How many more steps games may play. The slack saves a last round of tiny grants."""
         return max(self.lacking + self._wanted // 8, 0)
 
-    def put(self, rows: Rows, episode: Array, age: Array, open_episodes: int) -> None:
+    @property
+    def _most_rows(self) -> int:
+        return 2 * BATCHES_HELD * self._wanted  # episodes of one step have two rows for each
+
+    def put(self, rows: Rows, episode: Array, age: Array, paced: Array, open_episodes: int) -> None:
         steps = rows.steps
-        if not (useful := (rows.purpose == TRAIN) & (rows.chooser != SNAPSHOT)).all():
-            rows, episode, age = rows.take(useful), episode[useful], age[useful]
+        useful = (rows.purpose == TRAIN) & (rows.chooser != SNAPSHOT) & (rows.is_step | (age > 0))
+        if not useful.all():
+            rows, episode, age, paced = rows.take(useful), episode[useful], age[useful], paced[useful]
         # An outside step stays even if it cannot be learned from, because the agent's memory saw it.
         due = rows.is_step & np.where(rows.chooser == POLICY, self._appetite.own, self._appetite.outside)
         self._counts.not_for_training += steps - int(np.count_nonzero(due))
         self._arrived += int(np.count_nonzero(rows.status != FIRST))
         if rows.size:
-            self._chunks.append(_Chunk(rows, episode, age, due))
-            self._rows_held += rows.size
+            self._chunks.append(_Chunk(rows, episode, age, due, paced))
+            self._unpaced += self._chunks[-1].unpaced
             self._wanted = max(self._appetite.batch_size, open_episodes * self._appetite.horizon)
-        # Episodes of one step have two rows for each.
-        while self._chunks and self._rows_held - self._chunks[0].rows.size >= 2 * BATCHES_HELD * self._wanted:
+        while self._chunks and self._unpaced - self._chunks[0].unpaced >= self._most_rows:
             oldest = self._chunks.popleft()
-            self._rows_held -= oldest.rows.size
-            self._counts.dropped += int(np.count_nonzero(oldest.due))
+            self._unpaced -= oldest.unpaced
+            if oldest.paced.any():
+                self._kept.append(oldest.take(oldest.paced))
+            surplus = int(np.count_nonzero(oldest.due & ~oldest.paced))
+            self._counts.dropped += surplus
+            self.surplus += surplus
 
     def take(self, open_episodes: Array, version: int) -> Segments | None:
         """Everything that can be learned from, if that makes a batch."""
+        if self._first_version is None:
+            self._first_version = version
         if self.lacking > 0:
             return None
         chunks = [*self._kept, *self._chunks]
-        columns = ((c.episode, c.age, c.due, c.rows.status, c.rows.has_state, c.rows.version) for c in chunks)
-        episode, age, due, status, has_state, acted = map(np.concatenate, zip(*columns, strict=True))
+        columns = ((*c[1:], c.rows.status, c.rows.has_state, c.rows.version) for c in chunks)
+        episode, age, due, paced, status, has_state, acted = map(np.concatenate, zip(*columns, strict=True))
         fresh = due
         if self._appetite.max_lag is not None:
-            fresh = due & (acted <= version) & (acted >= version - self._appetite.max_lag)
+            # An earlier learner's versions are not this one's forebears, so no pacing saves their steps.
+            oldest = np.where(paced, self._first_version, version - self._appetite.max_lag)
+            fresh = due & (acted <= version) & (acted >= oldest)
         split = regroup(episode, age, status, has_state, fresh, open_episodes, self._appetite)
         steps = int(np.count_nonzero(split.learn))
-        if steps < self._appetite.batch_size:
-            self._arrived = self._wanted - (self._appetite.batch_size - steps)
+        if (short := max(self._appetite.batch_size - steps, 0)) and len(due) < self._most_rows:
+            self._arrived = self._wanted - short
             return None
 
         rows = Rows.concat([chunk.rows for chunk in chunks])
         if self._appetite.groups:
             split = with_mates(split, rows, episode, earlier=sum(chunk.rows.size for chunk in self._kept))
-        self._kept = [_Chunk(rows.take(split.kept), episode[split.kept], age[split.kept], split.waits)]
+        learn, waits, kept = np.zeros((3, rows.size), bool)
+        learn[split.batch], waits[split.kept], kept[split.kept] = split.learn, split.waits, True
+        self._counts.dropped += int(np.count_nonzero(due & ~learn & ~waits))
+        self.surplus += int(np.count_nonzero(due & ~fresh))
+        if short:  # it is full of rows that teach nothing, such as a person's, and lets those go
+            waits, kept = waits | learn, kept | needed_for(learn, episode, self._appetite)
+        self._kept = [_Chunk(rows, episode, age, waits, paced).take(np.flatnonzero(kept))]
         self._chunks.clear()
-        self._rows_held = self._arrived = 0
+        self._unpaced, self._arrived = 0, self._wanted - short if short else 0
+        if short:
+            return None
         self._counts.trained += steps
-        lost = due.copy()
-        lost[split.batch[split.learn]] = lost[split.kept[split.waits]] = False
-        self._counts.dropped += int(np.count_nonzero(lost))
         return Segments(rows.take(split.batch), episode[split.batch], age[split.batch], split.learn)

@@ -19,7 +19,7 @@ class Appetite:
     horizon: int = 1
     """Steps to wait for from each open episode, so that a crowd still gives segments of a useful length."""
     max_lag: int | None = None
-    """Steps that were chosen more versions ago than this are dropped."""
+    """Steps that were chosen more versions ago than this are dropped, unless their game was paced."""
     outside: bool = False
     """Whether it can learn from actions that the policy did not choose."""
     state_interval: int = 0
@@ -101,6 +101,16 @@ def regroup(
     batch = np.logical_or.reduceat(learn, first)[segment] & (index <= hold_from)
     kept = grows[segment] & (index >= hold_from - appetite.lookback)
     return Regrouped(order[batch], learn[batch], order[kept], (due & waits)[kept])
+
+
+def needed_for(steps: Array, episode: Array, appetite: Appetite) -> Array:
+    """Flags these steps, their outcomes and what the model must see before them, and a few rows to spare."""
+    order = np.argsort(episode, kind="stable")
+    index, before = np.arange(len(order)), np.append(0, np.cumsum(steps[order]))
+    ahead = np.minimum(index + 1 + appetite.state_interval + appetite.lookback, len(order))
+    needed = np.empty_like(steps)
+    needed[order] = before[ahead] > before[np.maximum(index - 1, 0)]
+    return needed
 
 
 def _begins(episode: Array, age: Array) -> Array:

@@ -1,6 +1,7 @@
 """One game's stream."""
 
 import asyncio
+import contextlib
 import math
 import time
 from collections import Counter
@@ -10,7 +11,7 @@ from dataclasses import dataclass
 from sideline.config.schema import Config
 from sideline.gateway.limits import check_block_size, check_declare, check_limit, checked_name, shown
 from sideline.gateway.policy import ServedPolicy
-from sideline.gateway.relay import Relay
+from sideline.gateway.relay import GATHER_SECONDS, Relay, ask
 from sideline.link import UNLIMITED, Link
 from sideline.link_pb2 import Envelope
 from sideline_client.casting import Cast
@@ -20,6 +21,7 @@ from sideline_client.protocol.checks import check_one_step_each, check_rows
 from sideline_client.protocol.rows import Rows
 
 RATE_SECONDS = 2.0
+WARNING_SECONDS = 60.0
 Write = Callable[[pb.ServerMessage], Awaitable[None]]  # raises ConnectionError once the stream has broken
 
 
@@ -29,9 +31,11 @@ class _Squad:
     policy: ServedPolicy
     cast: Cast
     team: int | None  # in self-play, which a game that does not contribute stays out of
+    dropped: int  # the policy's count, when the game last heard of it
+    was_unpaced: bool = False
     # What a local game has reported, and has been told.
     steps_played: int = 0
-    credit_until: int = 0
+    credit_until: int = 1
     assignment: pb.Assignment | None = None
 
 
@@ -60,10 +64,16 @@ class Game:
         self._squads: dict[int, _Squad] = {}
         self._news = asyncio.Event()  # one of its policies has changed
         self._announcers = [asyncio.create_task(self._announce())] if self._local else []
+        self._warning: asyncio.Task[None] | None = None
+        self._taken = self._receipt = 1  # messages, of which the Hello is the first
         self._stage = "connected"
         self._held = False
         self._steps = 0
         self._rate, self._rate_from = 0.0, (time.monotonic(), 0)
+
+    @property
+    def has_declared(self) -> bool:
+        return bool(self._squads)
 
     async def send(self, message: pb.ServerMessage) -> None:
         async with self._writing:
@@ -77,6 +87,7 @@ class Game:
         limits = {
             "max_message_bytes": config.limits.message_bytes,
             "orphan_ticks": config.limits.orphan_ticks,
+            "backlog_bytes": config.limits.backlog_bytes,
         }
         await self.send(pb.ServerMessage(welcome=pb.Welcome(settings=settings, **limits)))
         if source.can_change:
@@ -87,7 +98,7 @@ class Game:
             raise self.eviction
         match message.WhichOneof("body"):
             case "tick" if self._local:
-                self._record(message.tick)
+                await self._record(message.tick)
             case "tick":
                 await self._act(message.tick)
             case "declare":
@@ -96,14 +107,35 @@ class Game:
                 self._report(message.report)
             case "hello":
                 raise SidelineError("Got a second Hello on one stream.")
+        if self._local:
+            self._taken += 1
+            self._news.set()
 
     def leave(self) -> None:
-        for announcer in self._announcers:
+        for announcer in filter(None, [*self._announcers, self._warning]):
             announcer.cancel()
         for squad in self._squads.values():
             squad.policy.watchers.remove(self._news.set)
             squad.policy.teams -= Counter([squad.declare.team])
             squad.policy.remote_squads -= not self._local
+
+    def tell_of_drops(self) -> None:
+        if not self.contributes or (self._warning and not self._warning.done()):
+            return
+        for squad in self._squads.values():
+            policy = squad.policy
+            steps, squad.dropped = policy.dropped - squad.dropped, policy.dropped
+            if steps and (squad.was_unpaced or policy.was_interrupted):
+                self._warning = asyncio.create_task(self._warn(policy.name, steps))
+                return
+
+    async def _warn(self, policy: str, steps: int) -> None:
+        cause = "they were played while the server or its learner was away"
+        if self._realtime:
+            cause = "a realtime game does not wait for the learner"
+        with contextlib.suppress(ConnectionError):
+            await self.send(pb.ServerMessage(warning=f"Policy {policy!r} dropped {steps:,} steps: {cause}."))
+        await asyncio.sleep(WARNING_SECONDS)
 
     def status(self) -> pb.GameStatus:
         now, (since, steps_then) = time.monotonic(), self._rate_from
@@ -133,19 +165,17 @@ class Game:
             check_declare(declare, self._config.limits)
         except SidelineError as error:
             raise _blame(declare, error) from None
-        answer = await asyncio.wrap_future(self._supervisor.ask(Envelope(which_policy=declare)))
+        answer = await ask(self._supervisor, Envelope(which_policy=declare))
         if answer.refusal:
             raise Mismatch(answer.refusal)
         policy = await self._relay.enroll(answer.text, declare, existing_only=not self.contributes)
         if self.contributes:
             self._supervisor.send(Envelope(played=policy.name))
         cast, team = Cast(self._config.limits.orphan_ticks), declare.team if self.contributes else None
-        squad = self._squads[declare.squad] = _Squad(declare, policy, cast, team)
+        squad = self._squads[declare.squad] = _Squad(declare, policy, cast, team, policy.dropped)
         policy.teams[declare.team] += 1
         policy.watchers.append(self._news.set)
-        if self._local:
-            self._news.set()
-        else:
+        if not self._local:
             policy.remote_squads += 1
             await asyncio.shield(asyncio.gather(policy.refresh_actor(), policy.opponents.load()))
             await self._assign(squad)
@@ -159,6 +189,8 @@ class Game:
                 self._held = True
                 self._news.clear()
                 await self._news.wait()
+            if self._paced and self._relay.is_full(squad.policy):
+                await self._await_link(squad.policy)
         self._held = False
         futures = [squad.policy.decide(rows, squad.cast, squad.team) for _, squad, rows, _ in asked]
         decisions = [await future for future in futures]
@@ -167,20 +199,33 @@ class Game:
         await self.send(pb.ServerMessage(actions={"blocks": [own.actions.tobytes() for own in decisions]}))
         # Only now, while the game is busy with its answer.
         for (block, squad, _, cost), (logged, _) in zip(asked, decisions, strict=True):
-            self._pass_on(block, squad, logged, cost if squad.cast.is_plain else logged.training_steps)
+            spent = cost if squad.cast.is_plain else logged.training_steps
+            self._pass_on(block, squad, logged, spent, self._paced)
 
-    def _record(self, tick: pb.Tick) -> None:
+    async def _record(self, tick: pb.Tick) -> None:
         for block in tick.blocks:
             squad, rows, cost = self._read(block)
-            squad.steps_played = block.steps_played
-            self._pass_on(block, squad, rows, cost)
+            if self._paced:
+                await self._await_link(squad.policy)
+            # Nothing bounds what is played beyond the credit, as in the server's absence, so that may go.
+            paced = self._paced and (not cost or squad.steps_played < squad.credit_until)
+            squad.steps_played = max(block.steps_played, squad.steps_played + cost)
+            if block.steps_dropped and self.contributes:
+                self._relay.count_lost(squad.policy, block.steps_dropped)
+            self._pass_on(block, squad, rows, cost, paced)
         self._relay.flush()  # the game has gathered them already
-        self._news.set()
 
-    def _pass_on(self, block: pb.Block, squad: _Squad, rows: Rows, cost: int) -> None:
+    async def _await_link(self, policy: ServedPolicy) -> None:
+        while self._relay.is_full(policy):
+            self._held = True
+            await asyncio.sleep(GATHER_SECONDS)
+        self._held = False
+
+    def _pass_on(self, block: pb.Block, squad: _Squad, rows: Rows, cost: int, paced: bool) -> None:
         self._steps += rows.steps
         if self.contributes:
-            self._relay.add(self.id, block, squad.policy, squad.declare.team, rows, cost)
+            squad.was_unpaced |= not paced
+            self._relay.add(self.id, block, squad.policy, squad.declare.team, rows, cost, paced)
 
     def _read(self, block: pb.Block) -> tuple[_Squad, Rows, int]:
         """The block's squad, its checked rows, and what they cost in credit."""
@@ -204,7 +249,7 @@ class Game:
         stats = [stat for stat in report.stats if math.isfinite(stat.value)]
         for stat in stats:
             stat.name = shown(stat.name)
-        if stats and self.contributes and not self._supervisor.is_full:
+        if stats and self.contributes:
             self._supervisor.send(Envelope(report=pb.Report(stats=stats)))
 
     async def _announce(self) -> None:
@@ -223,6 +268,9 @@ class Game:
                     await self.send(
                         pb.ServerMessage(credit=pb.Credit(squad=squad.declare.squad, until=until))
                     )
+            if self._receipt < self._taken:
+                self._receipt = self._taken
+                await self.send(pb.ServerMessage(receipt=self._receipt))
 
     async def _assign(self, squad: _Squad) -> None:
         policy = squad.policy

@@ -29,7 +29,10 @@ class ServedPolicy:
         self.remote_squads = 0
         self.opponents = Opponents(random)
         self.allowed = self.relayed = self.unsent = 0
-        self.lost = 0
+        self.lost = 0  # steps that never reached the learner, since the last one went
+        self.dropped = 0  # steps, here and by learners
+        self.surplus = 0  # the present learner's part of those
+        self.was_interrupted = False  # it has lost a learner, which can cost even a paced game steps
         self.blocks = self.batches = 0  # of remote games
         self.enrollments: dict[int | None, Enroll] = {}  # one for each team, to tell a new learner
         self._random = random

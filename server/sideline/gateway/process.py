@@ -70,6 +70,8 @@ def _address(host: str, port: int) -> str:
 async def _report(service: Service) -> None:
     while True:
         service.report()
+        for game in service.games:
+            game.tell_of_drops()
         await asyncio.sleep(REPORT_SECONDS)
 
 

@@ -11,7 +11,16 @@ from sideline.config.schema import Config
 from sideline.gateway.game_settings import GameSettings
 from sideline.gateway.policy import ServedPolicy
 from sideline.link import UNLIMITED, Link, LinkClosed, Transport
-from sideline.link_pb2 import Departure, Enroll, Envelope, Eviction, LearnerAddress, Publication
+from sideline.link_pb2 import (
+    Answer,
+    Departure,
+    Drops,
+    Enroll,
+    Envelope,
+    Eviction,
+    LearnerAddress,
+    Publication,
+)
 from sideline_client.errors import LimitError, Mismatch
 from sideline_client.protocol import sideline_pb2 as pb
 from sideline_client.protocol.rows import Rows
@@ -25,6 +34,7 @@ class _Parcel:
 
     policy: ServedPolicy
     team: int
+    paced: bool
     first: int
     parts: list[Rows]
     cost: int = 0
@@ -57,15 +67,16 @@ class Relay:
         except LinkClosed:
             return  # the supervisor will name its successor
         learner, later = self._learners[at.own_policy], asyncio.get_running_loop().call_soon_threadsafe
-        learner.link = link
+        learner.link, link.capacity = link, self._config.limits.queue_bytes
         link.listen(
             lambda envelope: later(self._receive, learner, link, envelope),
             lambda: later(self._lose, learner, link),
         )
         for policy in self._policies_on(learner):
-            policy.allowed = policy.relayed = 0
+            policy.allowed = policy.relayed = policy.surplus = 0
             for enrollment in policy.enrollments.values():
                 link.ask(Envelope(enroll=enrollment))
+            self.count_lost(policy, 0)
         learner.connected.set()
 
     async def enroll(self, policy: str, declare: pb.Declare, existing_only: bool) -> ServedPolicy:
@@ -75,23 +86,30 @@ class Relay:
         if learner.link is None:
             raise LinkClosed
         question = Envelope(enroll=Enroll(policy=policy, declare=declare, existing_only=existing_only))
-        answer = await asyncio.wrap_future(learner.link.ask(question))
+        answer = await ask(learner.link, question)
         if answer.refusal:
             raise (LimitError if answer.over_limit else Mismatch)(answer.refusal)
         self.policies[policy].enrollments[None if existing_only else declare.team] = question.enroll
         return self.policies[policy]
 
     def add(
-        self, game_id: str, block: pb.Block, policy: ServedPolicy, team: int, rows: Rows, cost: int
+        self,
+        game_id: str,
+        block: pb.Block,
+        policy: ServedPolicy,
+        team: int,
+        rows: Rows,
+        cost: int,
+        paced: bool,
     ) -> None:
         """Pass on a block's rows, which have their actions. `cost` is their steps for training."""
         key = game_id, block.squad
         parcel = self._parcels.get(key)
-        if parcel and block.sequence != parcel.first + len(parcel.parts):
+        if parcel and (block.sequence != parcel.first + len(parcel.parts) or paced != parcel.paced):
             self._send(key, parcel)
             parcel = None
         if parcel is None:
-            parcel = self._parcels[key] = _Parcel(policy, team, block.sequence, [])
+            parcel = self._parcels[key] = _Parcel(policy, team, paced, block.sequence, [])
         parcel.parts.append(rows._replace(observations=()) if policy.publication.blind else rows)
         parcel.cost += cost
         had_room = policy.room > 0
@@ -101,10 +119,21 @@ class Relay:
         elif self._timer is None:
             self._timer = asyncio.get_running_loop().call_later(GATHER_SECONDS, self.flush)
 
-    def depart(self, game_id: str, for_good: bool) -> None:
+    def is_full(self, policy: ServedPolicy) -> bool:
+        """Whether the link to its learner is. Paced games must then add nothing."""
+        link = self._learner_of(policy.name).link
+        return link is not None and link.is_full
+
+    def count_lost(self, policy: ServedPolicy, steps: int) -> None:
+        policy.lost += steps
+        if link := self._learner_of(policy.name).link:
+            link.send(Envelope(lost=Drops(policy=policy.name, steps=policy.lost)))
+
+    def depart(self, game_id: str, for_good: bool, has_declared: bool) -> None:
         self.flush()
         for link in self._links():
-            link.send(Envelope(departure=Departure(game_id=game_id, for_good=for_good)))
+            if has_declared or not link.is_full:
+                link.send(Envelope(departure=Departure(game_id=game_id, for_good=for_good)))
 
     def flush(self) -> None:
         if self._timer:
@@ -130,8 +159,9 @@ class Relay:
     def _send(self, key: tuple[str, int], parcel: _Parcel) -> None:
         policy, rows = parcel.policy, Rows.concat(parcel.parts)
         policy.unsent -= parcel.cost
-        if (link := self._learner_of(policy.name).link) is None or link.is_full:
-            policy.lost += rows.steps
+        if (link := self._learner_of(policy.name).link) is None or (link.is_full and not parcel.paced):
+            self.count_lost(policy, rows.steps)
+            policy.dropped += rows.steps
             return
         policy.relayed += parcel.cost
         envelope = Envelope()
@@ -141,8 +171,8 @@ class Relay:
             parcel.first,
             parcel.first + len(parcel.parts) - 1,
         )
-        experience.steps_relayed, experience.steps_lost, policy.lost = policy.relayed, policy.lost, 0
-        experience.team = parcel.team
+        experience.steps_relayed = policy.relayed
+        experience.team, experience.paced = parcel.team, parcel.paced
         policy.codec.encode(rows, experience.block)
         link.send(envelope)
 
@@ -154,6 +184,9 @@ class Relay:
                 self._publish(envelope.publication)
             case "matchup":
                 self.policies[envelope.matchup.policy].field(envelope.matchup)
+            case "surplus":
+                policy, steps = self.policies[envelope.surplus.policy], envelope.surplus.steps
+                policy.dropped, policy.surplus = policy.dropped + steps - policy.surplus, steps
             case "eviction":
                 self.evict(envelope.eviction)
             case "briefed":
@@ -174,5 +207,13 @@ class Relay:
             learner.link = None
             learner.connected.clear()
             for policy in self._policies_on(learner):
+                policy.was_interrupted, policy.lost = True, 0
                 if policy.allowed < UNLIMITED:
                     policy.allowed = policy.relayed
+
+
+async def ask(link: Link, question: Envelope) -> Answer:
+    """Waits for room first, or the questions of callers who have given up would pile up without end."""
+    while link.is_full:
+        await asyncio.sleep(GATHER_SECONDS)
+    return await asyncio.wrap_future(link.ask(question))

@@ -14,7 +14,7 @@ from sideline.config.schema import Config
 from sideline.gateway.access import Access, Forbidden, Unauthenticated
 from sideline.gateway.game import Game, Write
 from sideline.gateway.limits import check_limit
-from sideline.gateway.relay import Relay
+from sideline.gateway.relay import Relay, ask
 from sideline.link import Link, LinkClosed
 from sideline.link_pb2 import Envelope, Eviction
 from sideline_client.errors import LimitError, Mismatch, SidelineError
@@ -105,7 +105,7 @@ class Service:
             if not self._streams[game.id]:  # a game may be back before its old stream has ended
                 del self._streams[game.id]
                 if game.contributes:
-                    self._relay.depart(game.id, for_good)
+                    self._relay.depart(game.id, for_good, game.has_declared)
 
     def _evict(self, eviction: Eviction) -> None:
         for game in self.games:
@@ -137,7 +137,7 @@ class Service:
     async def status(self) -> pb.Status:
         """Of the whole server."""
         self.report()
-        return (await asyncio.wrap_future(self._supervisor.ask(Envelope(whole_status={})))).status
+        return (await ask(self._supervisor, Envelope(whole_status={}))).status
 
     def report(self) -> None:
         """Tell the supervisor about this gateway and its games."""

@@ -9,7 +9,7 @@ from typing import Protocol
 from sideline.config.schema import Limits
 from sideline.learner.policy import Policy
 from sideline.link import UNLIMITED, Acceptor, Link
-from sideline.link_pb2 import Allowance, Answer, Envelope, Eviction, Experience, Matchup
+from sideline.link_pb2 import Allowance, Answer, Drops, Envelope, Eviction, Experience, Matchup
 from sideline_client.errors import LimitError, Mismatch, SidelineError
 from sideline_client.protocol import sideline_pb2 as pb
 
@@ -26,6 +26,8 @@ class _Account:
 
     relayed: int = 0
     allowed: int = 0
+    lost: int = 0
+    surplus: int = 0
     matchup: Matchup | None = None
 
 
@@ -72,6 +74,9 @@ class Gateways:
                 if allowed > account.allowed:
                     account.allowed = allowed
                     gateway.link.send(Envelope(allowance=Allowance(policy=policy.name, until=allowed)))
+                if queue and queue.surplus > account.surplus:
+                    account.surplus = queue.surplus
+                    gateway.link.send(Envelope(surplus=Drops(policy=policy.name, steps=queue.surplus)))
         if queue and queue.lacking <= 0:
             self._wake()
 
@@ -100,6 +105,11 @@ class Gateways:
                 self._take_in(gateway, envelope.experience)
             case "enroll":
                 self._enroll(gateway, envelope)
+            case "lost" if account := gateway.accounts.get(envelope.lost.policy):
+                policy = self._roster.policies[envelope.lost.policy]
+                with policy.lock:
+                    policy.intake.lose(envelope.lost.steps - account.lost)
+                    account.lost = envelope.lost.steps
             case "departure":
                 gateway.games.discard(envelope.departure.game_id)
                 self._depart(
@@ -135,7 +145,6 @@ class Gateways:
         gateway.games.add(experience.game_id)
         with policy.lock:
             gateway.accounts[policy.name].relayed = experience.steps_relayed
-            policy.intake.lose(experience.steps_lost)
             policy.intake.receive(
                 experience.game_id,
                 block.squad,
@@ -143,6 +152,7 @@ class Gateways:
                 experience.last_sequence,
                 rows,
                 experience.team,
+                experience.paced,
             )
         if policy.intake.is_urgent:
             self.digest(policy)

@@ -109,5 +109,7 @@ class Roster:
             if settings.self_play:
                 policy.side = self._league.join(policy, settings.self_play, checkpoint)
         if settings.record:
-            policy.intake.watchers.append(Recorder(settings.record, name, policy.codec.spaces))
+            policy.intake.watchers.append(
+                Recorder(settings.record, name, policy.codec.spaces, self._config.limits.queue_bytes)
+            )
         self.policies = {**self.policies, name: policy}

@@ -60,20 +60,24 @@ class GameMessage(_message.Message):
     def __init__(self, hello: _Optional[_Union[Hello, _Mapping]] = ..., declare: _Optional[_Union[Declare, _Mapping]] = ..., tick: _Optional[_Union[Tick, _Mapping]] = ..., report: _Optional[_Union[Report, _Mapping]] = ..., goodbye: _Optional[_Union[Goodbye, _Mapping]] = ...) -> None: ...
 
 class ServerMessage(_message.Message):
-    __slots__ = ("welcome", "assignment", "actions", "credit", "settings", "finished")
+    __slots__ = ("welcome", "assignment", "actions", "credit", "settings", "finished", "warning", "receipt")
     WELCOME_FIELD_NUMBER: _ClassVar[int]
     ASSIGNMENT_FIELD_NUMBER: _ClassVar[int]
     ACTIONS_FIELD_NUMBER: _ClassVar[int]
     CREDIT_FIELD_NUMBER: _ClassVar[int]
     SETTINGS_FIELD_NUMBER: _ClassVar[int]
     FINISHED_FIELD_NUMBER: _ClassVar[int]
+    WARNING_FIELD_NUMBER: _ClassVar[int]
+    RECEIPT_FIELD_NUMBER: _ClassVar[int]
     welcome: Welcome
     assignment: Assignment
     actions: Actions
     credit: Credit
     settings: Settings
     finished: Finished
-    def __init__(self, welcome: _Optional[_Union[Welcome, _Mapping]] = ..., assignment: _Optional[_Union[Assignment, _Mapping]] = ..., actions: _Optional[_Union[Actions, _Mapping]] = ..., credit: _Optional[_Union[Credit, _Mapping]] = ..., settings: _Optional[_Union[Settings, _Mapping]] = ..., finished: _Optional[_Union[Finished, _Mapping]] = ...) -> None: ...
+    warning: str
+    receipt: int
+    def __init__(self, welcome: _Optional[_Union[Welcome, _Mapping]] = ..., assignment: _Optional[_Union[Assignment, _Mapping]] = ..., actions: _Optional[_Union[Actions, _Mapping]] = ..., credit: _Optional[_Union[Credit, _Mapping]] = ..., settings: _Optional[_Union[Settings, _Mapping]] = ..., finished: _Optional[_Union[Finished, _Mapping]] = ..., warning: _Optional[str] = ..., receipt: _Optional[int] = ...) -> None: ...
 
 class Hello(_message.Message):
     __slots__ = ("game_id", "name", "inference_mode", "realtime")
@@ -92,14 +96,16 @@ class Goodbye(_message.Message):
     def __init__(self) -> None: ...
 
 class Welcome(_message.Message):
-    __slots__ = ("settings", "max_message_bytes", "orphan_ticks")
+    __slots__ = ("settings", "max_message_bytes", "orphan_ticks", "backlog_bytes")
     SETTINGS_FIELD_NUMBER: _ClassVar[int]
     MAX_MESSAGE_BYTES_FIELD_NUMBER: _ClassVar[int]
     ORPHAN_TICKS_FIELD_NUMBER: _ClassVar[int]
+    BACKLOG_BYTES_FIELD_NUMBER: _ClassVar[int]
     settings: Settings
     max_message_bytes: int
     orphan_ticks: int
-    def __init__(self, settings: _Optional[_Union[Settings, _Mapping]] = ..., max_message_bytes: _Optional[int] = ..., orphan_ticks: _Optional[int] = ...) -> None: ...
+    backlog_bytes: int
+    def __init__(self, settings: _Optional[_Union[Settings, _Mapping]] = ..., max_message_bytes: _Optional[int] = ..., orphan_ticks: _Optional[int] = ..., backlog_bytes: _Optional[int] = ...) -> None: ...
 
 class Settings(_message.Message):
     __slots__ = ("parameters", "engine", "samplers", "resets")
@@ -247,7 +253,7 @@ class Tick(_message.Message):
     def __init__(self, blocks: _Optional[_Iterable[_Union[Block, _Mapping]]] = ...) -> None: ...
 
 class Block(_message.Message):
-    __slots__ = ("squad", "sequence", "agent", "status", "reward", "observations", "mask", "purpose", "tick", "group", "group_reward", "chooser", "action", "logp", "version", "has_state", "state", "steps_played")
+    __slots__ = ("squad", "sequence", "agent", "status", "reward", "observations", "mask", "purpose", "tick", "group", "group_reward", "chooser", "action", "logp", "version", "has_state", "state", "steps_played", "steps_dropped")
     SQUAD_FIELD_NUMBER: _ClassVar[int]
     SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     AGENT_FIELD_NUMBER: _ClassVar[int]
@@ -266,6 +272,7 @@ class Block(_message.Message):
     HAS_STATE_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     STEPS_PLAYED_FIELD_NUMBER: _ClassVar[int]
+    STEPS_DROPPED_FIELD_NUMBER: _ClassVar[int]
     squad: int
     sequence: int
     agent: bytes
@@ -284,7 +291,8 @@ class Block(_message.Message):
     has_state: bytes
     state: bytes
     steps_played: int
-    def __init__(self, squad: _Optional[int] = ..., sequence: _Optional[int] = ..., agent: _Optional[bytes] = ..., status: _Optional[bytes] = ..., reward: _Optional[bytes] = ..., observations: _Optional[_Iterable[bytes]] = ..., mask: _Optional[bytes] = ..., purpose: _Optional[bytes] = ..., tick: _Optional[bytes] = ..., group: _Optional[bytes] = ..., group_reward: _Optional[bytes] = ..., chooser: _Optional[bytes] = ..., action: _Optional[bytes] = ..., logp: _Optional[bytes] = ..., version: _Optional[bytes] = ..., has_state: _Optional[bytes] = ..., state: _Optional[bytes] = ..., steps_played: _Optional[int] = ...) -> None: ...
+    steps_dropped: int
+    def __init__(self, squad: _Optional[int] = ..., sequence: _Optional[int] = ..., agent: _Optional[bytes] = ..., status: _Optional[bytes] = ..., reward: _Optional[bytes] = ..., observations: _Optional[_Iterable[bytes]] = ..., mask: _Optional[bytes] = ..., purpose: _Optional[bytes] = ..., tick: _Optional[bytes] = ..., group: _Optional[bytes] = ..., group_reward: _Optional[bytes] = ..., chooser: _Optional[bytes] = ..., action: _Optional[bytes] = ..., logp: _Optional[bytes] = ..., version: _Optional[bytes] = ..., has_state: _Optional[bytes] = ..., state: _Optional[bytes] = ..., steps_played: _Optional[int] = ..., steps_dropped: _Optional[int] = ...) -> None: ...
 
 class Actions(_message.Message):
     __slots__ = ("blocks",)
