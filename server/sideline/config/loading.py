@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from sideline.config.documents import Document, merge, validate, without
+from sideline.config.idle import name_idle_in_run
 from sideline.config.lessons import check_curricula
 from sideline.config.mlagents import is_trainer_file, translate
 from sideline.config.policy import MemoryKind
@@ -41,6 +42,7 @@ def load_config(
     assigned = [_spell_out(read_assignment(text)) for text in assignments]
     config = validate(Config, merge(document, *assigned), "Settings")
     check_curricula(config, label)
+    name_idle_in_run(config)
     _warn_of_overridden(config, merge({}, *assigned).get("defaults") or {})
     if "run_dir" not in config.model_fields_set:
         name = source.stem if isinstance(source, Path) else game_name(config.game)
@@ -55,7 +57,8 @@ def load_config(
 def policy_document(config: Config, policy: str | None) -> Document:
     """One policy's settings as written, over the defaults."""
     own = config.policies.get(policy, {}) if policy else {}
-    return merge(config.defaults, {key: value for key, value in own.items() if value is not None})
+    written = {key: value for key, value in own.items() if value is not None}
+    return merge(config.defaults, written, {"frozen": True} if config.frozen else {})
 
 
 def algo_of(config: Config, policy: str | None) -> str:

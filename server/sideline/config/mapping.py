@@ -2,16 +2,22 @@
 
 from fnmatch import fnmatchcase
 
-from sideline.config.schema import Config
+from sideline.config.schema import Config, Rule
 from sideline_client.errors import Mismatch
+
+
+def deciding_rule(config: Config, behavior: str, team: int) -> Rule | None:
+    for rule in config.mapping:
+        # In a behavior's name, [ is just a character.
+        if rule.team in (None, team) and fnmatchcase(behavior, rule.behavior.replace("[", "[[]")):
+            return rule
+    return None
 
 
 def map_to_policy(config: Config, behavior: str, team: int) -> str:
     """The first rule that matches decides. With none, a behavior's policy bears its name."""
-    for rule in config.mapping:
-        # In a behavior's name, [ is just a character.
-        if rule.team in (None, team) and fnmatchcase(behavior, rule.behavior.replace("[", "[[]")):
-            return rule.policy or behavior
+    if rule := deciding_rule(config, behavior, team):
+        return rule.policy or behavior
     if behavior in config.policies or not (config.policies or config.mapping):
         return behavior
     # A config that lists its policies most likely means all of them, so this is a slip in a name.

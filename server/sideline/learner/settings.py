@@ -2,6 +2,7 @@
 
 from sideline.algorithms import ALGORITHMS
 from sideline.config.documents import validate
+from sideline.config.idle import name_idle_in_policies
 from sideline.config.lessons import check_measures
 from sideline.config.loading import algo_of, policy_document
 from sideline.config.policy import PolicySettings
@@ -26,6 +27,7 @@ def all_settings(config: Config) -> dict[str | None, PolicySettings]:
     others = not config.policies or any(rule.policy not in config.policies for rule in config.mapping)
     named = {policy: policy_settings(config, policy) for policy in [*[None] * others, *config.policies]}
     check_measures(config, named)
+    name_idle_in_policies(config, named)
     playing = [policy or "" for policy, own in named.items() if own.self_play and not own.frozen]
     playing += [policy for policy in config.own_learners if "" in playing and policy not in named]
     if len(set(map(config.learner_of, playing))) > 1:
