@@ -211,7 +211,7 @@ class Connection:
                         self.settings = message.welcome.settings
                         self._most_bytes = message.welcome.backlog_bytes or BACKLOG_BYTES
                         self._awaits_receipts = self._keeps_backlog and message.welcome.backlog_bytes > 0
-                    elif body == "receipt" and message.receipt > self._receipt:
+                    if message.receipt > self._receipt:
                         self._release(message.receipt - self._receipt)
                         self._receipt = message.receipt
                     self._changed.notify_all()

@@ -77,6 +77,8 @@ class Game:
 
     async def send(self, message: pb.ServerMessage) -> None:
         async with self._writing:
+            if self._receipt < self._taken:
+                message.receipt = self._receipt = self._taken
             await self._write(message)
 
     async def welcome(self) -> None:
@@ -109,7 +111,8 @@ class Game:
                 raise SidelineError("Got a second Hello on one stream.")
         if self._local:
             self._taken += 1
-            self._news.set()
+            if not message.HasField("report"):  # whose receipt can wait for `catch_up`
+                self._news.set()
 
     def leave(self) -> None:
         for announcer in filter(None, [*self._announcers, self._warning]):
@@ -119,7 +122,10 @@ class Game:
             squad.policy.teams -= Counter([squad.declare.team])
             squad.policy.remote_squads -= not self._local
 
-    def tell_of_drops(self) -> None:
+    def catch_up(self) -> None:
+        """Send what is in no hurry: a receipt, and news of dropped steps."""
+        if self._receipt < self._taken:
+            self._news.set()
         if not self.contributes or (self._warning and not self._warning.done()):
             return
         for squad in self._squads.values():
@@ -269,8 +275,7 @@ class Game:
                         pb.ServerMessage(credit=pb.Credit(squad=squad.declare.squad, until=until))
                     )
             if self._receipt < self._taken:
-                self._receipt = self._taken
-                await self.send(pb.ServerMessage(receipt=self._receipt))
+                await self.send(pb.ServerMessage())
 
     async def _assign(self, squad: _Squad) -> None:
         policy = squad.policy

@@ -71,19 +71,16 @@ async def _report(service: Service) -> None:
     while True:
         service.report()
         for game in service.games:
-            game.tell_of_drops()
+            game.catch_up()
         await asyncio.sleep(REPORT_SECONDS)
 
 
 async def _see_off(service: Service, reason: str) -> None:
     """Tell the games that the run has finished, and give them a moment to hang up."""
-    message, deadline = (
-        pb.ServerMessage(finished=pb.Finished(reason=reason)),
-        time.monotonic() + FAREWELL_SECONDS,
-    )
+    deadline = time.monotonic() + FAREWELL_SECONDS
+    farewells = (game.send(pb.ServerMessage(finished={"reason": reason})) for game in service.games)
     with contextlib.suppress(TimeoutError):
-        sent = asyncio.gather(*(game.send(message) for game in service.games), return_exceptions=True)
-        await asyncio.wait_for(sent, FAREWELL_SECONDS)
+        await asyncio.wait_for(asyncio.gather(*farewells, return_exceptions=True), FAREWELL_SECONDS)
     while service.games and time.monotonic() < deadline:
         await asyncio.sleep(0.01)
 
