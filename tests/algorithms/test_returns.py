@@ -14,6 +14,10 @@ def test_accumulate_solves_the_recurrence_at_any_length():
         assert accumulate(terms, factors).tolist() == pytest.approx(expected, rel=1e-5)
 
 
+def test_accumulate_goes_on_past_a_first_row_that_ends_its_chain():
+    assert accumulate(torch.ones(4), torch.tensor([0, 0.5, 0.5, 0])).tolist() == [1, 1.75, 1.5, 1]
+
+
 def test_gae_bootstraps_after_a_time_limit_but_not_after_an_ending_and_never_crosses_segments():
     # Two steps and a time limit, then one step and a true ending. Both final observations are worth 9.
     learn = torch.tensor([True, True, False, True, False])

@@ -12,7 +12,14 @@ from sideline.models.critic import Critic
 from sideline.models.network import Network
 from sideline_client.protocol.spaces import Spaces
 
-ROWS_AT_ONCE = 1024  # few enough for a small network's layers to stay in the cache
+CACHED_ROWS = 1024  # few enough for a small network's layers to stay in the cache
+
+
+def total_loss(
+    gain: Tensor, value_loss: Tensor, entropy: Tensor | float, value_weight: float, entropy_weight: float
+) -> Tensor:
+    """The policy's gain and its entropy are to rise, and the critic's loss to fall."""
+    return value_weight * value_loss - gain - entropy_weight * entropy
 
 
 class ActorCritic(Algorithm):
@@ -21,12 +28,21 @@ class ActorCritic(Algorithm):
         self.network = Network(spaces, settings, PolicyGradientHead)
         self.critic = Critic(self.network.situation_size, settings.network)
         self.optimizer = Adam(self.parameters(), settings.max_grad_norm)
+        self.rows_at_once = min(self.network.rows_at_once, CACHED_ROWS)
+
+    def count_minibatches(self, steps: int, batch_size: int, minibatch_size: int) -> int:
+        """Minibatches grow with a batch of more than `batch_size` steps, but only while memory allows."""
+        return max(round(batch_size / minibatch_size), round(steps / self.network.rows_at_once), 1)
+
+    def descend(self, loss: Tensor, learning_rate: float) -> None:
+        self.optimizer.minimize(loss, learning_rate)
+        self.network.head.confine()
 
     @torch.no_grad()
     def evaluate(self, batch: Batch, sequences: Sequences) -> tuple[Tensor, Tensor]:
         """Each row's log-probability and value, under the present weights."""
         logp, values = torch.zeros_like(batch.logp), torch.zeros_like(batch.logp)
-        for piece in sequences.in_pieces(ROWS_AT_ONCE):
+        for piece in sequences.in_pieces(self.rows_at_once):
             rows, hidden, situation = self.network.unroll(batch, piece)
             policy = self.network.head.distribution(self.network.head(hidden), batch.mask[rows])
             logp[rows], values[rows] = policy.log_prob(batch.sample[rows]), self.critic.value(situation)

@@ -57,6 +57,11 @@ def double_q(judged: Tensor, chosen_by: Tensor, mask: Tensor, layout: ActionLayo
     return action_values(judged, best_choices(chosen_by, mask, layout), layout)
 
 
+def q_loss(values: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
+    """The weighted mean of Huber's loss. All tensors are [N]."""
+    return (weights * functional.huber_loss(values, targets, reduction="none")).mean()
+
+
 class EpsilonGreedyHead(Head):
     """Its `dist_inputs` are the choices' values. Epsilon is one of its tensors, and so travels with them."""
 
@@ -116,9 +121,9 @@ class Dqn(OffPolicy):
             judged = self.target.head(minibatch.read_outcomes(self.target).hidden)
             chosen_by = network.head(outcomes.hidden) if self.settings.double else judged
             onward = double_q(judged, chosen_by, batch.mask[outcomes.rows], layout)
-            targets = minibatch.rewards + minibatch.discounts * onward
+            targets = minibatch.targets(onward)
         values = action_values(network.head(steps.hidden), batch.sample[steps.rows], layout)
-        loss = (minibatch.weights * functional.huber_loss(values, targets, reduction="none")).mean()
+        loss = q_loss(values, targets, minibatch.weights)
         self.optimizer.minimize(loss, learning_rate)
         self.replay.prioritize(minibatch, targets - values)
         track(self.target, network, self.settings.tau)

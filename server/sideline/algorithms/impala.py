@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from sideline.algorithms.actor_critic import ActorCritic
-from sideline.algorithms.returns import vtrace
+from sideline.algorithms.actor_critic import ActorCritic, total_loss
+from sideline.algorithms.returns import standardize, vtrace
 from sideline.config.policy import Amount, Count, CountOrZero, Fraction, PolicySettings, Schedule, constant
 from sideline.experience.segments import Segments
 from sideline_client.protocol.spaces import Spaces
@@ -48,20 +48,20 @@ class Impala(ActorCritic):
         returns, advantages = vtrace(batch.reward, discounts, values, ratio, learn, settings.trace_lambda)
         self.critic.adapt(returns[learn])
         targets = self.critic.normalize(returns)
-        deviation, mean = torch.std_mean(advantages[learn], correction=0)
-        advantages = (advantages - mean) / (deviation + 1e-8)
+        advantages = standardize(advantages, learn)
 
-        reports, parts = [], max(round(settings.batch_size / settings.minibatch_size), 1)
+        parts = self.count_minibatches(segments.steps, settings.batch_size, settings.minibatch_size)
+        reports = []
         for minibatch in sequences.containing(learn).shuffled(parts):
             rows, hidden, situation = self.network.unroll(batch, minibatch).where(learn)
             policy = self.network.head.distribution(self.network.head(hidden), batch.mask[rows])
             logp = policy.log_prob(batch.sample[rows])
-            policy_loss = -policy_gradient(logp, batch.logp[rows], advantages[rows]).mean()
+            gain = policy_gradient(logp, batch.logp[rows], advantages[rows]).mean()
             value_loss = (self.critic(situation) - targets[rows]).square().mean()
             entropy = policy.entropy().mean()
-            loss = policy_loss + settings.value_weight * value_loss - entropy_weight * entropy
-            self.optimizer.minimize(loss, learning_rate)
-            reports.append(torch.stack([policy_loss, value_loss, entropy]).detach())
+            loss = total_loss(gain, value_loss, entropy, settings.value_weight, entropy_weight)
+            self.descend(loss, learning_rate)
+            reports.append(torch.stack([-gain, value_loss, entropy]).detach())
 
         self.observe(batch)
         means = torch.stack(reports).mean(0).tolist()

@@ -25,6 +25,7 @@ class Adam(nn.Module):
         self._trained = list(parameters)
         self._max_grad_norm, self._epsilon = max_grad_norm, epsilon
         self._flat: Tensor | None = None
+        self._gradient: Tensor | None = None
         self._places: list[int] = []
         size = sum(parameter.numel() for parameter in self._trained)
         self.register_buffer("average", torch.zeros(size))
@@ -32,8 +33,18 @@ class Adam(nn.Module):
         self.register_buffer("steps", torch.zeros((), dtype=torch.int64))
 
     def minimize(self, loss: Tensor, learning_rate: float) -> None:
+        self.accumulate(loss)
+        self.step(learning_rate)
+
+    def accumulate(self, loss: Tensor) -> None:
+        """Add a loss to the next step's, so that a minibatch can be taken in pieces."""
         gradients = torch.autograd.grad(loss, self._trained, allow_unused=True, materialize_grads=True)
         gradient = torch.cat([gradient.reshape(-1) for gradient in gradients])
+        self._gradient = gradient if self._gradient is None else self._gradient.add_(gradient)
+
+    def step(self, learning_rate: float) -> None:
+        gradient, self._gradient = self._gradient, None
+        assert gradient is not None
         norm = float(gradient.norm())
         if not math.isfinite(norm):
             self.skipped += 1

@@ -9,7 +9,6 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
-from sideline.algorithms.actor_critic import ROWS_AT_ONCE
 from sideline.algorithms.optimizer import Adam
 from sideline.algorithms.ppo import Appraisal, Ppo, PpoSettings
 from sideline.experience.groups import NOBODY, line_up
@@ -80,7 +79,7 @@ class Poca(Ppo):
             torch.from_numpy(column).to(learn.device) for column in line_up(segments)
         )
         # Mates are sensed once for the whole update, so a group costs no more in the encoders than one agent.
-        pieces = zip(*(column.split(ROWS_AT_ONCE) for column in batch.observations), strict=True)
+        pieces = zip(*(column.split(self.rows_at_once) for column in batch.observations), strict=True)
         sensed = torch.cat([network.sensors(piece) for piece in pieces])
         acting = torch.cat([sensed, network.layout.encode(batch.sample)], 1)
 
@@ -90,7 +89,7 @@ class Poca(Ppo):
             )
 
         logp, values, baselines = torch.zeros(3, len(learn), device=learn.device)
-        for piece in sequences.in_pieces(ROWS_AT_ONCE // mates.shape[1]):
+        for piece in sequences.in_pieces(self.rows_at_once // mates.shape[1]):
             rows, hidden, situation = network.unroll(batch, piece)
             policy = network.head.distribution(network.head(hidden), batch.mask[rows])
             logp[rows], (before, after) = policy.log_prob(batch.sample[rows]), views(rows, situation)

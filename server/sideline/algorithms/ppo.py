@@ -8,8 +8,8 @@ from pydantic import model_validator
 from torch import Tensor
 from torch.nn.functional import mse_loss
 
-from sideline.algorithms.actor_critic import ActorCritic
-from sideline.algorithms.returns import gae
+from sideline.algorithms.actor_critic import ActorCritic, total_loss
+from sideline.algorithms.returns import gae, standardize
 from sideline.config.policy import Amount, Count, CountOrZero, Fraction, PolicySettings, Schedule, constant
 from sideline.experience.segments import Segments
 from sideline.models.batch import Batch, Sequences
@@ -76,11 +76,11 @@ class Ppo(ActorCritic):
         # it, by an importance weight (Hilton et al., 2022).
         proximal_logp, values, advantages, judge = self.appraise(segments, batch, sequences)
         ratio = (proximal_logp - batch.logp).exp()
-        deviation, mean = torch.std_mean(advantages[learn], correction=0)
-        advantages = (advantages - mean) / (deviation + 1e-8) * ratio.clamp(max=MAX_WEIGHT)
+        advantages = standardize(advantages, learn) * ratio.clamp(max=MAX_WEIGHT)
 
         sequences = sequences.containing(learn)
-        parts, reports = max(round(settings.batch_size / settings.minibatch_size), 1), []
+        parts = self.count_minibatches(segments.steps, settings.batch_size, settings.minibatch_size)
+        reports = []
         for epochs_left in reversed(range(settings.epochs)):
             for minibatch in sequences.shuffled(parts):
                 rows, hidden, situation = self.network.unroll(batch, minibatch).where(learn)
@@ -92,10 +92,9 @@ class Ppo(ActorCritic):
                 logp = policy.log_prob(sample)
                 gain = clipped_surrogate(logp, before, advantage, clip).mean()
                 value_loss = judge(rows, situation)
-                loss = settings.value_weight * value_loss - gain
-                if entropy_weight:
-                    loss = loss - entropy_weight * policy.entropy().mean()
-                self.optimizer.minimize(loss, learning_rate)
+                entropy = policy.entropy().mean() if entropy_weight else 0.0
+                loss = total_loss(gain, value_loss, entropy, settings.value_weight, entropy_weight)
+                self.descend(loss, learning_rate)
                 if not epochs_left:
                     with torch.no_grad():
                         entropy, kl = policy.entropy().mean(), (before - logp).mean()

@@ -42,6 +42,12 @@ def vtrace(
     return values + corrections, errors + onward * corrections.roll(-1)
 
 
+def standardize(advantages: Tensor, learn: Tensor) -> Tensor:
+    """Shifted and scaled to a mean of 0 and a deviation of 1, over the rows that are learned from."""
+    deviation, mean = torch.std_mean(advantages[learn], correction=0)
+    return (advantages - mean) / (deviation + 1e-8)
+
+
 def n_step(rewards: Tensor, discounts: Tensor, learn: Tensor, n: int) -> tuple[Tensor, Tensor, Tensor]:
     """For each row: the discounted sum of n rewards, the discount on what follows, and the row where it does.
 

@@ -48,6 +48,27 @@ def soft_values(values: Tensor, entropies: Tensor, temperatures: Tensor) -> Tens
     return values.amin(0) + entropies @ temperatures
 
 
+def critics_loss(values: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
+    """The weighted mean of both critics' squared errors. values: [2, N]; targets, weights: [N]."""
+    return (weights * (values - targets).square()).mean()
+
+
+def attempt(policy: Distribution, normal: Tensor) -> tuple[Tensor, list[Tensor], Tensor]:
+    """The numbers from -1 to 1 that this noise draws, each branch's chances, and both entropies, [N, 2]."""
+    raw = policy.mean + policy.log_std.exp() * normal
+    continuous = -squashed_log_density(raw, policy.mean, policy.log_std).sum(1)
+    chances = [log_probs.exp() for log_probs in policy.log_probs]
+    terms = (-(p * log_p).sum(1) for p, log_p in zip(chances, policy.log_probs, strict=True))
+    return raw.tanh(), chances, torch.stack([continuous, sum(terms, torch.zeros_like(continuous))], 1)
+
+
+def wanted_entropies(mask: Tensor, layout: ActionLayout, settings: SacSettings) -> Tensor:
+    """The targets for the continuous numbers and for the choices, [2], in rows with these masks."""
+    most = sum(float(legal.sum(1).log().mean()) for legal in layout.by_branch(mask))
+    wanted = [settings.continuous_entropy * layout.continuous, settings.discrete_entropy * most]
+    return torch.tensor(wanted, device=mask.device)
+
+
 @dataclass(frozen=True)
 class Squashed(Distribution):
     """Its continuous numbers pass through tanh. Their density is for bounds of -1 and 1."""
@@ -92,7 +113,7 @@ class TwinCritics(nn.Module):
         super().__init__()
         sizes = list(pairwise([situation + layout.continuous, *settings.hidden, sum(layout.branches) or 1]))
         self.weights = nn.ParameterList(
-            torch.empty(2, *size).uniform_(-1, 1) / size[0] ** 0.5 for size in sizes
+            torch.empty(2, *size).uniform_(-1, 1).div_(size[0] ** 0.5) for size in sizes
         )
         self.biases = nn.ParameterList(torch.zeros(2, 1, outputs) for _, outputs in sizes)
         self.activation = ACTIVATIONS[settings.activation]()
@@ -134,17 +155,18 @@ class Sac(OffPolicy):
         steps, outcomes = minibatch.read(self.network)
         with torch.no_grad():
             onward = soft_values(*self._try_out(outcomes, batch.mask, self.target), temperatures)
-            targets = minibatch.rewards + minibatch.discounts * onward
+            targets = minibatch.targets(onward)
 
         taken, count = layout.encode(batch.sample[steps.rows]), layout.continuous
         numbers = taken[:, :count] / self.network.head.get_buffer("reach")
         values = self.critics(steps.situation, numbers, layout.by_branch(taken[:, count:]))
-        value_loss = (minibatch.weights * (values - targets).square()).mean()
+        value_loss = critics_loss(values, targets, minibatch.weights)
 
         tried, entropies = self._try_out(steps, batch.mask, self.critics)
         policy_loss = -soft_values(tried, entropies, temperatures).mean()
         entropy = entropies.detach().mean(0)
-        temperature_loss = self.log_temperatures @ (entropy - self._wanted_entropy(batch.mask[steps.rows]))
+        wanted = wanted_entropies(batch.mask[steps.rows], layout, self.settings)
+        temperature_loss = self.log_temperatures @ (entropy - wanted)
 
         self.optimizer.minimize(value_loss + policy_loss + temperature_loss, learning_rate)
         self.replay.prioritize(minibatch, targets - values.mean(0))
@@ -159,15 +181,5 @@ class Sac(OffPolicy):
         """What the critics make of the policy in these rows, [2, N], and its two entropies, [N, 2]."""
         head = self.network.head
         policy = head.distribution(head(features.hidden), mask[features.rows])
-        raw = policy.mean + policy.log_std.exp() * torch.randn_like(policy.mean)
-        continuous = -squashed_log_density(raw, policy.mean, policy.log_std).sum(1)
-        chances = [log_probs.exp() for log_probs in policy.log_probs]
-        terms = (-(p * log_p).sum(1) for p, log_p in zip(chances, policy.log_probs, strict=True))
-        entropies = torch.stack([continuous, sum(terms, torch.zeros_like(continuous))], 1)
-        return critics(features.situation.detach(), raw.tanh(), chances, fixed=True), entropies
-
-    def _wanted_entropy(self, mask: Tensor) -> Tensor:
-        layout, settings = self.network.layout, self.settings
-        most = sum(float(legal.sum(1).log().mean()) for legal in layout.by_branch(mask))
-        wanted = [settings.continuous_entropy * layout.continuous, settings.discrete_entropy * most]
-        return torch.tensor(wanted, device=mask.device)
+        numbers, chances, entropies = attempt(policy, torch.randn_like(policy.mean))
+        return critics(features.situation.detach(), numbers, chances, fixed=True), entropies

@@ -56,6 +56,8 @@ class Limits(Section):
     squads: Count = 1024
     connections: Count = 4096
     policies: Count = 256
+    weights: Count = 1 << 28
+    policy_bytes: Count | None = None
     ping_seconds: Annotated[Amount, Field(ge=0.1, le=3600)] = 10.0
     restarts: CountOrZero = 3
     steady_seconds: Amount = 300.0

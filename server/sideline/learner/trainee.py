@@ -9,7 +9,7 @@ from typing import Any
 import safetensors.torch
 
 from sideline.algorithms.algorithm import Algorithm
-from sideline.algorithms.assembly import ADDITIONS, assemble
+from sideline.algorithms.assembly import ADDITIONS, assemble_within
 from sideline.algorithms.optimizer import Adam
 from sideline.config.documents import flatten
 from sideline.config.policy import PolicySettings
@@ -36,7 +36,8 @@ class Trainee(Policy):
     def __init__(
         self, name: str, spaces: Spaces, settings: PolicySettings, config: Config, resumed: Checkpoint | None
     ) -> None:
-        self.algorithm = assemble(spaces, settings).to(choose_device(config.device, spaces))
+        self.algorithm = assemble_within(config.limits, name, spaces, settings)
+        self.algorithm.to(choose_device(config.device, spaces))
         if resumed:
             _restore(self.algorithm, resumed, settings)
         elif settings.init_path:

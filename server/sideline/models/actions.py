@@ -38,6 +38,8 @@ class ActionLayout(nn.Module):
         self.one_hot = OneHot([0] * len(self.branches), self.branches) if self.branches else None
         scale, offset, low, high, discrete = np.concatenate(list(map(_scaling, spaces.action.leaves)), axis=1)
         by_kind = np.argsort(discrete, kind="stable")
+        boxes = [leaf for leaf in spaces.action.leaves if leaf.kind == "box"]
+        self.spreads = [leaf.spread for leaf in boxes for _ in range(leaf.width)]
         self._interleaved = bool((np.diff(by_kind) < 0).any())
         self._shifted = bool((offset * discrete).any())
         floats = {"scale": scale, "offset": offset, "low": low, "high": high, "starts": offset * discrete}
@@ -173,15 +175,33 @@ class Head(nn.Module):
             log_probs = [branch.log_softmax(1) for branch in self.layout.by_branch(logits)]
         return Distribution(self.layout, dist_inputs[:, :count], dist_inputs[:, count : 2 * count], log_probs)
 
+    def confine(self) -> None:
+        """Bring any weights that have bounds back within them, after a gradient step."""
+
 
 class PolicyGradientHead(Head):
-    """The spread of continuous actions is learned, but is the same in every state."""
+    """The spread of continuous actions is learned, but is the same in every state.
+
+    An entropy bonus would widen it for ever in a game that pays nothing yet. The weight itself is confined,
+    since behind a clamp in `forward` it would have no gradient to come back by.
+    """
+
+    LOG_STD = (-10.0, 2.0)
+    widest: Tensor
 
     def __init__(self, inputs: int, layout: ActionLayout) -> None:
         super().__init__(inputs, layout)
         # Small weights make the first policy close to uniform, whatever it observes.
         self.output = linear(inputs, layout.encoded_size, gain=0.01)
         self.log_std = nn.Parameter(torch.zeros(layout.continuous)) if layout.continuous else None
+        widest = [self.LOG_STD[1] + math.log(max(spread, 1)) for spread in layout.spreads]
+        self.register_buffer("widest", torch.tensor(widest), persistent=False)
+        self.register_load_state_dict_post_hook(lambda head, _: head.confine())
+
+    @torch.no_grad()
+    def confine(self) -> None:
+        if self.log_std is not None:
+            self.log_std.clamp_(min=self.LOG_STD[0]).clamp_(max=self.widest)
 
     def forward(self, hidden: Tensor) -> Tensor:
         output, count = self.output(hidden), self.layout.continuous

@@ -19,7 +19,7 @@ class Batch:
     """Each field has an entry for each row. Where `learn` is set, the next row holds that step's outcome."""
 
     observations: tuple[Tensor, ...]
-    mask: Tensor
+    mask: Tensor  # every branch allows something, also in a time limit's row
     sample: Tensor
     logp: Tensor  # under the weights that acted
     learn: Tensor
@@ -42,7 +42,7 @@ class Batch:
         earned = tensor(rows.reward + rows.group_reward)
         return Batch(
             observations=tuple(map(tensor, rows.observations)),
-            mask=tensor(rows.mask),
+            mask=known_masks(tensor(rows.mask), tensor(rows.is_step), layout),
             sample=sample,
             logp=tensor(rows.logp),
             learn=tensor(segments.learn),
@@ -53,6 +53,19 @@ class Batch:
             prev_reward=earned,
             state=tensor(rows.state),
         )
+
+
+def known_masks(mask: Tensor, is_step: Tensor, layout: ActionLayout) -> Tensor:
+    """An ending that does not say what is legal takes the mask of the step before it. mask: [N, choices].
+
+    It does not if it allows everything, which is how a row with no mask arrives, nor for a branch in which it
+    allows nothing. Taken at its word, a time limit would bootstrap from values that no step has trained.
+    """
+    if not layout.branches:
+        return mask
+    closed = torch.cat([(b == 0).all(1, keepdim=True).expand_as(b) for b in layout.by_branch(mask)], 1)
+    unknown = ~is_step[:, None] & (closed | (mask == 1).all(1, keepdim=True))
+    return torch.where(unknown, mask.roll(1, 0), mask)
 
 
 @dataclass(frozen=True)

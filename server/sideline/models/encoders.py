@@ -1,7 +1,7 @@
 """The shapes of the networks that read images."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from torch import Tensor, nn
 
@@ -11,6 +11,8 @@ class Convolution:
     filters: int
     kernel: int
     stride: int
+    maps: ClassVar[int] = 1
+    """What a gradient step keeps of it, in multiples of its output."""
 
     def layers(self, channels: int) -> list[nn.Module]:
         return [nn.Conv2d(channels, self.filters, self.kernel, self.stride), nn.ReLU()]
@@ -21,6 +23,8 @@ class Convolution:
 
 class ResidualStage(Convolution):
     """The kernel and the stride are those of its pooling."""
+
+    maps = 10
 
     def layers(self, channels: int) -> list[nn.Module]:
         widen, pool = nn.Conv2d(channels, self.filters, 3, padding=1), nn.MaxPool2d(self.kernel, self.stride)

@@ -12,7 +12,7 @@ from sideline.models.actions import ActionLayout, Head
 from sideline.models.batch import Batch, Sequences, cut
 from sideline.models.layers import mlp
 from sideline.models.memory import MEMORIES, Memory
-from sideline.models.sensors import Sensors
+from sideline.models.sensors import Sensors, rows_at_once
 from sideline_client.protocol.spaces import Spaces
 
 
@@ -47,6 +47,10 @@ class Network(nn.Module):
         self.situation_size = self.sensors.size + remembered
         self.state_size = 1 + self.memory.state_size if self.memory else 0
         self.state_interval = self.memory.state_interval if self.memory else 0
+        self.footprint = (
+            self.sensors.footprint + sum(settings.network.hidden) + self.state_size + layout.encoded_size
+        )
+        self.rows_at_once = rows_at_once(self.footprint, getattr(settings, "minibatch_size", 1))
 
     @property
     def layout(self) -> ActionLayout:

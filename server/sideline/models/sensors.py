@@ -11,17 +11,21 @@ from sideline.models.encoders import ENCODERS
 from sideline.models.layers import linear, masked
 from sideline_client.protocol.spaces import Space
 
+NUMBERS_AT_ONCE = 1 << 22  # that a pass over part of a batch may hold, however small `minibatch_size` is
+
 
 class Sensor(nn.Module):
     """Reads one leaf of the observation space, and gives [rows, size]."""
 
     size: int
+    footprint: int
+    """About how many numbers it holds for each row, on the way."""
 
 
 class Vector(Sensor):
     def __init__(self, space: Space, scale: float = 1.0) -> None:
         super().__init__()
-        self.size, self._scale = space.width, scale
+        self.size, self.footprint, self._scale = space.width, space.width, scale
 
     def forward(self, column: Tensor) -> Tensor:
         flat = column.float() if column.dim() == 2 else column.float().reshape(-1, self.size)
@@ -62,6 +66,7 @@ class OneHot(Sensor):
     def __init__(self, starts: Sequence[int], sizes: Sequence[int]) -> None:
         super().__init__()
         self.size, self._width = int(sum(sizes)), len(sizes)
+        self.footprint = self.size
         value = np.concatenate([start + np.arange(size) for start, size in zip(starts, sizes, strict=True)])
         self.register_buffer("owner", torch.tensor(np.repeat(np.arange(len(sizes)), sizes)), persistent=False)
         self.register_buffer("value", torch.tensor(value, dtype=torch.float32), persistent=False)
@@ -78,9 +83,11 @@ class Image(Sensor):
         self.channels_last, self.scale = space.layout == "image_hwc", _image_scale(space)
         channels, height, width = _channels_first(space)
         layers: list[nn.Module] = []
+        self.footprint = space.width
         for stage in ENCODERS[encoder].stages:
             layers += stage.layers(channels)
             channels, height, width = stage.filters, stage.shrink(height), stage.shrink(width)
+            self.footprint += channels * height * width * stage.maps
         self.convolutions = nn.Sequential(*layers)
         self.output = nn.Linear(channels * height * width, self.size)
         for layer in [*layers, self.output]:
@@ -111,6 +118,7 @@ class Entities(Sensor):
     def __init__(self, space: Space) -> None:
         super().__init__()
         self._count, features = space.shape
+        self.footprint = self._count * (features + 8 * self.size + self.HEADS * self._count)
         self.embed = nn.Sequential(linear(features, self.size), nn.ReLU(), linear(self.size, self.size, 1))
         self.query, self.key, self.value, self.mix = (linear(self.size, self.size, 1) for _ in range(4))
 
@@ -134,6 +142,7 @@ class Sensors(nn.Module):
         self.parts = [_sensor(leaf, settings) for leaf in space.leaves]
         self.leaves = nn.ModuleList(self.parts)
         self.size = sum(sensor.size for sensor in self.parts)
+        self.footprint = sum(sensor.footprint for sensor in self.parts)
 
     def forward(self, columns: Sequence[Tensor]) -> Tensor:
         features = [sensor(column) for sensor, column in zip(self.parts, columns, strict=True)]
@@ -141,10 +150,22 @@ class Sensors(nn.Module):
 
     @torch.no_grad()
     def observe(self, columns: Sequence[Tensor], rows: Tensor, seen: int) -> None:
-        """Update the normalisers with these rows of the columns, after `seen` earlier rows."""
+        """Update the normalisers with the flagged rows of the columns, after `seen` earlier rows."""
         for sensor, column in zip(self.parts, columns, strict=True):
             if isinstance(sensor, NormalizedVector):
-                sensor.observe(column[rows], seen)
+                at_once = rows_at_once(sensor.size)
+                for earlier, piece in enumerate(rows.nonzero()[:, 0].split(at_once)):
+                    sensor.observe(column[piece], seen + earlier * at_once)
+
+
+def rows_at_once(footprint: int, minibatch_size: int = 1) -> int:
+    """How many rows of this footprint go through a network together."""
+    return max(NUMBERS_AT_ONCE // footprint, minibatch_size)
+
+
+def encoder_for(image: Space, wanted: str) -> str | None:
+    """An image that is too small for the encoder that is wanted gets the next that fits, if any."""
+    return next((name for name in (wanted, "small") if Image.fits(image, name)), None)
 
 
 def _sensor(leaf: Space, settings: NetworkSettings) -> Sensor:
@@ -157,8 +178,7 @@ def _sensor(leaf: Space, settings: NetworkSettings) -> Sensor:
         return Entities(leaf)
     if leaf.layout == "flat":
         return NormalizedVector(leaf) if settings.normalize else Vector(leaf)
-    # An image that is too small for the encoder that was asked for gets the next that fits.
-    encoder = next((name for name in (settings.encoder, "small") if Image.fits(leaf, name)), None)
+    encoder = encoder_for(leaf, settings.encoder)
     return Image(leaf, encoder) if encoder else Vector(leaf, _image_scale(leaf))
 
 

@@ -10,23 +10,36 @@ from torch import Tensor, nn
 from sideline.algorithms.imitation.examples import Examples, Material
 from sideline.algorithms.optimizer import Adam
 from sideline.config.policy import CloningSettings, PolicySettings
-from sideline.models.actions import Head
-from sideline.models.batch import Batch
+from sideline.models.actions import Distribution, Head
+from sideline.models.batch import Batch, Sequences
 from sideline.models.layers import masked
 from sideline.models.network import Network
+
+NARROWEST = 0.01  # the spread that a clone keeps if its teacher has none
+
+
+def continuous_loss(policy: Distribution, shown: Tensor) -> Tensor:
+    """It is least where the mode is the mean of `shown`, [N, continuous], and the spread its deviation.
+
+    A likelihood would be undefined at the bounds of a squashed number, which is where a keyboard plays.
+    """
+    error = (policy.draw(torch.zeros_like(shown)) - shown).square()
+    around, one = replace(policy, mean=policy.mean.detach()), torch.ones_like(shown)
+    spread = (around.draw(one) - around.draw(-one)) / 2
+    # A floor that keeps the gradient: against its bound, a squashed number has no spread to divide by.
+    spread = spread + (NARROWEST / 2 - spread.detach()).clamp(min=0)
+    return (error + (spread + (error.detach() + NARROWEST**2) / spread) / 2).mean()
 
 
 def imitation_errors(head: Head, dist_inputs: Tensor, mask: Tensor, shown: Tensor) -> dict[str, Tensor]:
     """How far a policy is from the samples `shown`, [N, width]. Each error is a mean, and `loss` their sum.
 
     The scores of the choices are read as logits even where a head acts on them otherwise, as DQN's does.
-    A likelihood would be undefined at the bounds of a squashed number, which is where a keyboard plays.
     """
     layout, count, errors = head.layout, head.layout.continuous, {}
     loss, wanted = dist_inputs.new_zeros(()), layout.encode(shown)
     if count:
-        drawn = head.distribution(dist_inputs, mask).draw(torch.randn_like(wanted[:, :count]))
-        loss = loss + (drawn - wanted[:, :count]).square().mean()
+        loss = loss + continuous_loss(head.distribution(dist_inputs, mask), wanted[:, :count])
     if layout.branches:
         chosen = wanted[:, count:]  # a person may have played what the mask forbids
         logits = layout.by_branch(masked(dist_inputs[:, 2 * count :], chosen.maximum(mask)))
@@ -71,17 +84,26 @@ class Cloning(nn.Module):
         parts = max(round(steps / settings.minibatch_size), 1)
         taken = max(round((settings.steps_per_epoch or steps) / settings.minibatch_size), 1)
         for _ in range(settings.epochs):
-            reports = []
-            for minibatch in sequences.shuffled(parts)[:taken]:
-                rows, hidden, _ = network.unroll(batch, minibatch).where(batch.learn)
-                head = network.head
-                errors = imitation_errors(head, head(hidden), batch.mask[rows], batch.sample[rows])
-                self.optimizer.minimize(errors["loss"], learning_rate)
-                reports.append(torch.stack(list(errors.values())).detach())
-        means = torch.stack(reports).mean(0).tolist()
-        return {f"cloning_{name}": mean for name, mean in zip(errors, means, strict=True)} | {
-            "cloning_steps": steps
-        }
+            minibatches = sequences.shuffled(parts)[:taken]
+            reports = [self._learn(network, batch, minibatch, learning_rate) for minibatch in minibatches]
+        means = {name: float(torch.stack([report[name] for report in reports]).mean()) for name in reports[0]}
+        return {f"cloning_{name}": mean for name, mean in means.items()} | {"cloning_steps": steps}
+
+    def _learn(
+        self, network: Network, batch: Batch, minibatch: Sequences, learning_rate: float
+    ) -> dict[str, Tensor]:
+        """Take one gradient step, and return its errors."""
+        head, steps = network.head, int(batch.learn[minibatch.rows].sum())
+        report: dict[str, Tensor] = {}
+        for piece in minibatch.in_pieces(network.rows_at_once):
+            rows, hidden, _ = network.unroll(batch, piece).where(batch.learn)
+            errors = imitation_errors(head, head(hidden), batch.mask[rows], batch.sample[rows])
+            share = len(rows) / steps
+            self.optimizer.accumulate(share * errors["loss"])
+            report = {name: report.get(name, 0) + share * error.detach() for name, error in errors.items()}
+        self.optimizer.step(learning_rate)
+        head.confine()
+        return report
 
 
 @torch.no_grad()
@@ -93,12 +115,16 @@ def _with_states(network: Network, material: Material) -> Material:
     longest_first = np.argsort(-lengths)
     starts = torch.from_numpy(firsts[longest_first]).to(batch.learn.device)
     logged = batch.reward.new_zeros(segments.rows.size, network.state_size)
+
+    def next_state(rows: Tensor) -> Tensor:
+        observations = [column[rows] for column in batch.observations]
+        return network.step(observations, logged[rows], batch.prev_action[rows], batch.prev_reward[rows])[1]
+
     state = logged[starts]
     for age in range(lengths.max()):
         rows = starts[: np.count_nonzero(lengths > age)] + age
-        logged[rows] = state = state[: len(rows)]
-        observations = [column[rows] for column in batch.observations]
-        _, state = network.step(observations, state, batch.prev_action[rows], batch.prev_reward[rows])
+        logged[rows] = state[: len(rows)]
+        state = torch.cat([next_state(piece) for piece in rows.split(network.rows_at_once)])
     ages = np.arange(segments.rows.size) - np.repeat(firsts, lengths)
     has_state = (ages % network.state_interval == 0) & segments.rows.is_step
     return Material(

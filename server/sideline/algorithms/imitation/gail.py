@@ -16,6 +16,12 @@ from sideline_client.protocol.spaces import Spaces
 SLOPE_PENALTY = 0.1  # a discriminator with cliffs would give the policy nothing to climb
 
 
+def discriminator_loss(of_own: Tensor, of_shown: Tensor, slopes: Tensor) -> Tensor:
+    """From its logits that steps were shown, [N, 1], and its gradients between such steps, [N, inputs]."""
+    wrong = functional.softplus(of_own).mean() + functional.softplus(-of_shown).mean()
+    return wrong + SLOPE_PENALTY * slopes.square().sum(1).mean()
+
+
 class Bottleneck(nn.Module):
     """Noise that limits what the discriminator can know of a step (VAIL; Peng et al., 2019)."""
 
@@ -80,11 +86,10 @@ class Gail(Signal):
         if self.bottleneck:
             code, cost = self.bottleneck.blur(code)
         of_own, of_theirs = self.output(code).chunk(2)
-        wrong = functional.softplus(of_own).mean() + functional.softplus(-of_theirs).mean()
 
         between = torch.lerp(own, theirs, torch.rand_like(own[:, :1])).detach().requires_grad_()
         (slope,) = torch.autograd.grad(self.output(self._code(between)).sum(), between, create_graph=True)
-        return wrong + cost + SLOPE_PENALTY * slope.square().sum(1).mean()
+        return discriminator_loss(of_own, of_theirs, slope) + cost
 
     def _read(self, batch: Batch, steps: Tensor) -> Tensor:
         sensed = self.sense(batch, steps)

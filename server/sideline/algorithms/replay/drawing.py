@@ -33,6 +33,10 @@ class Minibatch:
     starts: Array  # the slots that were drawn
     owners: Tensor  # [S], which of `starts` each step came from
 
+    def targets(self, onward: Tensor) -> Tensor:
+        """From the outcomes' values, [S]."""
+        return self.rewards + self.discounts * onward
+
     def read(self, network: Network) -> tuple[Features, Features]:
         """The steps' features, and without a gradient the outcomes'."""
         if self.sequences is None:
@@ -51,6 +55,12 @@ class Minibatch:
         return network.unroll(self.batch, Sequences(rows[:, None], torch.ones_like(rows[:, None]).bool()))
 
 
+def corrections(priorities: Array, power: float) -> Array:
+    """Weights with a mean of 1. At a power of 1, they wholly undo the bias of drawing by these priorities."""
+    weights = priorities**-power
+    return weights / weights.mean()
+
+
 class Replay:
     def __init__(self, network: Network, settings: ReplaySettings, rewards: Rewards) -> None:
         self._rewards = rewards
@@ -62,7 +72,7 @@ class Replay:
         self._settings, self._interval = settings, network.state_interval
         try:
             self.ring = Ring(network, settings.replay)
-        except MemoryError:
+        except (MemoryError, ValueError):  # the second for a size that no array can have
             raise Mismatch(
                 f"There is no room for a replay of {settings.replay.bytes:,} bytes. Lower replay.bytes."
             ) from None
@@ -85,18 +95,17 @@ class Replay:
     def minibatches(self) -> Iterator[Minibatch]:
         """As many as the replay ratio asks for the steps that were added since the last call.
 
-        All are drawn at once, which is cheaper than keeping a tree of the priorities' sums.
+        All are drawn by the priorities as they are at first, which is cheaper than a tree of their sums.
         """
         count, self._owed = divmod(self._owed, 1)
-        priorities = self.ring.priorities
+        priorities = self.ring.priorities.copy()
         if not count or not priorities.any():
             return
         size = max(round(self._settings.minibatch_size * self._starts / self._steps), 1)
         bounds = np.cumsum(priorities, dtype=np.float64)
-        drawn = np.searchsorted(bounds, self._random.random((int(count), size)) * bounds[-1], side="right")
-        weights = priorities[drawn] ** -self._settings.priority_correction
-        for starts, own in zip(drawn, weights / weights.mean(1, keepdims=True), strict=True):
-            yield self.minibatch(starts, own)
+        for _ in range(int(count)):
+            starts = np.searchsorted(bounds, self._random.random(size) * bounds[-1], side="right")
+            yield self.minibatch(starts, corrections(priorities[starts], self._settings.priority_correction))
 
     def minibatch(self, starts: Array, weights: Array) -> Minibatch:
         """The step in each of these slots, or with an LSTM, the sequence that starts there."""

@@ -59,6 +59,11 @@ class Ring:
         return min(self._count, self.capacity)
 
     @property
+    def bytes_when_full(self) -> int:
+        arrays = [*self.columns.values(), *(shelf.items for shelf in self.shelves.values())]
+        return sum(array.nbytes for array in arrays)
+
+    @property
     def device(self) -> torch.device:
         """Where rows go when they are drawn. The ring itself stays in main memory."""
         return self._layout.scale.device

@@ -19,6 +19,16 @@ from sideline_client.protocol.spaces import Spaces
 FORESIGHT_SHARE = 0.2  # of the loss; the rest is for telling the action
 
 
+def hindsight_loss(guess: Tensor, action: Tensor, layout: ActionLayout) -> Tensor:
+    """Squared error for the continuous numbers, and cross-entropy for each branch. Both are [N, encoded]."""
+    count = layout.continuous
+    wrong = (guess[:, :count] - action[:, :count]).square().sum(1).mean()
+    if not layout.branches:
+        return wrong
+    guesses, choices = (layout.by_branch(each[:, count:]) for each in (guess, action))
+    return sum(map(functional.cross_entropy, guesses, choices), wrong)
+
+
 class Curiosity(Novelty):
     def __init__(self, spaces: Spaces, settings: SignalSettings) -> None:
         super().__init__(spaces, settings)
@@ -37,11 +47,7 @@ class Curiosity(Novelty):
 
     def loss(self, batch: Batch, steps: Tensor) -> Tensor:
         before, action, after = self._read(batch, steps)
-        guess, count = self.hindsight(torch.cat([before, after], 1)), self.layout.continuous
-        wrong = (guess[:, :count] - action[:, :count]).square().sum(1).mean()
-        if self.layout.branches:
-            guesses, choices = (self.layout.by_branch(each[:, count:]) for each in (guess, action))
-            wrong = sum(map(functional.cross_entropy, guesses, choices), wrong)
+        wrong = hindsight_loss(self.hindsight(torch.cat([before, after], 1)), action, self.layout)
         return torch.lerp(wrong, self._surprise(before, action, after).mean(), FORESIGHT_SHARE)
 
     def _read(self, batch: Batch, steps: Tensor) -> tuple[Tensor, Tensor, Tensor]:

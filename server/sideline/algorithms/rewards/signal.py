@@ -10,10 +10,9 @@ from torch import Tensor, nn
 from sideline.algorithms.optimizer import Adam
 from sideline.config.policy import SignalSettings
 from sideline.models.batch import Batch
-from sideline.models.sensors import Sensors
+from sideline.models.sensors import Sensors, rows_at_once
 from sideline_client.protocol.spaces import Spaces
 
-STEPS_AT_ONCE = 2048
 MAX_GRAD_NORM = 10.0
 
 
@@ -29,6 +28,8 @@ class Signal(nn.Module, ABC):
     def __init__(self, spaces: Spaces, settings: SignalSettings) -> None:
         super().__init__()
         self.settings, self.sensors = settings, Sensors(spaces.observation, settings.network)
+        self.footprint = self.sensors.footprint + sum(settings.network.hidden)
+        self.rows_at_once = rows_at_once(self.footprint, settings.minibatch_size)
         self.register_buffer("steps_observed", torch.zeros((), dtype=torch.int64))
 
     @abstractmethod
@@ -44,7 +45,7 @@ class Signal(nn.Module, ABC):
     @torch.no_grad()
     def pay(self, batch: Batch) -> Tensor:
         """For each step that is learned from."""
-        pieces = batch.learn.nonzero()[:, 0].split(STEPS_AT_ONCE)
+        pieces = batch.learn.nonzero()[:, 0].split(self.rows_at_once)
         return self.settings.strength * torch.cat([self.earned(batch, steps) for steps in pieces])
 
     def prepare(self, batch: Batch) -> dict[str, float]:
@@ -63,10 +64,12 @@ class Signal(nn.Module, ABC):
         for _ in range(settings.epochs):
             losses = []
             for minibatch in steps[torch.randperm(len(steps), device=steps.device)].tensor_split(parts):
-                loss = self.loss(batch, minibatch)
-                self.optimizer.minimize(loss, settings.learning_rate)
-                losses.append(loss.detach())
-        return {"loss": float(torch.stack(losses).mean())}
+                for piece in minibatch.split(self.rows_at_once):
+                    loss = self.loss(batch, piece) * (len(piece) / len(minibatch))
+                    self.optimizer.accumulate(loss)
+                    losses.append(loss.detach())
+                self.optimizer.step(settings.learning_rate)
+        return {"loss": float(torch.stack(losses).sum()) / parts}
 
 
 class Novelty(Signal):

@@ -1,0 +1,53 @@
+"""Settings that do nothing for a game's spaces, or beside the policy's other settings."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sideline.config.policy import NetworkSettings, PolicySettings, SignalSettings
+from sideline.models.sensors import encoder_for
+from sideline_client.protocol.spaces import Spaces, observation_label
+
+
+def without_effect(spaces: Spaces, settings: PolicySettings) -> Iterator[str]:
+    """A sentence for each. A setting that has its default was not asked for, and is passed over."""
+    yield from _of_encoder("network.encoder", spaces, settings.network)
+    for name, signal in settings.rewards:
+        if isinstance(signal, SignalSettings):
+            yield from _of_encoder(f"rewards.{name}.network.encoder", spaces, signal.network)
+    kind, defaults = settings.memory.kind, type(settings).model_construct()
+    needs = {
+        "continuous_entropy": (spaces.continuous, "continuous actions"),
+        "discrete_entropy": (spaces.branches, "discrete actions"),
+        "burn_in": (kind == "lstm", "--memory lstm"),
+        "priority_correction": (_value(settings, "priority"), "a priority above 0"),
+        **dict.fromkeys(("memory.size", "memory.sequence_length"), (kind != "none", "a memory")),
+        **dict.fromkeys(
+            ("memory.window", "memory.layers", "memory.heads"), (kind == "attention", "--memory attention")
+        ),
+    }
+    for key, (has, needed) in needs.items():
+        if not has and _value(settings, key) != _value(defaults, key):
+            yield f"{key} has no effect without {needed}."
+
+
+def _of_encoder(key: str, spaces: Spaces, network: NetworkSettings) -> Iterator[str]:
+    wanted, leaves = network.encoder, spaces.observation.leaves
+    if wanted == NetworkSettings().encoder and "encoder" not in network.model_fields_set:
+        return
+    if wanted != NetworkSettings().encoder and not any(leaf.is_image for leaf in leaves):
+        yield (
+            f"{key} is {wanted}, but has no effect, as no observation is declared as an image. "
+            "All are read without convolutions."
+        )
+    for index, leaf in enumerate(leaves):
+        if leaf.is_image and (used := encoder_for(leaf, wanted)) != wanted:
+            yield (
+                f"{key} is {wanted}, but {observation_label(index, leaf)} is too small an image for it, at "
+                f"{list(leaf.shape)}. It is read {f'by the encoder {used}' if used else 'as a vector'}."
+            )
+
+
+def _value(settings: PolicySettings, key: str) -> Any:
+    """None if this algorithm has no such key."""
+    section, _, name = key.rpartition(".")
+    return getattr(getattr(settings, section) if section else settings, name, None)
