@@ -1,5 +1,6 @@
 import random
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -112,6 +113,19 @@ def test_a_call_that_is_refused_loses_nothing(shared_server, mode, name):
                 call()
         client.end_episode(episode, [0.0])
     assert policy_status(shared_server, name, lambda status: status["episodes"])["episode_return_mean"] == 3
+
+
+def test_a_number_may_have_any_type_or_one_element_and_an_action_has_its_spaces_type(
+    shared_server, mode, name
+):
+    actions = Box(-0.1, 0.1, (2,), np.float16)
+    with connect(shared_server, mode, name, observation_space=Discrete(3), action_space=actions) as client:
+        episode = client.start_episode(training_enabled=np.array([1]))
+        for seen, reward in [(np.array([2]), np.array([[1.0]])), (1.0, [2]), ([[0]], Decimal(4))]:
+            assert actions.contains(client.get_action(episode, seen))
+            client.log_returns(episode, reward)
+        client.end_episode(episode, np.uint8([1]), truncated=[False])
+    assert policy_status(shared_server, name, lambda status: status["episodes"])["episode_return_mean"] == 7
 
 
 def test_a_server_that_never_comes_is_an_error_after_the_time_out(mode):

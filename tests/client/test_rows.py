@@ -91,8 +91,9 @@ def test_rows_do_not_change_when_the_game_reuses_its_arrays():
     ("space", "message"),
     [
         (Text(5), "not supported"),
-        (Box(0, 9, (2,), np.uint8), "Discrete or MultiDiscrete"),
-        (Box(0, 9, (2,), np.int64), "Discrete or MultiDiscrete"),
+        (Box(0, 256, (2,), np.int64), "more than 256 values"),
+        (Box(-np.inf, np.inf, (2,), np.int64), "more than 256 values"),
+        (Space("box", (-2,)), r"shape \[-2\]"),
         (Dict(), "an empty dict"),
         (Space("box", (0,)), r"shape \[0\]"),
         (Space("box", (2,), low=(1,), high=(0,)), "low must not pass high"),

@@ -65,6 +65,24 @@ def test_a_run_with_several_policies_lists_them(policy_id, advice, run):
         Policy.from_checkpoint(run, policy_id)
 
 
+def test_a_path_may_start_at_home(run, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(run.parent))
+    assert logits(Policy.from_checkpoint(f"~/{run.name}", "plain")) == logits(
+        Policy.from_checkpoint(run, "plain")
+    )
+    with pytest.raises(SidelineError, match="neither a checkpoint nor a run"):
+        Policy.from_checkpoint("~no such user/run")
+
+
+def test_an_action_stays_within_bounds_that_are_no_float32(tmp_path):
+    space = Box(np.array([-0.1, 0.3]), np.array([0.1, 0.7]), dtype=np.float64)
+    policy = Policy.from_checkpoint(save(craft(VECTOR, space), tmp_path).path, seed=0)
+    actions = policy.compute_actions([SEEN] * 500, explore=True)[0]
+    assert all(map(space.contains, actions))
+    assert [*actions.min(0), *actions.max(0)] == pytest.approx([-0.1, 0.3, 0.1, 0.7])
+
+
 def test_the_state_carries_the_last_action_unless_the_game_played_another(run):
     policy = Policy.from_checkpoint(run, "mindful")
     action, state, _ = policy.compute_single_action(SEEN)

@@ -15,10 +15,11 @@ from numpy.typing import ArrayLike
 from sideline_client.actor import Actor
 from sideline_client.checkpoints import ACTOR, find_checkpoint
 from sideline_client.errors import SidelineError
-from sideline_client.games.masks import find_mask
+from sideline_client.games.masks import find_mask, stack_masks, unstack_masks
 from sideline_client.protocol.checks import check_observations, check_rows
+from sideline_client.protocol.columns import Array, as_column, shape_of, shown
 from sideline_client.protocol.rows import Codec, Rows
-from sideline_client.protocol.spaces import Array, Space, as_column
+from sideline_client.protocol.spaces import Space
 
 State = list[Array]
 
@@ -52,6 +53,7 @@ class Policy:
 
         `policy_id` is needed if the run has several policies. `seed` seeds exploration.
         """
+        path = os.path.expanduser(path)  # noqa: PTH111 - Path's own raises if there is no such user
         checkpoint = find_checkpoint(Path(path), policy_id, best=best)
         return Policy(Actor(checkpoint.read(ACTOR), checkpoint.version, seed))
 
@@ -83,13 +85,14 @@ class Policy:
         In `mask`, True allows a choice. By default it is the observation's `action_mask`, if it has one.
         """
         action_space = self._spaces.action
+        _check_state(state)
         actions, state, info = self.compute_actions(
             self._spaces.observation.stack([observation]),
             None if state is None else [[part] for part in state],  # type: ignore[misc]
             None if prev_action is None else action_space.stack([prev_action]),
             None if prev_reward is None else [prev_reward],
             explore,
-            masks=None if mask is None else [find_mask(None, {"action_mask": mask})],  # type: ignore[arg-type]
+            masks=stack_masks([mask], sum(self._spaces.branches)),
         )
         return action_space.pick(actions, 0), [part[0] for part in state], {k: v[0] for k, v in info.items()}
 
@@ -112,7 +115,8 @@ class Policy:
         rows, no_noise = self._defaults(size)
         rows = rows._replace(observations=spaces.observation_columns(observations, size))
         if masks is None and spaces.branches and spaces.observation.kind == "dict":
-            masks = find_mask(spaces.observation.join(iter(rows.observations)), {})
+            within = find_mask(spaces.observation.join(iter(rows.observations)), None)
+            masks = None if within is None else stack_masks(unstack_masks(within), sum(spaces.branches))
         if masks is None and prev_rewards is None and prev_actions is None:
             check_observations(rows, spaces)
         else:
@@ -151,6 +155,7 @@ class Policy:
 
     def _recall(self, state: Sequence[ArrayLike] | None, rows: int) -> dict[str, Array]:
         sizes = self._state_sizes
+        _check_state(state)
         if state is None or not len(state):
             return {name: np.zeros((rows, size), np.float32) for name, size in sizes.items()}
         if len(state) != len(sizes):
@@ -174,7 +179,12 @@ def _count(batch: Any) -> int:
     try:
         return len(batch)
     except TypeError:
-        raise SidelineError(f"Expected a batch of observations, but got {batch!r:.80}.") from None
+        raise SidelineError(f"Expected a batch of observations, but got {shown(batch)}.") from None
+
+
+def _check_state(state: Any) -> None:
+    if state is not None and not shape_of(state):
+        raise SidelineError(f"Expected the last call's state, a list of arrays, but got {shown(state)}.")
 
 
 def _state_column(value: ArrayLike, shape: tuple[int, int]) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import math
 import secrets
@@ -15,7 +16,9 @@ import numpy as np
 from sideline_client.channel import DEFAULT_ADDRESS
 from sideline_client.client import Client, InferenceMode
 from sideline_client.errors import SidelineError
-from sideline_client.protocol.gymnasium_spaces import as_space
+from sideline_client.games.masks import stack_masks
+from sideline_client.protocol.columns import as_flag, as_number, shown
+from sideline_client.protocol.gymnasium_spaces import action_converter, as_space
 from sideline_client.protocol.rows import FIRST, RUNNING, TERMINATED, TRUNCATED, TRUNCATED_UNSEEN
 from sideline_client.protocol.spaces import Space
 from sideline_client.squad import Squad, Tick
@@ -67,12 +70,14 @@ class PolicyClient:
         **options: Any,
     ) -> None:
         self._spaces = [_as_spaces(observation_space, False), _as_spaces(action_space, True)]
+        self._action_space = action_space
         by_behavior = any(isinstance(space, dict) for space in self._spaces)
         self._behavior = behavior or (str if by_behavior else "default")
         self._team = team
         self._episodes: dict[Hashable, _Episode] = {}
         self._numbers, self._groups = itertools.count(), itertools.count()
         self._squads: dict[tuple[str, int], Squad] = {}
+        self._converters: dict[str, Callable[[Any], Any]] = {}  # of actions, by behavior
         self._lock = threading.Lock()
         self._client = Client(address, inference_mode, **options)
 
@@ -81,11 +86,12 @@ class PolicyClient:
     ) -> Any:
         """Returns the episode's id. An episode that is not for training is greedy unless `explore` is set."""
         episode_id = secrets.token_hex(16) if episode_id is None else episode_id
+        purpose = as_flag(training_enabled, "training_enabled"), as_flag(explore, "explore")
         with self._lock:
             if episode_id in self._episodes:
                 raise SidelineError(f"The episode {episode_id!r} has already started.")
             group = 1 + next(self._groups) % (2**31 - 1)
-            self._episodes[episode_id] = _Episode(bool(training_enabled), bool(explore), group)
+            self._episodes[episode_id] = _Episode(*purpose, group)
         return episode_id
 
     def get_action(self, episode_id: Hashable, observation: Any, *, mask: Any = None) -> Any:
@@ -111,18 +117,16 @@ class PolicyClient:
         """
         with self._lock:
             episode = self._episode(episode_id)
-            rewards = reward if isinstance(reward, Mapping) else dict.fromkeys(episode.agents, reward)
-            if not all(map(_is_finite, rewards.values())):
-                raise SidelineError(
-                    f"The episode {episode_id!r} got the reward {reward}, which is not a finite number."
-                )
+            given = reward if isinstance(reward, Mapping) else dict.fromkeys(episode.agents, reward)
+            rewards = {name: _reward(episode_id, value) for name, value in given.items()}
+            flags = _by_agent(multiagent_done_dict or {}, "multiagent_done_dict")
+            done = [
+                (name, agent) for name, agent in episode.agents.items() if as_flag(flags.get(name), "done")
+            ]
             for name, value in rewards.items():
                 if name in episode.agents:  # before an agent's first action, there is nothing to reward
-                    episode.agents[name].reward += float(value)
-            if multiagent_done_dict:
-                done = [
-                    (name, agent) for name, agent in episode.agents.items() if multiagent_done_dict.get(name)
-                ]
+                    episode.agents[name].reward += value
+            if flags:
                 self._send(
                     episode, [_Row(name, agent, TERMINATED, agent.observation) for name, agent in done]
                 )
@@ -131,14 +135,9 @@ class PolicyClient:
         """`truncated` means stopped by a time limit. Give the final observation then, if you can."""
         with self._lock:
             episode = self._episode(episode_id)
-            final = (
-                {}
-                if observation is None
-                else {_SOLE: observation}
-                if _SOLE in episode.agents
-                else observation
-            )
-            rows = []
+            final = {_SOLE: observation} if _SOLE in episode.agents else observation
+            final = {} if final is None or not episode.agents else _by_agent(final, "observation")
+            rows, truncated = [], as_flag(truncated, "truncated")
             for name, agent in episode.agents.items():
                 seen = final.get(name)
                 status = TERMINATED if not truncated else TRUNCATED_UNSEEN if seen is None else TRUNCATED
@@ -172,7 +171,8 @@ class PolicyClient:
             actions = None if action is None else {_SOLE: action}
             return self._send(episode, [self._row(episode, _SOLE, observation)], masks, actions)[_SOLE]
         rows = [self._row(episode, name, seen) for name, seen in observation.items()]
-        return self._send(episode, rows, mask, action)
+        keyed = None if mask is None else _by_agent(mask, "mask")
+        return self._send(episode, rows, keyed, None if action is None else _by_agent(action, "action"))
 
     def _is_keyed_by_agent(self, observation: Any) -> bool:
         if not isinstance(observation, Mapping):
@@ -198,6 +198,8 @@ class PolicyClient:
                 raise SidelineError(
                     f"Agent {key!r} has the behavior {behavior!r}, which was given no spaces."
                 )
+            own = self._action_space[behavior] if isinstance(self._action_space, dict) else self._action_space
+            self._converters[behavior] = action_converter(own)
             self._squads[behavior, team] = self._client.declare(spaces[0], spaces[1], behavior, team)
         return self._squads[behavior, team]
 
@@ -213,21 +215,30 @@ class PolicyClient:
         )
         chosen = {}
         for squad, own in by_squad.items():
+            answer = self._converters[squad.behavior](answers[squad])
             for index, (name, agent, status, observation) in enumerate(own):
                 if status > FIRST:
                     del episode.agents[name]
                 else:
                     agent.status, agent.reward, agent.observation = RUNNING, 0.0, observation
                     episode.agents[name] = agent
-                    chosen[name] = squad.spaces.action.pick(answers[squad], index)
+                    chosen[name] = squad.spaces.action.pick(answer, index)
         return chosen
 
 
-def _is_finite(value: Any) -> bool:
-    try:
-        return math.isfinite(value)
-    except TypeError:
-        return False
+def _reward(episode_id: Hashable, value: Any) -> float:
+    with contextlib.suppress(SidelineError):
+        if math.isfinite(reward := as_number(value, "the reward")):
+            return reward
+    raise SidelineError(
+        f"The episode {episode_id!r} got the reward {shown(value)}, which is not a finite number."
+    )
+
+
+def _by_agent(value: Any, name: str) -> Mapping[Any, Any]:
+    if not isinstance(value, Mapping):
+        raise SidelineError(f"Expected `{name}` as a dict keyed by agent, but got {shown(value)}.")
+    return value
 
 
 def _as_spaces(given: Any, for_actions: bool) -> Space | dict[str, Space]:
@@ -248,7 +259,7 @@ def _tick(squad: Squad, episode: _Episode, rows: list[_Row], masks: Any, actions
         groups=None if names[0] is _SOLE else [episode.group] * len(rows),
     )
     if masks is not None:
-        tick.masks = [masks.get(name, [True] * sum(squad.spaces.branches)) for name in names]
+        tick.masks = stack_masks([masks.get(name) for name in names], sum(squad.spaces.branches))
     if actions is not None:
         if missing := [name for name in names if name not in actions]:
             raise SidelineError(f"These agents have an observation but no action: {missing}.")

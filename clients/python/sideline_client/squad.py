@@ -1,5 +1,6 @@
 """A squad, and the rows that a game hands over for it at each tick."""
 
+import math
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -7,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sideline_client.protocol.checks import check_one_step_each, check_rows
+from sideline_client.protocol.columns import Array, as_column, as_flag, shape_of
 from sideline_client.protocol.rows import EVALUATE, EXPLORE, OUTSIDE, POLICY, TRAIN, Codec, Rows, filled
-from sideline_client.protocol.spaces import Array, Spaces, as_column
+from sideline_client.protocol.spaces import Spaces
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,10 +56,10 @@ class Tick:
 
 def to_rows(tick: Tick, codec: Codec, clock: int) -> Rows:
     """The tick as checked columns, which share no memory with the game's arrays."""
-    spaces, agents = codec.spaces, np.asarray(tick.agents)
-    size, shape = agents.size, (agents.size,)
+    spaces, size = codec.spaces, math.prod(shape_of(tick.agents))
+    shape = (size,)
     columns: dict[str, Any] = {
-        "agent": as_column(agents, np.int64, shape, "agents"),
+        "agent": as_column(tick.agents, np.int64, shape, "agents"),
         "status": as_column(tick.status, np.uint8, shape, "status"),
         "reward": as_column(tick.rewards, np.float32, shape, "rewards"),
         "tick": filled(size, clock),
@@ -82,4 +84,6 @@ def to_rows(tick: Tick, codec: Codec, clock: int) -> Rows:
 
 
 def _flags(value: ArrayLike, size: int, label: str) -> Array:
-    return as_column(np.full(size, value) if np.ndim(value) == 0 else value, np.bool_, (size,), label)
+    if math.prod(shape_of(value)) == 1:  # it stands for all rows
+        return np.full(size, as_flag(value, label))
+    return as_column(value, np.bool_, (size,), label)

@@ -12,6 +12,7 @@ import gymnasium
 
 from sideline_client.errors import SidelineError
 from sideline_client.games import Connect, atari, cartpole, game_name
+from sideline_client.games.copies import Copies
 from sideline_client.games.gymnasium import play_gymnasium
 from sideline_client.games.options import GameOptions
 from sideline_client.games.parameters import offer_parameters
@@ -48,13 +49,21 @@ def open_environments(options: GameOptions, seed: int | None) -> Environments:
     make = _import_callable(options.env_fn) if options.env_fn else partial(_make_registered, str(options.env))
     if options.render:
         make = _rendered(make, game_name(options))
-    name, first = game_name(options), make()
+    name = game_name(options)
+    if not _takes(make):
+        raise SidelineError(f"{name} needs arguments. Give --env-fn a function that takes none.")
+    first = make()
     if isinstance(first, gymnasium.vector.VectorEnv):
         if options.num_envs not in (None, first.num_envs):
             raise SidelineError(f"{name} makes its own {first.num_envs} copies, so leave out --num-envs.")
         return Environments(name, [first], seed)
     if not isinstance(first, gymnasium.Env) and not hasattr(first, "possible_agents"):
         raise SidelineError(f"{name} gave {first!r:.80}, not a Gymnasium or PettingZoo environment.")
+    for needed in ("observation_space", "action_space"):
+        if getattr(first, needed, None) is None:
+            raise SidelineError(f"{name} gave an environment that has no `{needed}`.")
+    if not _takes(first.reset, seed=None):
+        raise SidelineError(f"{name} gave an environment whose reset() does not take the argument `seed`.")
     envs = [
         first,
         *(make() for _ in range((options.num_envs or (1 if options.render else DEFAULT_COPIES)) - 1)),
@@ -63,15 +72,23 @@ def open_environments(options: GameOptions, seed: int | None) -> Environments:
         check_spaces(
             Spaces(as_space(first.observation_space), as_space(first.action_space, for_actions=True))
         )
-        envs = [gymnasium.vector.SyncVectorEnv([lambda env=env: env for env in envs], copy=False)]
+        envs = [Copies(envs)]
     return Environments(name, envs, seed)
 
 
-def _rendered(make: Callable[..., Any], name: str) -> Callable[[], Any]:
+def _takes(function: Callable[..., Any], **arguments: Any) -> bool:
     try:
-        inspect.signature(make).bind_partial(render_mode="human")
+        inspect.signature(function, follow_wrapped=False).bind(**arguments)
     except TypeError:
-        raise SidelineError(f"--render needs {name} to take the argument `render_mode`.") from None
+        return False
+    except ValueError:  # compiled code need not say
+        pass
+    return True
+
+
+def _rendered(make: Callable[..., Any], name: str) -> Callable[[], Any]:
+    if not _takes(make, render_mode="human"):
+        raise SidelineError(f"--render needs {name} to take the argument `render_mode`.")
     return partial(make, render_mode="human")
 
 

@@ -32,7 +32,7 @@ def _space_fault(space: Space, is_action: bool) -> str | None:
         return next(filter(None, (_space_fault(part, is_action) for part in space.parts)), None)
     if space.parts:
         return f"a {space.kind} with parts, which only a dict or a tuple may have"
-    if not space.width or len(space.shape) > MAX_RANK:
+    if min(space.shape, default=1) < 1 or len(space.shape) > MAX_RANK:
         return f"the shape {list(space.shape)}, but a shape has at most {MAX_RANK} sides and none is 0"
     if space.kind == "box":
         return _box_fault(space, is_action)

@@ -1,5 +1,6 @@
-"""Gymnasium's spaces as ours."""
+"""Gymnasium's spaces as ours, and our actions as its spaces hold them."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +10,7 @@ from sideline_client.errors import SidelineError
 from sideline_client.protocol.spaces import Array, Layout, Space
 
 SMALLEST_IMAGE = 20  # pixels a side; a smaller array is more likely a board than a picture
+MOST_CHOICES = 256  # in a box of whole numbers; a policy learns of each value apart
 
 
 def as_space(space: Any, for_actions: bool = False) -> Space:
@@ -19,9 +21,7 @@ def as_space(space: Any, for_actions: bool = False) -> Space:
 
     match space:
         case spaces.Box() if for_actions and space.dtype.kind != "f":
-            raise SidelineError(
-                f"The action space has {space}. Whole numbers need Discrete or MultiDiscrete."
-            )
+            return _choices(space)
         case spaces.Box():
             return Space(
                 "box",
@@ -47,6 +47,44 @@ def as_space(space: Any, for_actions: bool = False) -> Space:
         f"The space {space!r:.200} is not supported. Use Gymnasium's Box, Discrete, MultiDiscrete or "
         "MultiBinary, or a Tuple of them, or a Dict of them with strings for keys."
     )
+
+
+def action_converter(given: Any) -> Callable[[Any], Any]:
+    """Gives a batch of actions the types of the game's own action space, so that it contains each."""
+    space, leaves = as_space(given, for_actions=True), list(_leaves(given))
+
+    def convert(batch: Any) -> Any:
+        return space.join(map(_convert, space.split(batch), leaves))
+
+    return (lambda batch: batch) if isinstance(given, Space) else convert
+
+
+def _leaves(space: Any) -> Iterator[Any]:
+    if (parts := getattr(space, "spaces", None)) is None:
+        yield space
+    else:
+        for part in parts.values() if isinstance(parts, dict) else parts:
+            yield from _leaves(part)
+
+
+def _convert(values: Array, leaf: Any) -> Array:
+    if values.dtype == leaf.dtype:
+        return values
+    values = values.astype(leaf.dtype)
+    # Two bounds may have no float32 between them.
+    return values.clip(leaf.low, leaf.high) if values.dtype.kind == "f" and hasattr(leaf, "low") else values
+
+
+def _choices(box: Any) -> Space:
+    """A box of whole numbers, as a choice for each."""
+    sizes = box.high.astype(float) - box.low + 1
+    if (sizes > MOST_CHOICES).any():
+        raise SidelineError(
+            f"The action space has {box}, whose whole numbers have more than {MOST_CHOICES} values each. "
+            "Use a Box of floats and round them, or Discrete or MultiDiscrete."
+        )
+    counts = tuple(sizes.astype(int).ravel().tolist())
+    return Space("multi_discrete", box.shape, sizes=counts, starts=_starts(box.low.astype(int)))
 
 
 def _layout(shape: tuple[int, ...]) -> Layout:

@@ -10,12 +10,13 @@ from typing import Any, Literal, cast, get_args
 
 import numpy as np
 from google.protobuf import json_format
-from numpy.typing import NDArray
 
 from sideline_client.errors import SidelineError
 from sideline_client.protocol import sideline_pb2 as pb
+from sideline_client.protocol.columns import Array as Array
+from sideline_client.protocol.columns import as_column as as_column
+from sideline_client.protocol.columns import shape_of, shown
 
-Array = NDArray[Any]
 Kind = Literal["box", "discrete", "multi_discrete", "multi_binary", "dict", "tuple"]
 Layout = Literal["flat", "image_hwc", "image_chw", "entities"]
 Dtype = Literal["float32", "uint8"]
@@ -42,6 +43,9 @@ class Space:
         for field, allowed in (("kind", Kind), ("dtype", Dtype), ("layout", Layout)):
             if (given := getattr(self, field)) not in get_args(allowed):
                 raise SidelineError(f"A Space's {field} is one of {get_args(allowed)}. Got {given!r}.")
+        for field in ("shape", "sizes", "starts", "low", "high"):  # a number, a list or an array will do
+            if not isinstance(given := getattr(self, field), tuple):
+                object.__setattr__(self, field, tuple(np.ravel(given).tolist()))
 
     @property
     def is_image(self) -> bool:
@@ -81,11 +85,12 @@ class Space:
         if self.kind == "dict":
             names = [part.name for part in self.parts]
             if not isinstance(value, Mapping) or any(name not in value for name in names):
-                found = f"the keys {list(value)}" if isinstance(value, Mapping) else type(value).__name__
+                is_dict = isinstance(value, Mapping)
+                found = f"the keys {list(value)!r:.200}" if is_dict else type(value).__name__
                 raise SidelineError(f"Expected a dict with the keys {names}, but got {found}.")
             value = [value[name] for name in names]
-        elif not isinstance(value, Sequence | np.ndarray) or len(value) != len(self.parts):
-            raise SidelineError(f"Expected a tuple of {len(self.parts)} values, but got {value!r:.80}.")
+        elif shape_of(value)[:1] != (len(self.parts),):
+            raise SidelineError(f"Expected a tuple of {len(self.parts)} values, but got {shown(value)}.")
         return [leaf for part, item in zip(self.parts, value, strict=True) for leaf in part.split(item)]
 
     def join(self, leaves: Iterator[Any]) -> Any:
@@ -200,6 +205,8 @@ class Spaces:
 
     def action_batch(self, column: Array) -> Any:
         """The inverse of `action_column`."""
+        if self._inner_bounds:
+            column = np.clip(column, *self._inner_bounds)
         if not self.action.parts:
             return column.reshape(-1, *self.action.shape).astype(_ACTION_DTYPES[self.action.kind])
         leaves, start = [], 0
@@ -208,6 +215,24 @@ class Spaces:
             leaves.append(values.astype(_ACTION_DTYPES[leaf.kind]))
             start += leaf.width
         return self.action.join(iter(leaves))
+
+    @cached_property
+    def _inner_bounds(self) -> tuple[Array, Array] | None:
+        """The float32 values just within the action's bounds. None if the bounds are such values already.
+
+        An actor clips at the nearest float32, which for 0.1 is beyond it.
+        """
+        endless = np.array([[-np.inf], [np.inf]], np.float32)
+        each = (
+            leaf.bounds if leaf.kind == "box" else endless.repeat(leaf.width, 1)
+            for leaf in self.action.leaves
+        )
+        exact = np.concatenate(list(map(np.array, each)), axis=1)
+        with np.errstate(over="ignore"):
+            nearest = exact.astype(np.float32)
+        beyond = np.stack([nearest[0] < exact[0], nearest[1] > exact[1]])
+        low, high = np.where(beyond, np.nextafter(nearest, -endless), nearest)
+        return (low, high) if beyond.any() else None
 
     def difference(self, expected: Spaces) -> tuple[str, str] | None:
         """Where these spaces first differ from the expected ones: what they have, and what was expected."""
@@ -252,26 +277,3 @@ def _unbounded(space: Space) -> Space:
 
 def observation_label(index: int, leaf: Space) -> str:
     return f"observation {index} ({leaf.name!r})" if leaf.name else f"observation {index}"
-
-
-def as_column(value: Any, dtype: Any, shape: tuple[int, ...], label: str) -> Array:
-    """A copy of `value` as an array, which must have this shape and, if integer, lose nothing."""
-    try:
-        given = np.asarray(value)
-        if given.shape == shape and given.dtype == dtype:
-            return given.copy()
-        if given.dtype.kind not in "biuf":
-            raise TypeError(f"it holds {given.dtype.name}")
-    except (TypeError, ValueError) as error:
-        raise SidelineError(f"Cannot read {label} as an array of numbers: {error}") from None
-    if given.shape != shape:
-        if not given.size and not shape[0]:
-            return np.zeros(shape, dtype)
-        skip = int(given.shape[:1] == shape[:1] and len(shape + given.shape) > 2)
-        found, expected = list(given.shape[skip:]), list(shape[skip:])
-        raise SidelineError(f"Got {label} with shape {found}, but expected {expected}.")
-    column = given.astype(dtype, order="C")
-    if column.dtype.kind != "f" and np.count_nonzero(column != given):
-        wrong = given[column != given].flat[0]
-        raise SidelineError(f"Got {label} with the value {wrong}, but expected {column.dtype.name} values.")
-    return column
