@@ -1,13 +1,17 @@
 import contextlib
 import json
+import select
 import socket
+import tracemalloc
 
 import numpy as np
 import pytest
 from gymnasium.spaces import Box, Dict, Discrete
 
 from sideline import Server
-from sideline_client import SidelineError
+from sideline.gateway.acting import read_question
+from sideline.gateway.http import LARGE_BODIES
+from sideline_client import Policy, SidelineError
 from tests.shipping.crafted import Http, OnnxFile, craft, export, save
 
 VECTOR, SEEN = Box(-1, 1, (3,)), [0.1, 0.2, 0.3]
@@ -138,6 +142,61 @@ def test_a_bad_request_is_told_its_cause_and_the_connection_goes_on(policy, body
     )
     assert found == status and cause in answer["detail"]
     assert http.act("plain", observation=SEEN)["action"] in range(4)
+
+
+def test_a_number_may_come_in_a_list_of_one(http):
+    plain = http.act("plain", observation=SEEN, prev_action=1, prev_reward=1)
+    assert http.act("plain", observation=[SEEN], prev_action=[1.0], prev_reward=[[1]], explore=[0]) == plain
+
+
+MANY = 20_000
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"observation": ["A" * MANY, *[0] * 500]},
+        {"observations": [["A" * MANY, 0, 0], *[[0, 0, 0]] * 500]},
+        {"observation": SEEN, "mask": ["A"] * MANY},
+        {"observations": [SEEN], "masks": [["A"]] * MANY},
+        {"observation": SEEN, "state": [["A"] * MANY]},
+        {"observation": SEEN} | {str(key): 0 for key in range(MANY)},
+        {"observations": [[10**4000, 0, 0]] * 10},
+    ],
+    ids=["text", "text in a batch", "mask", "masks", "state", "keys", "huge numbers"],
+)
+def test_refusing_a_body_costs_memory_in_proportion_to_its_size(fields, checkpoints):
+    policy, body = Policy.from_checkpoint(checkpoints["plain"].path), json.dumps(fields).encode()
+    tracemalloc.start()
+    try:
+        with pytest.raises(SidelineError, match=r"^.{10,300}$"):
+            read_question(body).answer(policy)
+        assert tracemalloc.get_traced_memory()[1] < 30 * len(body)
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_small_body_cannot_ask_for_a_huge_answer(tmp_path):
+    policy = Policy.from_checkpoint(save(craft(Discrete(2048), Discrete(2047)), tmp_path).path)
+    with pytest.raises(SidelineError, match="a batch may have 1,024"):
+        read_question(json.dumps({"observations": [0] * 1025}).encode()).answer(policy)
+
+
+def test_large_bodies_take_turns_and_one_that_stalls_loses_its_own(checkpoints):
+    config = {"frozen": True, "port": 0, "http_port": 0, "limits": {"ping_seconds": 0.3}}
+    with Server(config | {"run_dir": checkpoints["plain"].path}) as server, contextlib.ExitStack() as stack:
+        host, port = server.http_address.split(":")
+        head = b"POST /v1/policies/plain/act HTTP/1.1\r\nHost: x\r\nContent-Length: 999999\r\n\r\n"
+        stalled = [stack.enter_context(socket.create_connection((host, port))) for _ in range(LARGE_BODIES)]
+        for connection in stalled:
+            connection.sendall(head + b" " * 70_000)
+        http = stack.enter_context(contextlib.closing(Http(server.http_address)))
+        for _ in range(5):  # small ones need no turn, and these let the server read the others
+            http.act("plain", observation=SEEN)
+        large = json.dumps({"observation": SEEN}) + " " * 70_000
+        assert http.request("POST", "/v1/policies/plain/act", large)[0] == 200
+        assert select.select(stalled, [], [], 0)[0]  # it had to wait until one was given up
+        assert all(b" 408 " in connection.recv(100) for connection in stalled)
 
 
 def test_a_port_that_is_taken_is_named_with_its_flag(checkpoints):

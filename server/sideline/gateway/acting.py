@@ -1,17 +1,31 @@
 """What `POST /v1/policies/{id}/act` takes and gives, as JSON."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic_core import from_json
 
 from sideline_client.errors import SidelineError
 from sideline_client.policy import Policy
 from sideline_client.protocol.spaces import Space
 
-State = list[list[float]]
 LARGEST_BATCH = 4096  # an answer can be thousands of times the size of its request
+MOST_NUMBERS = 1 << 22  # that a batch may grow by, in its choices and states
+
+
+def _sole(value: Any) -> Any:
+    while isinstance(value, list) and len(value) == 1:
+        value = value[0]
+    return value
+
+
+Number = Annotated[float, BeforeValidator(_sole)]
+Flag = Annotated[bool, BeforeValidator(_sole)]
+_FAIL_FAST = Field(fail_fast=True)  # or a list of a million wrong values would make a million errors
+State = Annotated[list[Annotated[list[float], _FAIL_FAST]], _FAIL_FAST]
+Mask = Annotated[list[bool], _FAIL_FAST]
 
 
 class Single(BaseModel):
@@ -25,9 +39,9 @@ class Single(BaseModel):
     )
     state: State | None = Field(None, description="From the last answer. None at an episode's start.")
     prev_action: Any = Field(None, description="Only if the game did not play the action that it was given.")
-    prev_reward: float | None = Field(None, description="Earned since the last action.")
-    mask: list[bool] | None = Field(None, description="The branches' choices, end to end. True allows one.")
-    explore: bool = Field(False, description="Draw the action at random from the policy, not greedily.")
+    prev_reward: Number | None = Field(None, description="Earned since the last action.")
+    mask: Mask | None = Field(None, description="The branches' choices, end to end. True allows one.")
+    explore: Flag = Field(False, description="Draw the action at random from the policy, not greedily.")
 
     def answer(self, policy: Policy) -> dict[str, Any]:
         action, state, info = policy.compute_single_action(
@@ -42,17 +56,22 @@ class Batch(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     observations: list[Any] = Field(min_length=1, max_length=LARGEST_BATCH)
-    states: list[State | None] | None = None
+    states: Annotated[list[State | None], _FAIL_FAST] | None = None
     prev_actions: list[Any] | None = None
-    prev_rewards: list[float] | None = None
-    masks: list[list[bool]] | None = None
-    explore: bool = False
+    prev_rewards: Annotated[list[Number], _FAIL_FAST] | None = None
+    masks: Annotated[list[Mask], _FAIL_FAST] | None = None
+    explore: Flag = False
 
     def answer(self, policy: Policy) -> dict[str, Any]:
         size, action_space = len(self.observations), policy.action_space
         for name, entries in self:
             if isinstance(entries, list) and len(entries) != size:
                 raise SidelineError(f"Got {len(entries)} {name} for {size} observations.")
+        if size > (most := _largest_batch(policy)):
+            raise SidelineError(
+                f"Got {size:,} observations, but this policy has so many choices or so large a state "
+                f"that a batch may have {most:,}."
+            )
         actions, state, info = policy.compute_actions(
             policy.observation_space.stack(self.observations),
             _stack_states(self.states, policy.get_initial_state()) if self.states else None,
@@ -79,6 +98,30 @@ class BatchAnswer(BaseModel):
     action_logp: list[float]
     action_dist_inputs: list[list[float]]
     version: int
+
+
+def read_question(body: bytes | bytearray) -> Single | Batch:
+    try:
+        fields = from_json(body)
+    except ValueError as error:
+        raise SidelineError(f"The body: Invalid JSON: {error}.") from None
+    if not isinstance(fields, dict):
+        raise SidelineError("The body: Input should be an object.")
+    kind: type[Single | Batch] = Batch if "observations" in fields else Single
+    if unknown := fields.keys() - kind.model_fields.keys():  # pydantic would make an error of each
+        raise SidelineError(f"{min(unknown):.200}: Extra inputs are not permitted.")
+    try:
+        return kind.model_validate(fields)
+    except ValidationError as error:
+        fault = error.errors(include_input=False)[0]
+        raise SidelineError(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}.") from None
+
+
+def _largest_batch(policy: Policy) -> int:
+    """One number in a request can stand for a choice among thousands, and `null` for a whole state."""
+    choices = sum(sum(leaf.sizes) for leaf in policy.observation_space.leaves + policy.action_space.leaves)
+    numbers = choices + policy.action_space.width + sum(map(len, policy.get_initial_state()))
+    return max(MOST_NUMBERS // numbers, 1)
 
 
 def _stack_states(states: Sequence[State | None], initial: list[Any]) -> list[Any]:

@@ -5,17 +5,17 @@ import contextlib
 import socket
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import Annotated, Any
+from typing import Any
 
 import uvicorn
 from fastapi import FastAPI, HTTPException, Request, Response
-from pydantic import BaseModel, Discriminator, Tag, TypeAdapter, ValidationError
+from pydantic import BaseModel
 from pydantic_core import to_json
 from starlette.requests import ClientDisconnect
 
-from sideline.config.schema import Config
+from sideline.config.schema import Config, Limits
 from sideline.gateway.access import Access, Forbidden, Unauthenticated
-from sideline.gateway.acting import Batch, BatchAnswer, Single, SingleAnswer
+from sideline.gateway.acting import Batch, BatchAnswer, Single, SingleAnswer, read_question
 from sideline.gateway.policy import ServedPolicy
 from sideline.gateway.prometheus import CONTENT_TYPE, exposition
 from sideline.gateway.relay import Relay
@@ -26,16 +26,10 @@ from sideline_client.protocol.spaces import Space
 ACT = "/v1/policies/{id:path}/act"
 KEEP_ALIVE_SECONDS = 75  # longer than most proxies keep theirs, so that they close first
 FAREWELL_SECONDS = 2
+SMALL_BODY = 64 << 10  # as much as uvicorn buffers for a connection anyway
+LARGE_BODIES = 8  # read at once. The others wait, in their senders' sockets
+STALLED_PINGS = 3
 StatusSource = Callable[[], Awaitable[pb.Status]]
-
-
-def _kind(body: Any) -> str:
-    return "batch" if isinstance(body, dict) and "observations" in body else "single"
-
-
-_QUESTION: TypeAdapter[Single | Batch] = TypeAdapter(
-    Annotated[Annotated[Single, Tag("single")] | Annotated[Batch, Tag("batch")], Discriminator(_kind)]
-)
 _BODIES = {"oneOf": [Single.model_json_schema(), Batch.model_json_schema()]}
 _ACT_TAKES = {
     "parameters": [{"name": "id", "in": "path", "required": True, "schema": {"type": "string"}}],
@@ -68,6 +62,8 @@ def make_app(config: Config, access: Access, relay: Relay, status: StatusSource)
         code: {"model": Refusal, "description": cause} for code, cause in causes.items()
     }
 
+    turns = asyncio.Semaphore(LARGE_BODIES)
+
     def admit(request: Request, check: Callable[[str], object] = access.admit) -> None:
         try:
             check(request.headers.get("authorization", ""))
@@ -86,17 +82,16 @@ def make_app(config: Config, access: Access, relay: Relay, status: StatusSource)
     async def act(request: Request) -> Response:
         """Choose an action for one agent, or for each of a batch."""
         admit(request)
-        body = await _read(request, config.limits.http_body_bytes)
-        policy, version = await find(request.path_params["id"]).newest()
-        try:
-            answer = _QUESTION.validate_json(body).answer(policy) | {"version": version}
-        except ValidationError as error:
-            fault = error.errors(include_input=False)[0]
-            place = ".".join(map(str, fault["loc"][1:])) or "The body"
-            raise HTTPException(422, f"{place:.200}: {fault['msg']}.") from None
-        except SidelineError as error:
-            raise HTTPException(422, str(error)) from None
-        return Response(to_json(answer, fallback=lambda array: array.tolist()), media_type="application/json")
+        async with _body(request, config.limits, turns) as body:
+            policy, version = await find(request.path_params["id"]).newest()
+            try:
+                answer = read_question(body).answer(policy) | {"version": version}
+            except SidelineError as error:
+                refusal = str(error)
+            else:
+                text = to_json(answer, fallback=lambda array: array.tolist())
+                return Response(text, media_type="application/json")
+        raise HTTPException(422, refusal)  # out here, so that no traceback keeps the parsed body alive
 
     # The plain route answers, since FastAPI's own costs as much as the action. The second is for /docs.
     app.add_route(ACT, act, ["POST"], include_in_schema=False)
@@ -130,18 +125,33 @@ def make_app(config: Config, access: Access, relay: Relay, status: StatusSource)
     return app
 
 
-async def _read(request: Request, limit: int) -> bytearray:
-    body, size = bytearray(), 0
-    with contextlib.suppress(ClientDisconnect):
-        # The excess is read and dropped: most clients see no answer until they have sent it all.
-        async for chunk in request.stream():
-            if (size := size + len(chunk)) <= limit:
-                body += chunk
-    if size > limit:
+@contextlib.asynccontextmanager
+async def _body(request: Request, limits: Limits, turns: asyncio.Semaphore) -> AsyncIterator[bytearray]:
+    """A large body holds one of the `turns` for as long as it is in memory."""
+    body, size, has_turn = bytearray(), 0, False
+    chunks, patience = request.stream(), STALLED_PINGS * limits.ping_seconds
+    try:
+        with contextlib.suppress(ClientDisconnect, StopAsyncIteration):
+            while True:
+                chunk = await (asyncio.wait_for(anext(chunks), patience) if has_turn else anext(chunks))
+                # The excess is read and dropped: most clients see no answer until they have sent it all.
+                if (size := size + len(chunk)) <= limits.http_body_bytes:
+                    body += chunk
+                if len(body) > SMALL_BODY and not has_turn:
+                    has_turn = await turns.acquire()
+        if size > (limit := limits.http_body_bytes):
+            raise HTTPException(
+                413, f"A body of {size:,} bytes is over limits.http_body_bytes, which is {limit:,}."
+            )
+        yield body
+    except asyncio.TimeoutError:
         raise HTTPException(
-            413, f"A body of {size:,} bytes is over limits.http_body_bytes, which is {limit:,}."
-        )
-    return body
+            408, f"The body stopped after {size:,} bytes, for {patience:g} seconds."
+        ) from None
+    finally:
+        body.clear()
+        if has_turn:
+            turns.release()
 
 
 async def _describe(served: ServedPolicy) -> PolicyEntry:
