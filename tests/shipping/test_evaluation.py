@@ -1,10 +1,13 @@
 import inspect
+import itertools
 import json
+import os
 import subprocess
 import sys
 
 import pytest
 
+from sideline import evaluation
 from sideline.evaluation import Scorecard
 from sideline_client import Squad, Status, Tick
 from tests.processes import PATIENCE
@@ -59,6 +62,58 @@ def test_a_game_that_leaves_frees_its_places_and_a_groups_reward_counts():
     assert card.summary()["episode_return_mean"] == 3
 
 
+def play(card, seats, ticks=1000, renumber=False):
+    """Each seat is (squad, group, length, return), and plays such episodes one after another."""
+    numbers = itertools.count(len(seats))
+    agents = list(range(len(seats)))
+    for clock in range(ticks):
+        rows = {}
+        for seat, (squad, group, length, pay) in enumerate(seats):
+            own = rows.setdefault(squad, [])
+            if clock:
+                own.append((agents[seat], *((RUNNING, 0) if clock % length else (END, pay)), group))
+            if not clock % length:
+                agents[seat] = next(numbers) if renumber else seat
+                own.append((agents[seat], FIRST, 0, group))
+        columns = {squad: list(zip(*own, strict=True)) for squad, own in rows.items()}
+        if card.add("game", clock, {s: Tick(*own[:3], None, groups=own[3]) for s, own in columns.items()}):
+            break
+    card.leave("game")
+    return card.summary()["episodes"], card.summary()["episode_return_mean"]
+
+
+def one_policy(episodes):
+    return Scorecard(episodes, lambda behavior, team: "default", 100)
+
+
+@pytest.mark.parametrize("renumber", [False, True], ids=["same agents", "a new agent for each episode"])
+@pytest.mark.parametrize(
+    ("seats", "episodes"),
+    [
+        pytest.param([(RED, 0, 3, 1)] * 8 + [(Squad(1, "red", 1, None), 0, 3, -1)] * 8, 10, id="two teams"),
+        pytest.param([(RED, 0, 1, 1), (BLUE, 0, 9, -1)], 10, id="two behaviors"),
+        pytest.param(
+            [(RED, 1 + copy, 2, pay) for copy in range(8) for pay in (2, 0, -2)], 12, id="three seats"
+        ),
+        pytest.param([(RED, 0, 1, 2), (RED, 0, 7, -1), (RED, 0, 9, -1)], 10, id="three copies"),
+    ],
+)
+def test_a_score_favours_no_team_seat_or_copy(seats, episodes, renumber):
+    assert play(one_policy(10), seats, renumber=renumber) == (episodes, 0)
+
+
+def test_a_score_that_is_stopped_early_has_as_many_episodes_of_the_slow_as_of_the_quick():
+    assert play(one_policy(100), [(RED, 0, 1, 1), (RED, 0, 10, -1)], ticks=25) == (4, 0)
+
+
+def test_an_episode_that_never_ends_is_reported_and_then_cut_with_its_return(monkeypatch, caplog):
+    monkeypatch.setattr(evaluation, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(evaluation, "LONGEST_EPISODE", 50)
+    card, clock = score(3, [(RED, 0, FIRST), *[(RED, 0, RUNNING)] * 99])
+    assert (clock, card.summary()["episodes"], card.summary()["episode_return_mean"]) == (50, 1, 50)
+    assert "still open" in caplog.messages[0] and "cut after 50 steps" in caplog.messages[-1]
+
+
 def test_eval_plays_the_newest_checkpoint_greedily_unless_told_otherwise(tmp_path):
     for iteration, favourite in ((1, 1), (2, 3)):
         rehearsal = craft(Echo.observation_space, Echo.action_space)
@@ -70,8 +125,11 @@ def test_eval_plays_the_newest_checkpoint_greedily_unless_told_otherwise(tmp_pat
     (tmp_path / "chatty.py").write_text(f"print('Hello!')\n{inspect.getsource(inspect.getmodule(Echo))}")
 
     def evaluate(*flags):
-        command = [sys.executable, "-m", "sideline", "eval", "run", "--env-fn=chatty:Echo", "--json"]
-        output = subprocess.check_output([*command, "--seed=0", *flags], cwd=tmp_path, timeout=PATIENCE)
+        command = [sys.executable, "-m", "sideline", "eval", "~/run", "--env-fn=chatty:Echo", "--json"]
+        home = os.environ | dict.fromkeys(["HOME", "USERPROFILE"], str(tmp_path))
+        output = subprocess.check_output(
+            [*command, "--seed=0", *flags], cwd=tmp_path, env=home, timeout=PATIENCE
+        )
         report = json.loads(output)
         return report["episodes"], report["episode_return_mean"], report["episode_return_std"]
 

@@ -4,8 +4,10 @@ import contextlib
 import dataclasses
 import json
 import logging
+import os
 import sys
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Any
 
 from rich.console import Console
@@ -32,7 +34,9 @@ log = logging.getLogger("sideline")
 def evaluate(
     game: Flags,
     run: Run,
-    episodes: Annotated[int, Option(min=1, help="How many to count for each policy.")] = 10,
+    episodes: Annotated[
+        int, Option(min=1, help="How many to count for each policy, shared among its seats.")
+    ] = 10,
     explore: Annotated[bool, Option("--explore", help="Play with the policy's randomness.")] = False,
     policy: PolicyId = None,
     best: Best = False,
@@ -42,6 +46,7 @@ def evaluate(
     """Play a trained policy, and report its returns. By default the game is the one that `train` ran."""
     if as_json:
         log.setLevel(logging.WARNING)
+    run = Path(os.path.expanduser(run))  # noqa: PTH111 - Path's own raises if there is no such user
     found = [find_checkpoint(run, policy, best=best)] if policy else find_checkpoints(run, best)
     pinned = {checkpoint.policy: {"checkpoint": str(checkpoint.path)} for checkpoint in found}
     config = load_config({"run_dir": run, "frozen": True, "port": 0, "seed": seed, "policies": pinned})
@@ -69,7 +74,10 @@ def evaluate(
         except RunFinished:
             pass
         except KeyboardInterrupt:
-            log.warning("Stopped early, so the longest episodes may be missing from these figures.")
+            log.warning(
+                "Stopped early. These figures are of the rounds that every seat and copy had finished, "
+                "and the longest episodes may be missing."
+            )
     report: dict[str, Any] = scorecard.summary()
     report["policies"] = {
         name: scorecard.summary(name) | {"checkpoint": str(config.checkpoint_of(name))}
