@@ -299,9 +299,11 @@ def test_a_setting_of_the_run_is_refused_by_name(load, text, message):
             "(?s)lambd .*`hyperparameters`.*units .*`network_s",
         ),
         ("default: {batch_size: 64}", "Did you mean 'defaults'"),
+        ("{port: 0, curriculum: {}}", "unknown key 'curriculum'"),
+        ("Ball: {trainer_type: ppo, max_steps: 9}", "'Ball' has a behavior's settings"),
     ],
 )
-def test_a_file_of_an_earlier_ml_agents_is_named_as_such(load, text, message):
+def test_a_file_of_an_earlier_ml_agents_is_named_as_such_and_no_other_is(load, text, message):
     with pytest.raises(SidelineError, match=message):
         load(text)
 

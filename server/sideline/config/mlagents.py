@@ -33,9 +33,10 @@ SAC_BATCH = 256  # new steps in an iteration, which ML-Agents has no setting for
 
 
 def is_trainer_file(document: Mapping[str, Any], source: str) -> bool:
-    refuse_old_layouts(document, source)
     theirs, ours = ([key for key in document if key in kind.model_fields] for kind in (TrainerFile, Config))
-    if theirs and ours:
+    if not ours:
+        refuse_old_layouts(document, source)
+    elif theirs:
         raise SidelineError(
             f"{source}: {theirs[0]!r} is a key of an ML-Agents trainer file, and {ours[0]!r} is one of "
             "Sideline's. Beside a trainer file, give Sideline's keys with --set."

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from sideline.config.mlagents_file import Network, Ppo, Sac, TrainerFile
-from sideline.config.schema import Config
 from sideline_client.errors import SidelineError
 
 _OF_A_FILE = {
@@ -35,11 +34,13 @@ def refuse_old_layouts(document: Mapping[str, Any], source: str) -> None:
     for key, value in document.items():
         if key in _OF_A_FILE:
             raise SidelineError(f"{old}, since it has `{key}`. {_OF_A_FILE[key]}.")
-        if key in Config.model_fields | TrainerFile.model_fields or not isinstance(value, Mapping):
+        if key in TrainerFile.model_fields or not isinstance(value, Mapping):
             continue
         if "thresholds" in value:
             raise SidelineError(f"{old}, since {key!r} has `thresholds`. {_OF_A_FILE['curriculum']}.")
-        if _OF_A_BRAIN & value.keys() and not {"trainer_type", "hyperparameters"} & value.keys():
+        if {"trainer_type", "hyperparameters"} & value.keys():
+            raise SidelineError(f"{source}: {key!r} has a behavior's settings, so move it under `behaviors`.")
+        if _OF_A_BRAIN & value.keys():
             raise SidelineError(
                 f"{old} (mlagents 0.16 or before), since {key!r} stands at its top. Move each brain under "
                 "`behaviors`, and write `default` as `default_settings`. Each key to move is then named."
