@@ -1,16 +1,23 @@
-"""Tracing a module to an ONNX graph whose weights keep their names, and can be swapped."""
+"""Tracing a module to an ONNX graph whose weights keep their names, and can be swapped.
 
-import io
-import threading
-import warnings
-from collections.abc import Mapping, Sequence
+torch's own exporter takes seconds, renames weights, and cannot reach the opset that Unity reads.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 import onnx
 import torch
 from onnx import numpy_helper
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
-_TRACER = threading.Lock()  # torch's exporter keeps its state in globals
+from sideline.export.graph import Graph
+from sideline.export.operations import OPERATIONS
+from sideline_client.errors import SidelineError
+
+# These ask for a tensor's form and not for its numbers, so their answers are constants.
+_FORM = "shape size dim ndim __len__ numel dtype device is_cpu new_zeros new_ones new_full".split()  # noqa: SIM905
 
 
 def trace(
@@ -18,33 +25,15 @@ def trace(
 ) -> onnx.ModelProto:
     """The module's graph without its weights, for any number of rows. Inputs that it ignores are left out.
 
-    Both of torch's exporters fold, merge or rename weights when they embed them. So the weights are traced
-    as inputs, and each must come out under its own name. The older exporter does that in a hundredth of the
-    time that the newer one takes, and reaches the opsets that game engines read.
+    Every side but the first is a constant in it. The module is put in `eval` mode, so give it a copy.
     """
-    file = io.BytesIO()
-    with _TRACER, warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        torch.onnx.export(
-            module,
-            tuple(inputs.values()),
-            file,  # type: ignore[arg-type]
-            dynamo=False,
-            export_params=False,
-            keep_initializers_as_inputs=True,  # or weights that happen to be equal become one
-            do_constant_folding=False,
-            opset_version=opset,
-            input_names=list(inputs),
-            output_names=list(outputs),
-            dynamic_axes={name: {0: "rows"} for name in [*inputs, *outputs]},
+    model = _record(module.eval(), inputs, outputs, opset)
+    one_more = {name: torch.cat([tensor, tensor[:1]]) for name, tensor in inputs.items()}
+    if model != _record(module, one_more, outputs, opset):
+        raise SidelineError(
+            "The network cannot be traced, as it computes something else for another number of rows. "
+            "Keep the rows along the first side of each tensor, and do not use their number."
         )
-    model = onnx.load_from_string(file.getvalue())
-    traced = {value.name for value in model.graph.input} - set(inputs)
-    if strays := traced ^ set(module.state_dict()):
-        raise RuntimeError(f"The traced graph does not account for these tensors: {sorted(strays)}")
-    kept = [value for value in model.graph.input if value.name in inputs]
-    model.graph.ClearField("input")
-    model.graph.input.extend(kept)
     return model
 
 
@@ -54,3 +43,49 @@ def serialize_weights(state: Mapping[str, Tensor]) -> bytes:
     for name, tensor in state.items():
         model.graph.initializer.append(numpy_helper.from_array(tensor.detach().cpu().numpy(), name))
     return model.SerializeToString()
+
+
+def _record(
+    module: nn.Module, inputs: Mapping[str, Tensor], outputs: Sequence[str], opset: int
+) -> onnx.ModelProto:
+    inputs = {name: tensor.clone() for name, tensor in inputs.items()}  # one example may stand for several
+    graph = Graph(module.state_dict(keep_vars=True) | inputs, opset)
+    with torch.no_grad(), _Recorder(graph):
+        results = module(*inputs.values())
+    return graph.model(inputs, dict(zip(outputs, _tensors([results]), strict=True)))
+
+
+class _Recorder(TorchFunctionMode):
+    """Runs each torch call of this thread, and writes down those that involve an input or a weight."""
+
+    def __init__(self, graph: Graph) -> None:
+        super().__init__()
+        self._graph = graph
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        graph, kwargs = self._graph, kwargs or {}
+        result = func(*args, **kwargs)
+        name = (func.__self__ if func.__name__ == "__get__" else func).__name__  # a property, or a function
+        if name in _FORM or not any(tensor in graph.names for tensor in _tensors([args, *kwargs.values()])):
+            return result
+        try:
+            if name not in OPERATIONS:
+                raise NotImplementedError("is not among those that Sideline can write as ONNX")
+            if kwargs.pop("inplace", False):
+                raise NotImplementedError("works in place")
+            made = OPERATIONS[name](graph, result, *args, **kwargs)
+        except (NotImplementedError, TypeError) as error:
+            cause = (
+                f"has other arguments than Sideline knows ({error})" if type(error) is TypeError else error
+            )
+            raise SidelineError(f"The network cannot be traced: the operation {name!r} {cause}.") from None
+        graph.names.update(zip(_tensors([result]), [made] if isinstance(made, str) else made, strict=True))
+        return result
+
+
+def _tensors(values: Iterable[Any]) -> Iterator[Tensor]:
+    for value in values:
+        if isinstance(value, Tensor):
+            yield value
+        elif isinstance(value, list | tuple):
+            yield from _tensors(value)

@@ -16,6 +16,7 @@ import torch
 from onnx import helper, numpy_helper
 from torch import Tensor, nn
 
+from sideline.export.operations import choose
 from sideline.export.tracing import serialize_weights, trace
 from sideline.export.trial import Play, Situation
 from sideline.models.network import Network
@@ -34,18 +35,6 @@ OPERATORS = frozenset(
     Abs Gather Max MaxPool Min Tanh
     """.split()  # noqa: SIM905
 )
-
-
-class _Choose(torch.autograd.Function):
-    """ONNX's Multinomial, which takes log-probabilities. torch's would take the log of a masked zero."""
-
-    @staticmethod
-    def forward(context: Any, log_probs: Tensor) -> Tensor:
-        return log_probs.argmax(1, keepdim=True)  # tracing needs only the shape
-
-    @staticmethod
-    def symbolic(graph: Any, log_probs: Any) -> Any:
-        return graph.op("Multinomial", log_probs, dtype_i=onnx.TensorProto.INT64, sample_size_i=1)
 
 
 class UnityStep(nn.Module):
@@ -84,7 +73,7 @@ class UnityStep(nn.Module):
             noise = torch.randn_like(distribution.mean)
             outputs += [self._scale(distribution.draw(normal)) for normal in (noise, distribution.mean * 0)]
         if log_probs := distribution.log_probs:
-            outputs.append(torch.cat([_Choose.apply(branch) for branch in log_probs], 1))
+            outputs.append(torch.cat([choose(branch) for branch in log_probs], 1))
             outputs.append(torch.cat([branch.argmax(1, keepdim=True) for branch in log_probs], 1))
         if network.state_size:
             outputs.append(state.reshape(-1, 1, network.state_size))

@@ -36,8 +36,8 @@ class Tanh(nn.Module):
     WORTH_IT = 1 << 15  # numbers; for fewer, the extra calls cost more than they save
 
     def forward(self, x: Tensor) -> Tensor:
-        exporting = torch.compiler.is_exporting() or torch.onnx.is_in_onnx_export()
-        if exporting or not x.is_cpu or x.numel() < self.WORTH_IT:
+        traced = torch.compiler.is_exporting() or torch.overrides.has_torch_function((x,))
+        if traced or not x.is_cpu or x.numel() < self.WORTH_IT:
             return x.tanh()
         return _TanhBySigmoid.apply(x)
 
