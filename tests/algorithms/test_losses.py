@@ -76,6 +76,13 @@ def test_a_clone_of_a_teacher_with_no_spread_keeps_a_little():
     assert dist_inputs.grad[0].tolist() == near([0, 0, 0, 0.001 * (1 - 4) / 4])
 
 
+def test_a_squashed_mode_that_is_right_is_not_moved_to_narrow_the_spread():
+    dist_inputs = tensor([[log(2), log(2), 0, 0]], requires_grad=True)
+    policy = SquashedHead(1, layout_of(AIM)).distribution(dist_inputs, NO_MASK)
+    continuous_loss(policy, torch.full((1, 2), 3 * 0.6)).backward()
+    assert dist_inputs.grad[0, :2].tolist() == pytest.approx([0, 0], abs=1e-5)
+
+
 def test_a_squashed_number_at_the_wrong_bound_has_a_finite_loss():
     policy = SquashedHead(1, layout_of(AIM)).distribution(tensor([[50.0, 50, 0, 0]]), NO_MASK)
     assert continuous_loss(policy, tensor([[-3.0, 3]])).isfinite()
@@ -89,6 +96,8 @@ def test_cloned_choices_cost_their_mean_cross_entropy_and_agree_only_if_all_do()
     choices = -log(3 / 4 * 4 / 5 * 3 / 4 * 1 / 5 * 6 / 10 * 4 / 5) / 6
     assert errors["loss"].item() == pytest.approx(choices + 0.5, abs=1e-3)
     assert errors["agreement"].item() == near(2 / 3)
+    alone = imitation_errors(Head(1, layout_of(PICK)), dist_inputs[:, 4:], masks, shown[:, :2])
+    assert alone["loss"].item() == near(choices)
 
 
 def test_the_discriminator_is_to_score_shown_steps_high_and_to_have_gentle_slopes():

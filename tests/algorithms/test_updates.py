@@ -12,6 +12,7 @@ from sideline.algorithms import ALGORITHMS
 from sideline.algorithms.assembly import assemble
 from sideline.experience.segments import Segments
 from sideline.models.batch import Batch
+from sideline.models.network import Features
 from sideline_client import Space, Status
 from sideline_client.protocol.rows import Codec
 from sideline_client.protocol.spaces import Spaces
@@ -185,39 +186,76 @@ def test_sacs_critics_see_a_number_from_minus_one_to_one_whatever_its_bounds(mon
     sac, _ = make("sac", aim, temperature=1, network=TINY | {"activation": "tanh"})
     monkeypatch.setattr(torch, "randn_like", torch.zeros_like)
     with_bias(sac.network.head.output, [0, 0])
-    sac.critics.weights[0].data = tensor([[[0.0], [1]]] * 2)
-    sac.critics.weights[1].data.fill_(1)
+    sac.critics.weights[0].data = tensor([[[0.0], [2]]] * 2)
+    sac.critics.weights[1].data.fill_(2)
     report = sac.learn(replayed(sac, actions=(1.5, 3)), 0)
-    assert report["value_mean"].item() == near((tanh(0.5) + tanh(1)) / 2)
+    assert report["value_mean"].item() == near(tanh(1) + tanh(2))
     assert report["policy_loss"].item() == near(PEAK)
 
 
-def signal_of(name, **settings):
+@pytest.mark.parametrize("algo", ["dqn", "sac"])
+def test_hidden_layers_learn_from_an_observation_that_is_always_zero(algo):
+    torch.manual_seed(0)
+    algorithm, losses = make(algo, network={})
+    minibatch = replayed(algorithm)
+    minibatch.batch.observations[0].zero_()
+    algorithm.learn(minibatch, 0)
+    losses[0].backward()
+    assert algorithm.network.torso[0].bias.grad.any()
+    assert algo == "dqn" or algorithm.critics.biases[0].grad.any()
+
+
+def test_sacs_policy_cannot_please_its_critics_by_changing_what_they_see():
+    sac, _ = make("sac")
+    situation = torch.ones(1, 1, requires_grad=True)
+    tried, _ = sac._try_out(Features(tensor([0]), torch.ones(1, 1), situation), torch.ones(1, 2), sac.critics)
+    tried.sum().backward()
+    assert situation.grad is None
+
+
+def test_to_sacs_critics_an_action_is_worth_the_mean_of_its_branches():
+    sac, _ = make("sac", Space("multi_discrete", (2,), sizes=(2, 2)))
+    worth(sac.critics, [[1, 3, 5, 9]] * 2)
+    chances = [tensor([[0.5, 0.5]]), tensor([[0.0, 1]])]
+    assert sac.critics(torch.ones(1, 1), torch.ones(1, 0), chances).tolist() == [[5.5]] * 2
+
+
+def test_a_priority_is_a_power_of_the_errors_size_and_always_finite_and_above_zero():
+    dqn, _ = make("dqn", priority=0.5)
+    minibatch = replayed(dqn)
+    for errors in ([-9.0, 0], [1, float("nan")]):
+        dqn.replay.prioritize(minibatch, tensor(errors))
+        assert dqn.replay.ring.priorities[[0, 2]] == pytest.approx([3, 0.01], abs=1e-4)
+
+
+def signal_of(name, width=1, **settings):
     """Its first layers pass the observation on as it is."""
-    network = TINY | {"activation": "relu"}
+    network = TINY | {"activation": "relu", "hidden": [width]}
     algorithm, _ = make("ppo", rewards={"game": 3, name: {"network": network} | settings})
     signal = algorithm.rewards.signals[name]
     for layer in signal.modules():
         if isinstance(layer, nn.Linear):
             layer.weight.data.fill_(1)
+            layer.bias.data.zero_()
     return algorithm, signal, Batch.of(two_steps(algorithm), algorithm.network.layout)
 
 
 def test_distillation_pays_its_capped_error_on_the_outcome_less_the_usual():
-    algorithm, rnd, batch = signal_of("rnd", strength=0.0625)
-    rnd.predictor[1].weight.data.fill_(2)
-    assert rnd.loss(batch, tensor([0, 2])) == (2**2 + 5**2) / 2
+    algorithm, rnd, batch = signal_of("rnd", width=2, strength=1 / 128)
+    rnd.predictor[1].weight.data.fill_(0.5)
+    rnd.target[1].weight.data.fill_(1.5)
+    assert rnd.loss(batch, tensor([0, 2])) == 2 * (4**2 + 10**2) / 2
     for _ in range(2):
         assert algorithm.rewards.prepare(batch) == {"rnd_reward": (0.25 + 1) / 2}
     assert algorithm.rewards(batch)[batch.learn].tolist() == [3 - 0.375, 21 + 0.375]
 
 
 def test_curiosity_pays_for_the_error_of_its_foresight():
-    _, curiosity, batch = signal_of("curiosity")
-    with_bias(curiosity.foresight[1], [1])
+    _, curiosity, batch = signal_of("curiosity", width=2)
+    with_bias(curiosity.foresight[1], [1, 1])
     with_bias(curiosity.hindsight[1], [0, 0])
-    assert curiosity.earned(batch, tensor([0, 2])).tolist() == [0.5, 8]
-    assert curiosity.loss(batch, tensor([0, 2])).item() == near(0.8 * log(2) + 0.2 * 4.25)
+    assert curiosity.earned(batch, tensor([0, 2])).tolist() == [1, 16]
+    assert curiosity.loss(batch, tensor([0, 2])).item() == near(0.8 * log(2) + 0.2 * 8.5)
 
 
 def test_gail_pays_for_passing_as_shown_and_learns_to_tell_the_two_apart():
@@ -227,4 +265,16 @@ def test_gail_pays_for_passing_as_shown_and_learns_to_tell_the_two_apart():
     gail._shown = replace(batch, observations=(torch.full((4, 1), 2.0),)), tensor([0])
     assert gail.earned(batch, tensor([0, 2])).tolist() == near([log(4), log(28)])
     expected = log(sqrt(4 * 28)) + log(10 / 9) + 0.1 * log(3) ** 2
-    assert gail.loss(batch, tensor([0, 2])).item() == near(expected)
+    loss = gail.loss(batch, tensor([0, 2]))
+    assert loss.item() == near(expected)
+    loss.backward()
+    assert gail.output.weight.grad.item() == near((3 / 4 + 3 * 27 / 28) / 2 - 2 / 10 + 0.2 * log(3))
+
+
+def test_gail_adds_its_bottlenecks_charge():
+    _, gail, batch = signal_of("gail", use_vail=True)
+    with_bias(gail.bottleneck.mean, [3])
+    with_bias(gail.output, [0])
+    gail._shown = batch, tensor([0])
+    # The code holds 4.5 nats, which is 4 too many.
+    assert gail.loss(batch, tensor([0, 2])).item() == near(2 * log(2) + 5e-4 * 4**2)

@@ -21,7 +21,7 @@ from sideline.algorithms.replay.drawing import Minibatch
 from sideline.algorithms.replay.settings import ReplaySettings
 from sideline.config.policy import Amount, Fraction, NetworkSettings
 from sideline.models.actions import WIDEST_RANGE, ActionLayout, Distribution, Head, gaussian_log_density
-from sideline.models.layers import ACTIVATIONS, linear
+from sideline.models.layers import ACTIVATIONS, first_bias, linear
 from sideline.models.network import Features, Network
 from sideline_client.errors import Mismatch
 from sideline_client.protocol.spaces import Spaces
@@ -115,7 +115,8 @@ class TwinCritics(nn.Module):
         self.weights = nn.ParameterList(
             torch.empty(2, *size).uniform_(-1, 1).div_(size[0] ** 0.5) for size in sizes
         )
-        self.biases = nn.ParameterList(torch.zeros(2, 1, outputs) for _, outputs in sizes)
+        bias = first_bias(settings.activation)
+        self.biases = nn.ParameterList(torch.full((2, 1, outputs), bias) for _, outputs in sizes)
         self.activation = ACTIVATIONS[settings.activation]()
 
     def forward(

@@ -45,16 +45,21 @@ class Tanh(nn.Module):
 ACTIVATIONS = {"tanh": Tanh, "relu": nn.ReLU, "swish": Swish}
 
 
-def linear(inputs: int, outputs: int, gain: float = math.sqrt(2)) -> nn.Linear:
+def first_bias(activation: str) -> float:
+    """A ReLU passes no gradient at 0, which is what an observation that never changes is normalised to."""
+    return 1e-3 if activation == "relu" else 0.0
+
+
+def linear(inputs: int, outputs: int, gain: float = math.sqrt(2), bias: float = 0.0) -> nn.Linear:
     layer = nn.Linear(inputs, outputs)
     nn.init.orthogonal_(layer.weight, gain)
-    nn.init.zeros_(layer.bias)
+    nn.init.constant_(layer.bias, bias)
     return layer
 
 
 def mlp(inputs: int, hidden: Sequence[int], activation: str) -> nn.Sequential:
-    sizes = pairwise([inputs, *hidden])
-    return nn.Sequential(*(part for size in sizes for part in (linear(*size), ACTIVATIONS[activation]())))
+    layers = (linear(*size, bias=first_bias(activation)) for size in pairwise([inputs, *hidden]))
+    return nn.Sequential(*(part for layer in layers for part in (layer, ACTIVATIONS[activation]())))
 
 
 def masked(scores: Tensor, allowed: Tensor) -> Tensor:
