@@ -1,12 +1,43 @@
-"""Writing a file so that a reader, or a crash, never finds a part of it."""
+"""Writing files so that neither a reader, a crash nor a full disk finds or leaves a part of one."""
 
+import itertools
+import os
+from collections.abc import Sequence
 from pathlib import Path
 
 
 def write_whole(path: Path, data: bytes) -> None:
     scratch = path.with_name(f".{path.name}.partial")
     try:
-        scratch.write_bytes(data)
+        write_through(scratch, data)
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def write_through(path: Path, data: bytes) -> None:
+    with path.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def append_whole(path: Path, data: bytes) -> None:
+    """If not all of it fits, the file stays as it was."""
+    size = path.stat().st_size if path.exists() else 0
+    try:
+        with path.open("ab") as file:
+            file.write(data)
+    except OSError:
+        os.truncate(path, size)
+        raise
+
+
+def move_aside(paths: Sequence[Path]) -> Path:
+    """Move what one folder holds into a new earlier/N in it, which is returned."""
+    folders = (paths[0].parent / "earlier" / str(number) for number in itertools.count(1))
+    aside = next(folder for folder in folders if not folder.exists())
+    aside.mkdir(parents=True)
+    for path in paths:
+        path.rename(aside / path.name)
+    return aside

@@ -8,7 +8,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Envelope(_message.Message):
-    __slots__ = ("enroll", "experience", "departure", "lost", "publication", "briefed", "allowance", "eviction", "matchup", "surplus", "launch", "resume", "learner", "stop", "ready", "failure", "note", "status", "metrics", "report", "played", "which_policy", "whole_status", "answer", "question")
+    __slots__ = ("enroll", "experience", "departure", "lost", "publication", "briefed", "allowance", "eviction", "matchup", "surplus", "launch", "resume", "save", "learner", "stop", "ready", "failure", "note", "status", "metrics", "report", "which_policy", "whole_status", "where_to_save", "answer", "question")
     ENROLL_FIELD_NUMBER: _ClassVar[int]
     EXPERIENCE_FIELD_NUMBER: _ClassVar[int]
     DEPARTURE_FIELD_NUMBER: _ClassVar[int]
@@ -21,6 +21,7 @@ class Envelope(_message.Message):
     SURPLUS_FIELD_NUMBER: _ClassVar[int]
     LAUNCH_FIELD_NUMBER: _ClassVar[int]
     RESUME_FIELD_NUMBER: _ClassVar[int]
+    SAVE_FIELD_NUMBER: _ClassVar[int]
     LEARNER_FIELD_NUMBER: _ClassVar[int]
     STOP_FIELD_NUMBER: _ClassVar[int]
     READY_FIELD_NUMBER: _ClassVar[int]
@@ -29,9 +30,9 @@ class Envelope(_message.Message):
     STATUS_FIELD_NUMBER: _ClassVar[int]
     METRICS_FIELD_NUMBER: _ClassVar[int]
     REPORT_FIELD_NUMBER: _ClassVar[int]
-    PLAYED_FIELD_NUMBER: _ClassVar[int]
     WHICH_POLICY_FIELD_NUMBER: _ClassVar[int]
     WHOLE_STATUS_FIELD_NUMBER: _ClassVar[int]
+    WHERE_TO_SAVE_FIELD_NUMBER: _ClassVar[int]
     ANSWER_FIELD_NUMBER: _ClassVar[int]
     QUESTION_FIELD_NUMBER: _ClassVar[int]
     enroll: Enroll
@@ -46,6 +47,7 @@ class Envelope(_message.Message):
     surplus: Drops
     launch: Launch
     resume: Resume
+    save: Save
     learner: LearnerAddress
     stop: Stop
     ready: Ready
@@ -54,12 +56,12 @@ class Envelope(_message.Message):
     status: _sideline_pb2.Status
     metrics: str
     report: _sideline_pb2.Report
-    played: str
     which_policy: _sideline_pb2.Declare
     whole_status: _sideline_pb2.StatusRequest
+    where_to_save: Save
     answer: Answer
     question: int
-    def __init__(self, enroll: _Optional[_Union[Enroll, _Mapping]] = ..., experience: _Optional[_Union[Experience, _Mapping]] = ..., departure: _Optional[_Union[Departure, _Mapping]] = ..., lost: _Optional[_Union[Drops, _Mapping]] = ..., publication: _Optional[_Union[Publication, _Mapping]] = ..., briefed: _Optional[_Union[Briefed, _Mapping]] = ..., allowance: _Optional[_Union[Allowance, _Mapping]] = ..., eviction: _Optional[_Union[Eviction, _Mapping]] = ..., matchup: _Optional[_Union[Matchup, _Mapping]] = ..., surplus: _Optional[_Union[Drops, _Mapping]] = ..., launch: _Optional[_Union[Launch, _Mapping]] = ..., resume: _Optional[_Union[Resume, _Mapping]] = ..., learner: _Optional[_Union[LearnerAddress, _Mapping]] = ..., stop: _Optional[_Union[Stop, _Mapping]] = ..., ready: _Optional[_Union[Ready, _Mapping]] = ..., failure: _Optional[str] = ..., note: _Optional[_Union[Note, _Mapping]] = ..., status: _Optional[_Union[_sideline_pb2.Status, _Mapping]] = ..., metrics: _Optional[str] = ..., report: _Optional[_Union[_sideline_pb2.Report, _Mapping]] = ..., played: _Optional[str] = ..., which_policy: _Optional[_Union[_sideline_pb2.Declare, _Mapping]] = ..., whole_status: _Optional[_Union[_sideline_pb2.StatusRequest, _Mapping]] = ..., answer: _Optional[_Union[Answer, _Mapping]] = ..., question: _Optional[int] = ...) -> None: ...
+    def __init__(self, enroll: _Optional[_Union[Enroll, _Mapping]] = ..., experience: _Optional[_Union[Experience, _Mapping]] = ..., departure: _Optional[_Union[Departure, _Mapping]] = ..., lost: _Optional[_Union[Drops, _Mapping]] = ..., publication: _Optional[_Union[Publication, _Mapping]] = ..., briefed: _Optional[_Union[Briefed, _Mapping]] = ..., allowance: _Optional[_Union[Allowance, _Mapping]] = ..., eviction: _Optional[_Union[Eviction, _Mapping]] = ..., matchup: _Optional[_Union[Matchup, _Mapping]] = ..., surplus: _Optional[_Union[Drops, _Mapping]] = ..., launch: _Optional[_Union[Launch, _Mapping]] = ..., resume: _Optional[_Union[Resume, _Mapping]] = ..., save: _Optional[_Union[Save, _Mapping]] = ..., learner: _Optional[_Union[LearnerAddress, _Mapping]] = ..., stop: _Optional[_Union[Stop, _Mapping]] = ..., ready: _Optional[_Union[Ready, _Mapping]] = ..., failure: _Optional[str] = ..., note: _Optional[_Union[Note, _Mapping]] = ..., status: _Optional[_Union[_sideline_pb2.Status, _Mapping]] = ..., metrics: _Optional[str] = ..., report: _Optional[_Union[_sideline_pb2.Report, _Mapping]] = ..., which_policy: _Optional[_Union[_sideline_pb2.Declare, _Mapping]] = ..., whole_status: _Optional[_Union[_sideline_pb2.StatusRequest, _Mapping]] = ..., where_to_save: _Optional[_Union[Save, _Mapping]] = ..., answer: _Optional[_Union[Answer, _Mapping]] = ..., question: _Optional[int] = ...) -> None: ...
 
 class Answer(_message.Message):
     __slots__ = ("refusal", "over_limit", "text", "status")
@@ -116,6 +118,12 @@ class Note(_message.Message):
     def __init__(self, level: _Optional[int] = ..., text: _Optional[str] = ...) -> None: ...
 
 class Resume(_message.Message):
+    __slots__ = ("run_dir",)
+    RUN_DIR_FIELD_NUMBER: _ClassVar[int]
+    run_dir: str
+    def __init__(self, run_dir: _Optional[str] = ...) -> None: ...
+
+class Save(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 

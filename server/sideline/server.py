@@ -43,7 +43,7 @@ class Server:
 
     @property
     def run_dir(self) -> Path:
-        return self._supervisor.config.run_dir
+        return self._supervisor.run_dir
 
     def status(self) -> dict[str, Any]:
         """What `sideline status --json` prints. It stays readable after the server has stopped."""

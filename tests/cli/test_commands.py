@@ -1,9 +1,11 @@
 """The commands, as real processes."""
 
 import json
+import os
 import re
 import shlex
 import signal
+import subprocess
 import sys
 
 import psutil
@@ -11,7 +13,7 @@ import pytest
 import yaml
 
 from sideline_client.checkpoints import find_checkpoint
-from tests.processes import ROOT, eventually, free_port, read_metrics
+from tests.processes import PATIENCE, ROOT, eventually, free_port, read_metrics
 
 SIGNS = ["--env-fn", "tests.toys:Signs", "--set", "defaults.batch_size=256"]
 
@@ -29,8 +31,9 @@ def test_the_readmes_first_command_learns_leaves_a_run_and_then_says_how_to_exte
     output = sideline(*command, "--stop-timesteps", 100_000).finish()
     assert re.search(r"iteration \d+  steps [\d,]+  return 1\d\d", output), output
     assert find_checkpoint(tmp_path / "runs" / "CartPole-v1-ppo").episode_return_mean >= 100
-    assert "has already finished" in (again := sideline(*command).finish())
+    assert "has already finished" in (again := sideline(*command).finish(code=1))
     assert "To extend it" in again
+    assert "--as-test passes only on play that it sees" in again
 
 
 def test_the_readmes_serve_and_play_learn_with_both_inference_modes_side_by_side(sideline):
@@ -67,6 +70,29 @@ def test_ctrl_c_and_sigterm_save_a_checkpoint_and_leave_no_process(sideline, tmp
     assert find_checkpoint(tmp_path / "a run [x]").iteration == len(read_metrics(tmp_path / "a run [x]"))
     assert len(children) == 2
     assert not any(child.is_running() for child in children)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send this signal to one process")
+def test_a_run_whose_output_is_closed_trains_on_and_ctrl_c_saves_it(tmp_path):
+    command = [sys.executable, "-m", "sideline", "train", *SIGNS, "--port", "0", "--run-dir", tmp_path]
+    with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as train:
+        train.stdout.close()
+        try:
+            eventually(lambda: len(read_metrics(tmp_path)) > 2 or train.poll() is not None)
+            train.send_signal(signal.SIGINT)
+            assert train.wait(PATIENCE) == 0
+        finally:
+            train.kill()
+    assert find_checkpoint(tmp_path).iteration == len(read_metrics(tmp_path))
+
+
+def test_printing_does_not_wait_for_a_reader_that_has_stalled():
+    script = (
+        "import sideline_client.output as o; o.shield_output(); [print('x' * 999) for _ in range(20_000)]"
+    )
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as printer:
+        assert printer.wait(PATIENCE) == 0
+        assert printer.stdout.readline() == b"x" * 999 + os.linesep.encode()
 
 
 def test_a_port_takes_one_server_and_is_free_as_soon_as_that_one_is_killed(sideline, tmp_path):

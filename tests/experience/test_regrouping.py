@@ -1,5 +1,6 @@
 """Rows in, segments out."""
 
+from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
@@ -63,7 +64,7 @@ def test_an_agent_that_ends_and_restarts_in_one_block_has_two_episodes():
     feed.send((7, TRUNCATED, 9), (7, FIRST, 0))
     feed.send((7, TERMINATED, 5))
     assert feed.transitions() == [(0, 5, TERMINATED), (1, 9, TRUNCATED)]
-    assert list(feed.intake.scores.returns) == [9, 5]
+    assert feed.intake.score.returns == [9, 5]
 
 
 def test_ending_rows_alone_can_complete_a_batch():
@@ -89,7 +90,7 @@ def test_an_unseen_final_observation_is_never_bootstrapped_from():
     for row in [(0, FIRST, 1), (0, RUNNING, 2), (0, TRUNCATED_UNSEEN, 0)]:
         feed.send(row)
     assert feed.transitions() == [(1, 2, RUNNING)]
-    assert (feed.intake.counts.dropped, list(feed.intake.scores.returns)) == (1, [2])
+    assert (feed.intake.counts.dropped, feed.intake.score.returns) == (1, [2])
 
 
 def test_a_repeated_block_is_ignored():
@@ -108,7 +109,7 @@ def test_steps_on_either_side_of_a_gap_are_never_joined():
     feed.send((0, RUNNING, 4), sequence=4)
     feed.send((0, TERMINATED, 5))
     assert feed.transitions() == [(1, 2, RUNNING), (4, 5, TERMINATED)]
-    assert (feed.intake.episodes.cut, list(feed.intake.scores.returns)) == (1, [])
+    assert (feed.intake.episodes.cut, feed.intake.score.returns) == (1, [])
 
 
 def test_an_agent_that_vanishes_is_freed_and_is_not_scored():
@@ -118,7 +119,7 @@ def test_an_agent_that_vanishes_is_freed_and_is_not_scored():
         feed.send((0, RUNNING, number))
     assert len(feed.transitions()) == 5
     assert (len(feed.intake.episodes.open), feed.intake.episodes.cut, feed.intake.counts.dropped) == (1, 1, 1)
-    assert not feed.intake.scores.returns
+    assert not feed.intake.score.returns
 
 
 def test_a_game_that_returns_within_its_grace_keeps_its_episodes():
@@ -150,7 +151,7 @@ def test_only_the_policys_own_steps_for_training_are_learned_unless_outside_ones
         feed.send(*((agent, FIRST, agent + 1) for agent in range(4)), **kinds)
         feed.send(*((agent, TERMINATED, agent + 10) for agent in range(4)), **kinds)
         assert [seen for seen, *_ in feed.transitions()] == expected
-        assert (list(feed.intake.scores.returns), list(feed.intake.scores.evaluation_returns)) == ([10], [11])
+        assert (feed.intake.score.returns, feed.intake.evaluation_score.returns) == ([10], [11])
 
 
 def test_a_group_reward_counts_once_in_each_members_return():
@@ -158,7 +159,7 @@ def test_a_group_reward_counts_once_in_each_members_return():
     feed.send((0, FIRST, 0), (1, FIRST, 0), group=1)
     feed.send((0, TERMINATED, 0), (1, TERMINATED, 0), group=1, group_reward=1)
     feed.transitions()
-    assert list(feed.intake.scores.returns) == [1, 1]
+    assert feed.intake.score.returns == [1, 1]
 
 
 def test_a_segment_of_a_recurrent_policy_starts_only_at_a_logged_state():
@@ -251,7 +252,8 @@ BLOCKS = st.lists(st.tuples(st.integers(0, 2), STATUSES), min_size=1, max_size=6
 )
 def test_regrouping_agrees_with_following_each_agent_by_hand(script):
     feed, sequences, last_row, scores = Feed(orphan_ticks=1000), {"a": 0, "b": 0}, {}, {}
-    found, expected, returns, number = [], [], [], 0
+    found, expected, returns, number, scored = [], [], [], 0, []
+    feed.intake.scores = [SimpleNamespace(add=lambda ended, _: scored.extend(ended["score"]), forget=len)]
     for game, block, advance, take in script:
         rows = [(agent, status, number := number + 1) for agent, status in block]
         repeat = not advance and sequences[game]
@@ -274,7 +276,7 @@ def test_regrouping_agrees_with_following_each_agent_by_hand(script):
     )
     found += feed.transitions()
     assert [step for step in sorted(found) if step[0] > 0] == sorted(expected)
-    assert list(feed.intake.scores.returns)[:-2] == returns
+    assert sorted(scored) == sorted([*returns, -1, -3])
     assert len(feed.intake.episodes.open) == len(last_row)
 
 

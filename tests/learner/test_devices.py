@@ -111,7 +111,7 @@ def test_a_checkpoint_resumes_on_another_device(first, second, tmp_path):
     with StandInGpu():
         saver, resumer = (Config.model_construct(run_dir=tmp_path, device=name) for name in (first, second))
         before = Trainee("p", spaces, settings, saver, None)
-        after = Trainee("p", spaces, settings, resumer, Checkpoint.open(before.save()))
+        after = Trainee("p", spaces, settings, resumer, Checkpoint.open(before.save(tmp_path)))
     assert {is_on_gpu(tensor) for tensor in before.algorithm.state_dict().values()} == {first == GPU}
     assert {is_on_gpu(tensor) for tensor in after.algorithm.state_dict().values()} == {second == GPU}
     assert after.publication.weights == before.publication.weights

@@ -91,7 +91,7 @@ def test_a_result_moves_the_learners_rating_and_that_of_the_snapshot_that_played
     assert (strikers.status().elo, snapshot.elo, newest.elo) == pytest.approx(
         (1200, 1199.5, 1200.5), abs=0.01
     )
-    assert not goalie.intake.scores.returns
+    assert not goalie.intake.score.returns
 
 
 def test_a_policy_gains_nothing_by_beating_its_present_self():

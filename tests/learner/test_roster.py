@@ -17,7 +17,7 @@ from tests.shipping.crafted import FIXTURE
 def resume(tmp_path):
     def resume(own_policy="", **keys):
         roster = Roster(load_config({"run_dir": tmp_path, "seed": 0} | keys), own_policy)
-        roster.resume()
+        roster.resume(tmp_path)
         return roster
 
     return resume
@@ -27,20 +27,20 @@ def enroll(roster, name):
     return roster.enroll(name, pb.Declare(spaces=SPACES.to_proto()))
 
 
-def test_a_rating_that_moves_while_its_policy_rests_is_saved(resume):
+def test_a_rating_that_moves_while_its_policy_rests_is_saved(resume, tmp_path):
     goalie = enroll(resume(defaults={"self_play": {}}), "Goalie")
-    first = goalie.save()
+    first = goalie.save(tmp_path)
     goalie.side.pool.newest.elo, goalie.side.pool.snapshots[0].elo = 1190, 1170
-    assert goalie.save() == first
+    assert goalie.save(tmp_path) == first
     pool = resume(defaults={"self_play": {}}).policies["Goalie"].side.pool
     assert (pool.newest.elo, [snapshot.elo for snapshot in pool.snapshots]) == (1190, [1170])
 
 
 def test_a_backup_beside_a_policys_folder_is_not_taken_for_it(resume, tmp_path):
     policy = enroll(resume(), "P")
-    first = policy.save()
+    first = policy.save(tmp_path)
     policy.iteration = 7
-    newer = policy.save()
+    newer = policy.save(tmp_path)
     backup = shutil.copytree(first.parent, tmp_path / "checkpoints" / "P-backup")
     (backup / "000009-0").mkdir()  # as if it were still being copied
     shutil.rmtree(newer)
@@ -59,3 +59,12 @@ def test_a_wrong_init_path_shows_at_the_start_even_beside_a_policy_that_has_load
     policies = {"Guest": {"frozen": True, "checkpoint": FIXTURE / "run"}, "Heir": {"init_path": "gone"}}
     with pytest.raises(SidelineError, match="gone is neither"):
         resume(policies=policies)
+
+
+def test_an_engines_model_bears_its_behaviors_name_and_overwrites_only_our_own(resume, tmp_path):
+    (model := tmp_path / "My Behavior.onnx").write_bytes(b"a week of training")
+    policy = resume().enroll("My Behavior", pb.Declare(spaces=SPACES.to_proto(), engine="unity"))
+    for policy.iteration in (1, 2):
+        policy.save(tmp_path)
+    assert b"discrete_actions" in model.read_bytes()
+    assert [path.read_bytes() for path in tmp_path.glob("earlier/*/*")] == [b"a week of training"]

@@ -14,7 +14,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from sideline.learner.saving import prune, write_checkpoint
 from sideline_client import Client, RunFinished, SidelineError
 from sideline_client.checkpoints import ACTOR, RECORD, STATE, checkpoint_paths, file_name, find_checkpoint
-from tests.processes import policy_status, read_metrics
+from tests.processes import eventually, policy_status, read_metrics
 from tests.toys import NUMBER, QUICK, play_signs
 
 SETTINGS = QUICK | {"learning_rate": {"start": 0.003, "end": 0.001, "steps": 10_000}}
@@ -62,7 +62,8 @@ def test_a_resumed_run_has_all_its_state_and_episodes_not_for_training_change_no
 ):
     before = find_checkpoint(run)
     with caplog.at_level("INFO"):
-        server = start_server(defaults=SETTINGS | {"gamma": 0.5})
+        server = start_server(defaults=SETTINGS | {"gamma": 0.5}, seed=1, parameters={"wind": 2})
+    assert "last start: seed from 0 to 1; parameters.wind from none to 2.0." in caplog.text
     assert (
         f"resumes at step {before.env_steps:,}, iteration 12. Changed: gamma from 0.99 to 0.5;" in caplog.text
     )
@@ -88,6 +89,20 @@ def test_a_resumed_run_has_all_its_state_and_episodes_not_for_training_change_no
         safetensors.numpy.load(after.read(STATE))
     )
     assert after.read(STATE) == before.read(STATE)
+
+
+def test_a_run_waits_for_every_policy_and_saves_one_whose_last_game_has_left(run, start_server):
+    policies = {"default": {"stop_iters": 12}, "late": {"stop_iters": 2, "checkpoint_freq": 1000}}
+    server = start_server(defaults=QUICK, policies=policies)
+    with Client(server.address, "remote") as client:
+        client.declare(NUMBER, Discrete(2))
+        eventually(lambda: "a game to play 'late'" in server.status()["waiting_for"])
+        play_signs(
+            client, client.declare(NUMBER, Discrete(2), "late"), np.random.default_rng(0), episodes=128
+        )
+    eventually(lambda: checkpoint_paths(run / "checkpoints" / "late"))
+    assert not server.wait(0)
+    train_to_the_end(server, "late")
 
 
 def test_a_frozen_policy_plays_beside_one_that_trains_and_is_left_alone(run, trained, start_server):
@@ -125,6 +140,17 @@ def test_pruning_keeps_the_last_few_and_the_best(trained, tmp_path):
         prune(tmp_path, keep=2)
     assert [path.name for path in checkpoint_paths(tmp_path)] == ["5-0", "4-0", "2-0"]
     assert len(list(tmp_path.iterdir())) == 3
+
+
+def test_the_best_checkpoint_is_neither_of_an_easier_lesson_nor_of_a_few_lucky_episodes(trained, tmp_path):
+    template = find_checkpoint(trained)
+    for iteration, (lesson, score, episodes) in enumerate([(0, 9, 100), (1, 8, 3), (1, 2, 100), (1, 1, 100)]):
+        scored = {"lessons": {"gap": lesson}, "episode_return_mean": score, "returns": [score] * episodes}
+        write_checkpoint(dataclasses.replace(template, path=tmp_path / f"{iteration}-0", **scored), {})
+    assert find_checkpoint(tmp_path, best=True).path.name == "2-0"
+    (tmp_path / "0-1").mkdir()  # someone else's
+    prune(tmp_path, keep=1)
+    assert [path.name for path in checkpoint_paths(tmp_path)] == ["3-0", "2-0", "0-1"]
 
 
 def test_an_old_checkpoint_that_cannot_be_removed_is_only_warned_of(run, caplog):

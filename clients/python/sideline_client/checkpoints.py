@@ -59,6 +59,16 @@ class Checkpoint:
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise DamagedCheckpoint(path, f"{RECORD} cannot be read ({error})") from None
 
+    @property
+    def has_full_score(self) -> bool:
+        return len(self.returns) >= self.settings["return_window"]
+
+    @property
+    def merit(self) -> tuple[int, bool, float]:
+        """The best has the highest. Neither an easier lesson nor a few lucky episodes can make it so."""
+        score = -math.inf if self.episode_return_mean is None else self.episode_return_mean
+        return sum(self.lessons.values()), self.has_full_score, score
+
     def read(self, name: str) -> bytes:
         """The bytes of one of its files, exactly as they were saved."""
         try:
@@ -73,9 +83,9 @@ class Checkpoint:
 KEYS = tuple(each.name for each in fields(Checkpoint)[1:])
 
 
-def file_name(text: str) -> str:
+def file_name(text: str, allowed: str = "A-Za-z0-9_-") -> str:
     """A name that any file system takes. It is the text itself if that is plain, and never another's."""
-    plain = re.sub(r"[^A-Za-z0-9_-]", "_", text)[:64]
+    plain = re.sub(f"[^{allowed}]", "_", text)[:64]
     if plain == text != "" and not _RESERVED_ON_WINDOWS.fullmatch(text):
         return text
     return f"{plain}~{hashlib.sha256(text.encode()).hexdigest()[:8]}"
@@ -139,7 +149,4 @@ def find_checkpoint(
 
 
 def _choose(paths: list[Path], best: bool) -> Checkpoint:
-    def score(checkpoint: Checkpoint) -> float:
-        return -math.inf if checkpoint.episode_return_mean is None else checkpoint.episode_return_mean
-
-    return max(map(Checkpoint.open, paths if best else paths[:1]), key=score)
+    return max(map(Checkpoint.open, paths if best else paths[:1]), key=lambda checkpoint: checkpoint.merit)

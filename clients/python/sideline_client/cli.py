@@ -18,6 +18,7 @@ from sideline_client.credentials import Credentials, read_token
 from sideline_client.errors import RunFinished
 from sideline_client.games import Connect, open_games
 from sideline_client.games.options import GameOptions
+from sideline_client.output import shield_output
 
 log = logging.getLogger("sideline")
 
@@ -44,6 +45,7 @@ class AccessFlags:
 @flag_groups(game=GameOptions, access=AccessFlags)
 def play(game: Flags, access: Flags, server: ServerAddress = DEFAULT_ADDRESS, seed: Seed = None) -> None:
     """Connect games to a server, and play until its run has finished."""
+    shield_output()
     log.info("%s", play_games(server, GameOptions(**game), AccessFlags(**access).credentials(), seed))
 
 

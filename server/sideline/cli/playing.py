@@ -11,6 +11,7 @@ from sideline_client.cli import AccessFlags, Seed, ServerAddress, play_games
 from sideline_client.commands import Flags, flag_groups
 from sideline_client.errors import SidelineError
 from sideline_client.games.options import GameOptions
+from sideline_client.output import shield_output
 
 log = logging.getLogger("sideline")
 
@@ -30,6 +31,7 @@ def play(
 ) -> None:
     """Connect games to a server, and play until its run has finished."""
     arguments = server, GameOptions(**game), AccessFlags(**access).credentials(), seed
+    shield_output()
     if ray:
         from sideline.cluster.games import spread_games  # Ray is an extra
 

@@ -1,6 +1,6 @@
 """A server's status, as tables for people."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePath
 from typing import Any
 
@@ -18,14 +18,22 @@ def number(value: float | None) -> str:
     return f"{value:,.0f}" if isinstance(value, int) or abs(value) >= 1000 else f"{value:.4g}"
 
 
-def policies_table(policies: Iterable[Entry], rates: Mapping[str, float] | None = None) -> Table:
+def worth_watching(policy: Entry) -> dict[str, float]:
+    """The figures that only some policies have."""
+    figures = {"elo": policy["elo"], "dropped": policy["rows"]["dropped"] or None}
+    return {name: value for name, value in figures.items() if value is not None}
+
+
+def policies_table(policies: Sequence[Entry], rates: Mapping[str, float] | None = None) -> Table:
     rate = ["steps/s"] if rates is not None else []
-    table = _table(["policy", "algo", "progress"], ["iteration", "steps", "return", *rate, "lag"])
+    extras = list(dict.fromkeys(name for policy in policies for name in worth_watching(policy)))
+    table = _table(["policy", "algo", "progress"], ["iteration", "steps", "return", *extras, *rate, "lag"])
     for policy in policies:
         progress: RenderableType = Text(policy["state"])
         if rates is not None and policy["state"] == "training" and policy["progress"] is not None:
             progress = ProgressBar(total=1, completed=policy["progress"], width=16)
         values = [policy["iteration"], policy["env_steps"], policy["episode_return_mean"]]
+        values += map(worth_watching(policy).get, extras)
         values += [round(rates.get(policy["policy"], 0))] if rates is not None else []
         table.add_row(
             Text(policy["policy"]), policy["algo"], progress, *map(number, values), f"{policy['lag']:.1f}"

@@ -31,6 +31,7 @@ from sideline_client.credentials import Credentials, read_token
 from sideline_client.errors import RunFinished, SidelineError
 from sideline_client.games import Games, open_games
 from sideline_client.games.options import GameOptions
+from sideline_client.output import shield_output
 
 log = logging.getLogger("sideline")
 
@@ -72,14 +73,13 @@ def train(
 
 
 def _run(config: Config, dry_run: bool, as_test: bool, with_games: bool) -> None:
-    if as_test and all(
-        policy_document(config, name).get("stop_reward") is None for name in ("", *config.policies)
-    ):
+    if as_test and not any(_has_stop_reward(config, name) for name in ("", *config.policies)):
         raise SidelineError("--as-test needs a reward to test for. Add --stop-reward.")
     if dry_run:
         _print_settings(config)
         return
-    supervisor = Supervisor(config)
+    shield_output()
+    supervisor = Supervisor(config, has_all_games=with_games)
     try:
         with contextlib.ExitStack() as stack:
             stack.callback(supervisor.kill)
@@ -90,19 +90,47 @@ def _run(config: Config, dry_run: bool, as_test: bool, with_games: bool) -> None
                 else None
             )
             supervisor.start()
+            if as_test:
+                _refuse_finished(supervisor)
             if supervisor.http_address:
                 scheme = "https" if config.security.tls_cert else "http"
                 log.info("HTTP is on %s://%s, and described at /docs.", scheme, supervisor.http_address)
             log.info("Listening on %s. The run folder is %s", supervisor.address, config.run_dir)
             with watching(supervisor), _saving(supervisor):
                 _play(games, supervisor) if games else _wait(supervisor)
-            stopped = "Stopped." if config.frozen else "Stopped. The same command resumes the run."
-            log.info("%s", supervisor.finished or stopped)
+            log.info("%s", supervisor.finished or _how_to_resume(supervisor))
     except RunFinished as already:
         log.info("%s", already)
-    trained = [policy for policy in supervisor.status().policies if policy.state != "frozen"]
-    if as_test and not (trained and all(policy.finished_because == "stop_reward" for policy in trained)):
-        sys.exit("The run ended without reaching its stop reward.")
+        if as_test:
+            _refuse_finished(supervisor)
+    outcomes = {policy.policy: policy for policy in supervisor.status().policies}
+    if unplayed := [name for name in config.policies if name not in outcomes]:
+        log.warning("No game played %s, which the config names.", " or ".join(map(repr, unplayed)))
+    if as_test:
+        met = [each.finished_because == "stop_reward" for each in outcomes.values() if each.state != "frozen"]
+        if not met or not all(met) or any(_has_stop_reward(config, name) for name in unplayed):
+            sys.exit("The run ended without reaching its stop reward.")
+
+
+def _has_stop_reward(config: Config, policy: str) -> bool:
+    return policy_document(config, policy).get("stop_reward") is not None
+
+
+def _refuse_finished(supervisor: Supervisor) -> None:
+    if finished := [policy.policy for policy in supervisor.status().policies if policy.finished_because]:
+        raise SidelineError(
+            f"--as-test passes only on play that it sees, but policy {finished[0]!r} in {supervisor.run_dir} "
+            "has finished already. Add --no-restore."
+        )
+
+
+def _how_to_resume(supervisor: Supervisor) -> str:
+    config = supervisor.config
+    if not any(policy.state != "frozen" for policy in supervisor.status().policies):
+        return "Stopped."
+    changes = ["without --no-restore or `restore: false`"] * (not config.restore)
+    changes += [f"with --run-dir {supervisor.run_dir}"] * (supervisor.run_dir != config.run_dir)
+    return f"Stopped. The same command resumes the run{''.join(f', {each}' for each in changes)}."
 
 
 @contextlib.contextmanager

@@ -11,7 +11,7 @@ from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
 
-from sideline.cli.tables import games_table, number, policies_table
+from sideline.cli.tables import games_table, number, policies_table, worth_watching
 from sideline.supervisor.supervisor import Supervisor
 from sideline_client.channel import as_dict
 
@@ -87,9 +87,10 @@ class _Lines:
             if self._iterations.get(name, 0) != policy["iteration"]:
                 self._iterations[name] = policy["iteration"]
                 progress = "" if policy["progress"] is None else f"{policy['progress']:4.0%}  "
+                extras = "".join(f"  {key} {number(value)}" for key, value in worth_watching(policy).items())
                 print(
                     f"{name}  {progress}iteration {policy['iteration']}  steps {policy['env_steps']:,}  "
-                    f"return {number(policy['episode_return_mean'])}  {rates[name]:,.0f} steps/s  "
+                    f"return {number(policy['episode_return_mean'])}{extras}  {rates[name]:,.0f} steps/s  "
                     f"games {len(status['games'])}",
                     flush=True,
                 )

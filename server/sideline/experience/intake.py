@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sideline.experience.episodes import Episodes, Placed
+from sideline.experience.episodes import Episodes
 from sideline.experience.outside import Lookout, Shown, Watcher
 from sideline.experience.queue import Queue, RowCounts
-from sideline.experience.scores import Scores
+from sideline.experience.scores import Score
 from sideline.experience.segments import Appetite, Segments
 from sideline_client.protocol.rows import Rows
 
@@ -30,17 +30,22 @@ class Intake:
     def __init__(self, appetite: Appetite | None, return_window: int, orphan_ticks: int) -> None:
         self.counts = RowCounts()
         self.episodes = Episodes(orphan_ticks)
-        self.scores = Scores(return_window)
+        self.episodes_finished = 0
+        self.score, self.evaluation_score = (
+            Score(return_window, "training"),
+            Score(return_window, "evaluation"),
+        )
+        self.scores = [self.score, self.evaluation_score]  # all that are kept up to date
         self.queue = Queue(appetite, self.counts) if appetite else None
         self.env_steps = 0
         self.watchers: list[Watcher] = []  # of what is played from outside
-        self.judges: list[Callable[[Rows, Placed], None]] = []  # of how the episodes go
+        self.judges: list[Callable[[Rows], None]] = []  # of how the episodes go
         self._lookout = Lookout()
         self._by_group = appetite is not None and appetite.groups
         self._keys = itertools.count()
         self._games: dict[str, dict[int, _Source]] = {}
         self._deadlines: dict[str, float] = {}  # of the games that are away
-        self._inbox: list[tuple[int, Rows, bool]] = []
+        self._inbox: list[tuple[int, int, bool, Rows]] = []  # with their key, team and pacing
         self._inbox_rows = 0
         self._abandoned: list[int] = []
 
@@ -48,6 +53,10 @@ class Intake:
     def is_urgent(self) -> bool:
         """Whether the blocks that have gathered may complete a batch."""
         return self.queue is not None and 0 < self.queue.lacking <= self._inbox_rows
+
+    @property
+    def has_games(self) -> bool:
+        return bool(self._games)
 
     def receive(
         self, game_id: str, squad: int, first: int, last: int, rows: Rows, team: int = 0, paced: bool = False
@@ -62,7 +71,7 @@ class Intake:
             source.key = next(self._keys)
         source.sequence = last
         if rows.size:
-            self._inbox.append((source.key, rows, paced))
+            self._inbox.append((source.key, source.team, paced, rows))
             self._inbox_rows += rows.size
 
     def lose(self, steps: int) -> None:
@@ -77,17 +86,19 @@ class Intake:
     def digest(self) -> None:
         shown = None
         if self._inbox:
-            keys, parts, paced = zip(*self._inbox, strict=True)
+            *labels, parts = zip(*self._inbox, strict=True)
             self._inbox, self._inbox_rows = [], 0
             sizes = [part.size for part in parts]
-            shown = self._place(np.repeat(keys, sizes), Rows.concat(parts), np.repeat(paced, sizes))
+            shown = self._place(Rows.concat(parts), *(np.repeat(label, sizes) for label in labels))
         now = time.monotonic()
         for game_id in [game_id for game_id, deadline in self._deadlines.items() if deadline <= now]:
             del self._deadlines[game_id]
             self._abandoned += [source.key for source in self._games.pop(game_id).values()]
         if self._abandoned:
-            self.episodes.abandon(self._abandoned)
-            self._abandoned = []
+            cut, self._abandoned = self.episodes.abandon(self._abandoned), []
+            for score in self.scores:
+                score.forget(cut)
+                score.add(cut[:0], self.episodes)
         for watcher in self.watchers:
             watcher.watch(shown, self.episodes.open)
 
@@ -108,18 +119,20 @@ class Intake:
 
     def close_queue(self) -> None:
         """The policy trains no more, and its score stays the one that it finished with."""
-        self.scores.final = True
         if self.queue:
+            self.scores.remove(self.score)
             self.counts.not_for_training += self.queue.queued
             self.queue = None
 
-    def _place(self, keys: np.ndarray, rows: Rows, paced: np.ndarray) -> Shown | None:
+    def _place(self, rows: Rows, keys: np.ndarray, teams: np.ndarray, paced: np.ndarray) -> Shown | None:
         if self._by_group:
             rows = rows._replace(group=np.where(rows.group, (keys << 32) + rows.group.astype(np.uint32), 0))
-        placed = self.episodes.place(keys, rows)
-        self.scores.add(placed.finished)
+        placed = self.episodes.place(keys, teams, rows)
+        self.episodes_finished += len(placed.finished)
+        for score in self.scores:
+            score.add(placed.finished, self.episodes)
         for judge in self.judges:
-            judge(rows, placed)
+            judge(rows)
         self.counts.received += rows.steps
         if self.queue:
             self.env_steps += rows.training_steps

@@ -1,6 +1,7 @@
 """The formats, and writing a policy in one. To add a format, write its module and give it a line here."""
 
 import copy
+import logging
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -8,12 +9,16 @@ from typing import NamedTuple
 
 from sideline.export import godot, greedy, unity
 from sideline.export.trial import Play, try_out
-from sideline.files import write_whole
+from sideline.files import move_aside, write_whole
 from sideline.models.network import Network
 from sideline_client.actor import Actor
 from sideline_client.checkpoints import ACTOR, RECORD, Checkpoint
 from sideline_client.errors import SidelineError
 from sideline_client.policy import Policy
+
+log = logging.getLogger("sideline")
+
+_SIGNATURE = b"network.head."  # every format, in every release, keeps the names of the weights
 
 
 class Format(NamedTuple):
@@ -59,6 +64,8 @@ def write_export(network: Network, checkpoint: Checkpoint, format_name: str, pat
     try_out(load(data, network), Policy(Actor(checkpoint.read(ACTOR))), network)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
+        if path.is_file() and (old := path.read_bytes()) and _SIGNATURE not in old:
+            log.warning("%s is not Sideline's, so it is now in %s", path, move_aside([path]))
         write_whole(path, data)
     except OSError as error:
         raise SidelineError(f"Cannot write {path}: {error.strerror}.") from None

@@ -175,8 +175,6 @@ class Game:
         if answer.refusal:
             raise Mismatch(answer.refusal)
         policy = await self._relay.enroll(answer.text, declare, existing_only=not self.contributes)
-        if self.contributes:
-            self._supervisor.send(Envelope(played=policy.name))
         cast, team = Cast(self._config.limits.orphan_ticks), declare.team if self.contributes else None
         squad = self._squads[declare.squad] = _Squad(declare, policy, cast, team, policy.dropped)
         policy.teams[declare.team] += 1

@@ -1,23 +1,19 @@
 """Moving each curriculum on when a policy has met its lesson's criterion."""
 
 import logging
-from collections import deque
 from collections.abc import Iterable
-from dataclasses import dataclass
-from statistics import fmean
+from typing import NamedTuple
 
 from sideline.config.lessons import lessons_reached
 from sideline.config.parameters import Criterion
 from sideline.config.schema import Config
-from sideline.experience.episodes import Placed
+from sideline.experience.scores import Score
 from sideline.learner.policy import Policy
-from sideline_client.protocol.rows import Rows
 
 log = logging.getLogger("sideline")
 
 
-@dataclass
-class _Exam:
+class _Exam(NamedTuple):
     """One policy's returns in one lesson.
 
     It opens an iteration into the lesson, since games play a batch ahead of the learner. So no episode of an
@@ -25,13 +21,7 @@ class _Exam:
     """
 
     lesson: int
-    first_episode: int
-    returns: deque[float]
-
-    def add(self, _: Rows, placed: Placed) -> None:
-        finished = placed.finished
-        counted = finished["training"] & (finished["episode"] >= self.first_episode)
-        self.returns.extend(finished["score"][counted].tolist())
+    score: Score
 
 
 class Curricula:
@@ -60,16 +50,16 @@ class Curricula:
         exam, intake = self._exams.get((policy.name, name)), policy.intake
         if exam is None or exam.lesson != lesson:
             if exam:
-                intake.judges.remove(exam.add)
-            exam = _Exam(lesson, intake.episodes.begun, deque(maxlen=max(criterion.episodes, 1)))
+                intake.scores.remove(exam.score)
+            exam = _Exam(lesson, Score(max(criterion.episodes, 1), "training", since=intake.episodes.begun))
             self._exams[policy.name, name] = exam
-            intake.judges.append(exam.add)
-        return len(exam.returns) >= criterion.episodes and _is_met(criterion, policy, exam)
+            intake.scores.append(exam.score)
+        return (exam.score.is_full or not criterion.episodes) and _is_met(criterion, policy, exam.score.mean)
 
 
-def _is_met(criterion: Criterion, policy: Policy, exam: _Exam) -> bool:
+def _is_met(criterion: Criterion, policy: Policy, score: float | None) -> bool:
     if criterion.reward is not None:
-        return bool(exam.returns) and fmean(exam.returns) > criterion.reward
+        return score is not None and score > criterion.reward
     if criterion.progress is not None and policy.settings.stop_timesteps:
         return policy.intake.env_steps / policy.settings.stop_timesteps > criterion.progress
     return (

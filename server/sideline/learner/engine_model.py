@@ -11,8 +11,9 @@ log = logging.getLogger("sideline")
 
 
 class EngineModel:
-    def __init__(self, run: Path, policy: str) -> None:
-        self._path = run / f"{file_name(policy)}.onnx"
+    def __init__(self, policy: str) -> None:
+        self._name = file_name(policy, allowed=r"\w ().+-") + ".onnx"  # as its engine's own trainer names it
+        self._written_from: Path | None = None
         self._policy, self._engine = policy, ""
         self._news: tuple[int, str] | None = None  # a log level, and a text
         self._told: tuple[int, str] | None = None
@@ -22,16 +23,17 @@ class EngineModel:
         if engine in FORMATS and FORMATS[engine].is_engine:
             self._engine = engine
 
-    def write(self, network: Network, checkpoint: Path) -> None:
-        if not self._engine:
+    def write(self, network: Network, checkpoint: Path, run: Path) -> None:
+        if not self._engine or checkpoint == self._written_from:
             return
         model = f"{self._engine.title()} model of policy {self._policy!r}"
         try:
-            note = write_export(network, Checkpoint.open(checkpoint), self._engine, self._path)
+            note = write_export(network, Checkpoint.open(checkpoint), self._engine, run / self._name)
         except Exception as error:  # whatever is wrong with an export, it must not cost the run
             self._news = logging.WARNING, f"The {model} was not written. {error}"
         else:
-            self._news = logging.INFO, f"The {model} is {self._path}\n{note}".rstrip()
+            self._written_from = checkpoint
+            self._news = logging.INFO, f"The {model} is {run / self._name}\n{note}".rstrip()
 
     def tell(self, again: bool = False) -> None:
         """Say where the newest model is, or why there is none."""

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sideline.config.policy import SelfPlaySettings
-from sideline.experience.episodes import Placed
 from sideline.learner.pool import Pool, elo_gain
 from sideline.link_pb2 import Matchup
 from sideline_client.checkpoints import Checkpoint
@@ -147,7 +146,7 @@ class Side:
         if self.steps - self._saved_at >= self.settings.save_steps and self.pool.take_snapshot():
             self._saved_at = self.steps
 
-    def _judge(self, rows: Rows, _: Placed) -> None:
+    def _judge(self, rows: Rows) -> None:
         """Rate by the snapshots' own endings, which alone say exactly who the opponent was."""
         opposing = (rows.chooser == SNAPSHOT) & (rows.purpose == TRAIN)
         ended = opposing & (rows.status == TERMINATED)

@@ -4,6 +4,7 @@ import json
 import logging
 import queue
 import threading
+from pathlib import Path
 
 import torch
 
@@ -34,7 +35,7 @@ def run_learner(start: Start) -> None:
 class Learner:
     def __init__(self, start: Start) -> None:
         self._supervisor, self._orders = start.supervisor, start.orders
-        self._run_dir = start.config.run_dir
+        self._commands: queue.SimpleQueue[Envelope] = queue.SimpleQueue()
         self._work, self._stopping = threading.Event(), threading.Event()
         self._reporting = threading.Lock()
         self._roster = Roster(start.config, start.own_policy)
@@ -45,16 +46,27 @@ class Learner:
         self._supervisor.send(Envelope(ready=Ready(address=self._gateways.address)))
         if not (order := self._orders.get()).HasField("resume"):
             return
-        check_claimed(self._run_dir)
-        self._roster.resume()
+        check_claimed(run := Path(order.resume.run_dir))
+        self._roster.resume(run)
         self._supervisor.answer(order, Answer(status=self._status()))
         threading.Thread(target=self._beat, name="beat", daemon=True).start()
         while not self._stopping.is_set():
             self._work.wait(0 if any(trainee.is_due for trainee in self._roster.trainees) else BEAT_SECONDS)
             self._work.clear()
+            while not self._commands.empty():
+                self._obey(self._commands.get())
             for trainee in self._roster.trainees:
                 self._iterate(trainee)
+                self._save_if_due(trainee)
         self._wind_up()
+
+    def _obey(self, command: Envelope) -> None:
+        """Between two updates, so that a command never meets half of one."""
+        try:
+            answer = Answer(text=self._save_all())
+        except SidelineError as error:
+            answer = Answer(refusal=str(error))
+        self._supervisor.answer(command, answer)
 
     def _wind_up(self) -> None:
         self._gateways.wait_until_gone(timeout=2)
@@ -62,16 +74,10 @@ class Learner:
             self._gateways.digest(policy)
             for watcher in policy.intake.watchers:
                 watcher.close()
-        unsaved = []
-        for trainee in self._roster.trainees:
-            try:
-                log.info("Policy %r is saved in %s", trainee.name, trainee.save())
-                trainee.engine_model.tell(again=True)
-            except OSError as error:
-                unsaved.append(f"Policy {trainee.name!r} could not be saved: {error}.")
-        self._report()
-        if unsaved:
-            raise SidelineError(" ".join([*unsaved, "Earlier checkpoints are untouched."]))
+        try:
+            self._save_all()
+        finally:
+            self._report()
 
     def _iterate(self, trainee: Trainee) -> None:
         with trainee.lock:
@@ -83,27 +89,53 @@ class Learner:
         metrics |= self._curricula.judge(trainee, self._roster.policies.values())
         self._gateways.publish(trainee)
         self._supervisor.send(Envelope(metrics=json.dumps(metrics)))
-        if trainee.finished or trainee.iteration % trainee.settings.checkpoint_freq == 0:
-            try:
-                trainee.save()
-            except OSError as error:  # the disk may have room again by the next one
-                log.warning("Policy %r could not be saved, and trains on: %s", trainee.name, error)
+
+    def _save_if_due(self, trainee: Trainee) -> None:
+        # Stop in the editor is how a day's work ends, so the last game to leave counts too.
+        is_idle = trainee.finished or not (trainee.intake.has_games or trainee.is_due)
+        is_due = is_idle or trainee.iteration % trainee.settings.checkpoint_freq == 0
+        if not is_due or trainee.iteration == trainee.saved_iteration:
+            return
+        try:
+            self._save(trainee)
+        except OSError as error:  # the disk may have room again by the next one
+            log.warning("Policy %r could not be saved, and trains on: %s", trainee.name, error)
         if trainee.finished:
             self._report()
         else:
-            trainee.engine_model.tell()
+            trainee.engine_model.tell(again=bool(is_idle))
+
+    def _save_all(self) -> str:
+        """Says where."""
+        saved, unsaved = [], []
+        for trainee in self._roster.trainees:
+            try:
+                saved.append(f"Policy {trainee.name!r} is saved in {self._save(trainee)}")
+                log.info("%s", saved[-1])
+                trainee.engine_model.tell(again=True)
+            except OSError as error:
+                unsaved.append(f"Policy {trainee.name!r} could not be saved: {error}.")
+        if unsaved:
+            raise SidelineError(" ".join([*unsaved, "Earlier checkpoints are untouched."]))
+        return "\n".join(saved)
+
+    def _save(self, trainee: Trainee) -> Path:
+        run = self._supervisor.ask(Envelope(where_to_save={})).result()
+        if run.refusal:
+            raise OSError(run.refusal)
+        return trainee.save(Path(run.text))
 
     def _beat(self) -> None:
-        while True:
+        while not self._stopping.is_set():
             try:
-                if self._orders.get(timeout=BEAT_SECONDS).HasField("stop"):
-                    break
+                order = self._orders.get(timeout=BEAT_SECONDS)
             except queue.Empty:
                 for policy in self._roster.policies.values():
                     self._gateways.digest(policy)
                 self._report()
-        self._stopping.set()
-        self._work.set()
+            else:
+                self._stopping.set() if order.HasField("stop") else self._commands.put(order)
+                self._work.set()
 
     def _report(self) -> None:
         with self._reporting:  # or an older status could overtake a newer one

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from sideline.config.policy import PolicySettings
 from sideline.experience.intake import Intake
-from sideline.experience.scores import mean
 from sideline.learner.league import Side
 from sideline.link_pb2 import Publication
 from sideline_client.checkpoints import ACTOR, Checkpoint
@@ -42,10 +41,10 @@ class Policy:
                 version=self.publication.version,
                 iteration=self.iteration,
                 env_steps=intake.env_steps,
-                episode_return_mean=mean(intake.scores.returns),
-                evaluation_return_mean=mean(intake.scores.evaluation_returns),
+                episode_return_mean=intake.score.mean,
+                evaluation_return_mean=intake.evaluation_score.mean,
                 rows=pb.RowCounts(**vars(counts), queued=intake.queue.queued if intake.queue else 0),
-                episodes=intake.scores.episodes,
+                episodes=intake.episodes_finished,
                 episodes_open=len(intake.episodes.open),
                 episodes_cut=intake.episodes.cut,
                 elo=self.side.pool.newest.elo if self.side else None,

@@ -47,8 +47,8 @@ class Roster:
     def trainees(self) -> list[Trainee]:
         return [policy for policy in self.policies.values() if isinstance(policy, Trainee)]
 
-    def resume(self) -> None:
-        for folder in policy_folders(self._config.run_dir):
+    def resume(self, run: Path) -> None:
+        for folder in policy_folders(run):
             checkpoint = newest_whole(folder) if self._is_ours(folder) else None
             if checkpoint and (checkpoint.policy in self._named or None in self._named):
                 self._add(checkpoint.policy, checkpoint.spaces, checkpoint)

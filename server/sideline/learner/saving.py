@@ -4,13 +4,13 @@ import contextlib
 import hashlib
 import json
 import logging
-import os
 import shutil
 import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from sideline.files import write_through, write_whole
 from sideline_client.checkpoints import (
     ACTOR,
     FORMAT,
@@ -21,6 +21,7 @@ from sideline_client.checkpoints import (
     DamagedCheckpoint,
     checkpoint_paths,
 )
+from sideline_client.errors import SidelineError
 
 log = logging.getLogger("sideline")
 
@@ -36,8 +37,8 @@ def write_checkpoint(checkpoint: Checkpoint, files: Mapping[str, bytes]) -> None
     try:
         scratch.mkdir(parents=True)
         for name, data in files.items():
-            _write_through(scratch / name, data)
-        _write_through(scratch / RECORD, json.dumps({"format": FORMAT, **record}, indent=1).encode())
+            write_through(scratch / name, data)
+        write_through(scratch / RECORD, json.dumps({"format": FORMAT, **record}, indent=1).encode())
         scratch.rename(checkpoint.path)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
@@ -47,27 +48,19 @@ def amend_self_play(path: Path, self_play: Mapping[str, Any], files: Iterable[st
     """Ratings and turns move while a policy rests, and so has no new checkpoint to put them in."""
     record = json.loads((path / RECORD).read_bytes())
     if record["sha256"].keys() >= set(files):
-        _write_through(path / _SCRATCH, json.dumps(record | {"self_play": self_play}, indent=1).encode())
-        (path / _SCRATCH).replace(path / RECORD)
-
-
-def _write_through(path: Path, data: bytes) -> None:
-    with path.open("wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
+        write_whole(path / RECORD, json.dumps(record | {"self_play": self_play}, indent=1).encode())
 
 
 def prune(folder: Path, keep: int) -> None:
-    """Remove all but the newest `keep` checkpoints and the one with the best return."""
-    paths, scores = checkpoint_paths(folder), {}
-    for path in paths:
-        with contextlib.suppress(DamagedCheckpoint):
-            if (score := Checkpoint.open(path).episode_return_mean) is not None:
-                scores[path] = score
-    best = max(scores, key=scores.__getitem__, default=None)
-    for path in paths[keep:]:
-        if path != best:
+    """Remove all but the newest `keep` checkpoints and the best. What cannot be read as one is left alone."""
+    checkpoints = []
+    for path in checkpoint_paths(folder):
+        with contextlib.suppress(SidelineError):
+            checkpoints.append(Checkpoint.open(path))
+    best = max(checkpoints, key=lambda checkpoint: checkpoint.merit, default=None)
+    for checkpoint in checkpoints[keep:]:
+        if checkpoint is not best:
+            path = checkpoint.path
             try:
                 shutil.rmtree(path.rename(folder / _SCRATCH))
             except OSError as error:  # Windows refuses while any program has one of its files open

@@ -11,7 +11,7 @@ import safetensors.torch
 from sideline.algorithms.algorithm import Algorithm
 from sideline.algorithms.assembly import ADDITIONS, assemble_within
 from sideline.algorithms.optimizer import Adam
-from sideline.config.documents import flatten
+from sideline.config.changes import changes
 from sideline.config.policy import PolicySettings
 from sideline.config.schema import Config
 from sideline.experience.intake import Intake
@@ -55,17 +55,16 @@ class Trainee(Policy):
         )
         intake = Intake(self.algorithm.appetite, settings.return_window, config.limits.orphan_ticks)
         super().__init__(publication, settings, intake)
-        self._folder = policy_folder(config.run_dir, name)
-        self.engine_model = EngineModel(config.run_dir, name)
+        self.engine_model = EngineModel(name)
         self._seconds_before, self._began = 0.0, time.monotonic()
         self._lag = 0.0
         if resumed:
             self.iteration, self._seconds_before = resumed.iteration, resumed.seconds
             intake.env_steps = resumed.env_steps
-            intake.scores.returns.extend(resumed.returns)
-        self._saved = resumed.path if resumed else None
+            intake.score.earlier = resumed.returns
+        self.saved_iteration = self.iteration
         self.finished = ""
-        self._check_finished()
+        self._check_finished(resumed.episode_return_mean if resumed and resumed.has_full_score else None)
 
     @property
     def is_due(self) -> bool:
@@ -89,17 +88,17 @@ class Trainee(Policy):
             self.publication = publication
             self.iteration += 1
             self.intake.digest()
-            self._check_finished()
-            scores = self.intake.scores
+            score = self.intake.score
+            self._check_finished(score.mean if score.is_full else None)
             return {
                 "policy": self.name,
                 "iteration": self.iteration,
                 "env_steps": self.intake.env_steps,
-                "episode_return_mean": mean(scores.returns),
+                "episode_return_mean": score.mean,
                 "seconds": round(self._seconds(), 3),
-                "episode_length_mean": mean(scores.lengths),
-                "evaluation_return_mean": mean(scores.evaluation_returns),
-                "episodes": scores.episodes,
+                "episode_length_mean": mean(score.lengths),
+                "evaluation_return_mean": self.intake.evaluation_score.mean,
+                "episodes": self.intake.episodes_finished,
                 "batch_steps": segments.steps if segments else 0,
                 "lag": self._lag,
                 "dropped": self.intake.counts.dropped,
@@ -107,16 +106,29 @@ class Trainee(Policy):
                 "skipped_gradients": sum(optimizer.skipped for optimizer in optimizers),
             } | {name: value if math.isfinite(value) else None for name, value in metrics.items()}
 
-    def save(self) -> Path | None:
-        """Write a checkpoint, unless nothing has changed since the last. Returns the newest."""
+    def save(self, run: Path) -> Path:
+        """Write a checkpoint, unless the run has this one already, and the engine's model."""
+        self.saved_iteration = self.iteration  # also if it fails, which is not worth a try at every beat
         with self.lock:
-            path, env_steps = self._checkpoint_path(), self.intake.env_steps
-            returns = list(self.intake.scores.returns)
+            env_steps, returns = self.intake.env_steps, self.intake.score.returns
+        path = policy_folder(run, self.name) / f"{self.iteration:06}-{env_steps}"
         self_play, snapshots = self.side.keepsakes() if self.side else ({}, {})
-        if path == self._saved:
-            if self_play:
-                amend_self_play(path, self_play, snapshots)
-            return path
+        if not path.exists():
+            self._write(path, env_steps, returns, self_play, snapshots)
+            prune(path.parent, self.settings.keep_checkpoints)
+        elif self_play:
+            amend_self_play(path, self_play, snapshots)
+        self.engine_model.write(self.algorithm.network, path, run)
+        return path
+
+    def _write(
+        self,
+        path: Path,
+        env_steps: int,
+        returns: list[float],
+        self_play: dict[str, Any],
+        snapshots: dict[str, bytes],
+    ) -> None:
         checkpoint = Checkpoint(
             path,
             policy=self.name,
@@ -141,10 +153,6 @@ class Trainee(Policy):
             ACTOR: self.publication.graph + self.publication.weights,
         }
         write_checkpoint(checkpoint, files | snapshots)
-        self._saved = path
-        prune(self._folder, self.settings.keep_checkpoints)
-        self.engine_model.write(self.algorithm.network, path)
-        return path
 
     def status(self) -> pb.PolicyStatus:
         status, settings = super().status(), self.settings
@@ -158,9 +166,8 @@ class Trainee(Policy):
             status.progress = 1.0 if self.finished else min(max(fractions), 0.99)
         return status
 
-    def _check_finished(self) -> None:
-        settings, returns = self.settings, self.intake.scores.returns
-        score = mean(returns) if len(returns) == settings.return_window else None
+    def _check_finished(self, score: float | None) -> None:
+        settings = self.settings
         if score is not None and settings.stop_reward is not None and score >= settings.stop_reward:
             self.finished = "stop_reward"
         elif self.intake.env_steps >= (settings.stop_timesteps or math.inf):
@@ -170,17 +177,13 @@ class Trainee(Policy):
         if self.finished:
             self.intake.close_queue()
 
-    def _checkpoint_path(self) -> Path:
-        return self._folder / f"{self.iteration:06}-{self.intake.env_steps}"
-
     def _seconds(self) -> float:
         return self._seconds_before + time.monotonic() - self._began
 
 
 def _restore(algorithm: Algorithm, checkpoint: Checkpoint, settings: PolicySettings) -> None:
-    before, now = dict(flatten(checkpoint.settings)), dict(flatten(settings.model_dump(mode="json")))
-    changed = [key for key in now if key in before and before[key] != now[key]]
-    changes = "; ".join(f"{key} from {before[key]} to {now[key]}" for key in changed)
+    changed = changes(checkpoint.settings, settings.model_dump(mode="json"))
+    in_words = "; ".join(changed.values())
     try:
         state = safetensors.torch.load(checkpoint.read(STATE))
     except safetensors.SafetensorError as error:
@@ -195,10 +198,12 @@ def _restore(algorithm: Algorithm, checkpoint: Checkpoint, settings: PolicySetti
         )
         if not (saved and made):
             state = {key: tensor for key, tensor in state.items() if key not in saved} | made
-    if shapes(state) != shapes(fresh) or {"algo", "network.activation"} & set(changed):
+    # These change what the weights mean, and not their shapes.
+    unseen = {"algo", "network.activation", *["memory.heads"] * (settings.memory.kind == "attention")}
+    if shapes(state) != shapes(fresh) or unseen & set(changed):
         raise SidelineError(
             f"Policy {checkpoint.policy!r} cannot resume from {checkpoint.path}, as its model has changed: "
-            f"{changes}. Undo that, or start a new run with --run-dir or --no-restore."
+            f"{in_words}. Undo that, or start a new run with --run-dir or --no-restore."
         )
     algorithm.load_state_dict(state)
     log.info(
@@ -206,5 +211,7 @@ def _restore(algorithm: Algorithm, checkpoint: Checkpoint, settings: PolicySetti
         checkpoint.policy,
         f"{checkpoint.env_steps:,}",
         checkpoint.iteration,
-        f" Changed: {changes}." if changes else "",
+        f" Changed: {in_words}." if changed else "",
     )
+    for key in changed.keys() & {"init_path", "self_play.initial_elo"}:
+        log.warning("%s is for a new policy, so it has no effect on this one. See --no-restore.", key)

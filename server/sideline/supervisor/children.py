@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO, Literal, Protocol, cast
 
 from sideline.config.schema import Config
@@ -56,9 +57,10 @@ class Placement(Acceptor, Protocol):
 class ThisMachine:
     def __init__(self) -> None:
         self._secret = secrets.token_bytes(32)
+        self._folder = Path.cwd()  # which the config's paths start from, also for a successor
 
     def start(self, post: Post) -> Process:
-        return _Subprocess(post, self._secret)
+        return _Subprocess(post, self._secret, self._folder)
 
     def listen(self, accept: Callable[[Link], None]) -> tuple[str, Callable[[], None]]:
         return Loopback(self._secret).listen(accept)
@@ -78,9 +80,10 @@ def placement_for(config: Config) -> Placement:
 class _Subprocess:
     """A fresh interpreter rather than multiprocessing's, which would run the user's main module again."""
 
-    def __init__(self, post: Post, secret: bytes) -> None:
+    def __init__(self, post: Post, secret: bytes, folder: Path) -> None:
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", f"sideline.{post.role}"],
+            cwd=folder,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={"GRPC_VERBOSITY": "NONE", **os.environ, **post.thread_limits},

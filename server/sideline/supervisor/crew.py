@@ -6,11 +6,12 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent import futures
+from pathlib import Path
 from typing import TypeVar
 
 from sideline.config.schema import Config
 from sideline.link import LinkClosed
-from sideline.link_pb2 import Envelope, LearnerAddress, Ready, Resume
+from sideline.link_pb2 import Answer, Envelope, LearnerAddress, Ready, Resume
 from sideline.supervisor.children import Child, Placement, Post
 from sideline_client.errors import SidelineError
 from sideline_client.protocol import sideline_pb2 as pb
@@ -45,9 +46,13 @@ class Crew:
         for learner in self._with_role("learner"):
             _await(learner, learner.ready)
 
-    def resume(self) -> dict[str, pb.Status]:
+    def resume(self, run: Callable[[], Path]) -> dict[str, pb.Status]:
         """Hand the run folder to the learners. Returns what each has found in it."""
+        self._run = run
         return {learner.post.name: self._resume(learner) for learner in self._with_role("learner")}
+
+    def ask_learners(self, question: Envelope) -> list[futures.Future[Answer]]:
+        return [learner.link.ask(question) for learner in self._with_role("learner")]
 
     def introduce(self, own_policy: str, address: str) -> None:
         """Tell the gateways where a learner is."""
@@ -106,7 +111,7 @@ class Crew:
         self.gateways[name] = ready
 
     def _resume(self, learner: Child) -> pb.Status:
-        return _await(learner, learner.link.ask(Envelope(resume=Resume()))).status
+        return _await(learner, learner.link.ask(Envelope(resume=Resume(run_dir=str(self._run()))))).status
 
     def _replace(self, dead: Child) -> None:
         """Runs on the dead child's own thread."""

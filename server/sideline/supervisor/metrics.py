@@ -1,18 +1,26 @@
 """Each iteration's metrics, with the games' own stats, in metrics.jsonl and for TensorBoard."""
 
+import io
 import json
 import logging
+import os
 import threading
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from sideline.files import append_whole
 from sideline_client.checkpoints import file_name
 from sideline_client.protocol import sideline_pb2 as pb
 
 log = logging.getLogger("sideline")
 
+FILE, BOARDS = "metrics.jsonl", "tensorboard"
 MAX_STATS = 1000  # names, in one iteration
+MOST_HELD = 1000  # iterations that wait for room on the disk
 
 
 @dataclass
@@ -26,12 +34,12 @@ class _Tally:
 
 
 class Metrics:
-    def __init__(self, run: Path) -> None:
-        self._run = run
+    def __init__(self, locate_run: Callable[[], Path]) -> None:
+        self._locate_run = locate_run
         self._lock = threading.Lock()
         self._stats: dict[str, _Tally] = {}
-        self._boards: dict[str, Any] = {}
-        self._failing = False
+        self._events = f"events.out.tfevents.{int(time.time())}.{os.getpid()}"
+        self._held: dict[Path, deque[bytes]] = defaultdict(lambda: deque(maxlen=MOST_HELD))  # by file
 
     def add_stats(self, report: pb.Report) -> None:
         with self._lock:
@@ -42,28 +50,38 @@ class Metrics:
     def write(self, line: dict[str, Any]) -> None:
         """The stats that came since the last line, of whichever policy, join this one."""
         with self._lock:
-            stats, self._stats = self._stats, {}
-        line = line | {f"game/{name}": tally.total / tally.count for name, tally in stats.items()}
-        try:
-            with (self._run / "metrics.jsonl").open("a", encoding="utf-8") as file:
-                file.write(json.dumps(line) + "\n")
-            board = self._board(line["policy"])
-            for name, value in line.items():
-                if isinstance(value, int | float) and name != "env_steps":
-                    board.add_scalar(name, value, line["env_steps"])
-            self._failing = False
-        except OSError as error:
-            if not self._failing:
-                log.warning("Metrics could not be written, and training goes on: %s", error)
-            self._failing = True
+            stats, self._stats, was_failing = self._stats, {}, bool(self._held)
+            line = line | {f"game/{name}": tally.total / tally.count for name, tally in stats.items()}
+            self._held[Path(FILE)].append(json.dumps(line).encode() + b"\n")
+            self._held[Path(BOARDS, file_name(line["policy"]), self._events)].append(_event(line))
+            try:
+                run = self._locate_run()
+                for name in list(self._held):
+                    (run / name).parent.mkdir(parents=True, exist_ok=True)
+                    append_whole(run / name, b"".join(self._held[name]))
+                    del self._held[name]
+            except OSError as error:
+                if not was_failing:
+                    log.warning(
+                        "Metrics cannot be written, so they are held, and training goes on: %s", error
+                    )
 
-    def close(self) -> None:
-        for board in self._boards.values():
-            board.close()
 
-    def _board(self, policy: str) -> Any:
-        if policy not in self._boards:
-            from tensorboard.summary import Writer  # slow to import, and not needed before an iteration
+def is_metrics(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b'{"policy": '.startswith(file.read(11))
 
-            self._boards[policy] = Writer(str(self._run / "tensorboard" / file_name(policy)))
-        return self._boards[policy]
+
+def _event(line: dict[str, Any]) -> bytes:
+    """TensorBoard's own writer has a thread, which a full disk ends for good."""
+    # These are slow to import, and not needed before an iteration.
+    from tensorboard.compat.proto.event_pb2 import Event
+    from tensorboard.plugins.scalar.summary_v2 import scalar_pb
+    from tensorboard.summary.writer.record_writer import RecordWriter
+
+    event, record = Event(wall_time=time.time(), step=line["env_steps"]), io.BytesIO()
+    for name, value in line.items():
+        if isinstance(value, int | float) and name != "env_steps":
+            event.summary.MergeFrom(scalar_pb(name, float(value)))
+    RecordWriter(record).write(event.SerializeToString())
+    return record.getvalue()

@@ -5,16 +5,18 @@ import logging
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
+from pathlib import Path
 
 from sideline.config.mapping import map_to_policy
-from sideline.config.recorded import record
+from sideline.config.recorded import changes_since_recorded, record
 from sideline.config.schema import Config
 from sideline.learner.frozen import FrozenRun
 from sideline.link_pb2 import Answer, Envelope
 from sideline.supervisor.children import Child, placement_for
 from sideline.supervisor.crew import Crew
+from sideline.supervisor.finishing import awaited, reason_to_finish
 from sideline.supervisor.metrics import Metrics
-from sideline.supervisor.run_folder import claim
+from sideline.supervisor.run_folder import RunFolder
 from sideline_client.errors import RunFinished, SidelineError
 from sideline_client.protocol import sideline_pb2 as pb
 
@@ -24,15 +26,16 @@ Mapping = Callable[[str, int], str]
 
 
 class Supervisor:
-    def __init__(self, config: Config, mapping: Mapping | None = None) -> None:
+    def __init__(self, config: Config, mapping: Mapping | None = None, has_all_games: bool = False) -> None:
+        """With `has_all_games` no other game is to come, so a policy that none plays is not waited for."""
         self.config = config
         self.finished = ""  # why, once every policy that trains has met a stop condition
         self._mapping = mapping or (lambda behavior, team: map_to_policy(config, behavior, team))
         self._placement = placement_for(config)
         self.crew: Crew | None = None
         self._parts: dict[str, pb.Status] = {}  # what each child last said
-        self._played: set[str] = set()
-        self._metrics = Metrics(config.run_dir)
+        self._has_all_games = has_all_games
+        self._folder: RunFolder | None = None
         self._resources = ExitStack()
         self._resources.callback(self._placement.close)
         self._failure: SidelineError | None = None
@@ -45,6 +48,10 @@ class Supervisor:
     @property
     def http_address(self) -> str:
         return "".join(gateway.http_address for gateway in self.crew.gateways.values()) if self.crew else ""
+
+    @property
+    def run_dir(self) -> Path:
+        return self._folder.path if self._folder else self.config.run_dir
 
     def launch(self) -> Crew:
         """Start the processes. Calling this before `start` lets the caller work while they load."""
@@ -64,7 +71,7 @@ class Supervisor:
         threading.Thread(target=self._see_out, args=(crew,), name="supervisor", daemon=True).start()
 
     def status(self) -> pb.Status:
-        status = pb.Status(run=str(self.config.run_dir), restarts=self.crew.restarts if self.crew else 0)
+        status = pb.Status(run=str(self.run_dir), restarts=self.crew.restarts if self.crew else 0)
         for part in list(self._parts.values()):
             status.MergeFrom(part)
         status.games.sort(key=lambda game: (game.name, game.game_id))
@@ -89,16 +96,22 @@ class Supervisor:
         self._stopped.set()
 
     def _resume(self, crew: Crew) -> None:
-        self._resources.callback(claim(self.config.run_dir, self.config.restore).release)
-        self._parts.update(crew.resume())
+        folder = self._folder = RunFolder(self.config, moved=lambda: crew.ask_learners(Envelope(save={})))
+        self._resources.callback(folder.release)
+        self._metrics = Metrics(folder.locate)
+        self._parts.update(crew.resume(lambda: folder.path))
         resumed = self.status()
-        if reason := self._reason_to_finish(resumed, {policy.policy for policy in resumed.policies}):
+        if reason := reason_to_finish(self.config, resumed, self._has_all_games):
             self.finished = reason
             raise RunFinished(
                 f"The run in {self.config.run_dir} has already finished. {reason}\n"
                 "To extend it, raise that setting. To start again, add --no-restore."
             )
-        record(self.config)
+        if any(policy.iteration for policy in resumed.policies) and (
+            changed := changes_since_recorded(self.config)
+        ):
+            log.info("Changed since the run's last start: %s.", "; ".join(changed))
+        record(self.config, folder.locate())
 
     def _freeze(self, crew: Crew) -> None:
         """Serve the run's checkpoints in a learner's place."""
@@ -111,7 +124,6 @@ class Supervisor:
         try:
             failure = crew.stop(self.finished and f"The run has finished. {self.finished}")
             self._failure = self._failure or failure
-            self._metrics.close()
         finally:
             self._resources.close()
             self._stopped.set()
@@ -126,12 +138,11 @@ class Supervisor:
                 self._parts[child.post.name] = envelope.status
                 if any(policy.finished_because for policy in envelope.status.policies):
                     self._finish_if_done()
-            case "played":
-                self._played.add(envelope.played)
             case "metrics":
-                self._metrics.write(line := json.loads(envelope.metrics))
-                self._played.add(line["policy"])  # it may learn from recordings alone
-            case "report":
+                self._metrics.write(json.loads(envelope.metrics))
+            case "where_to_save":
+                child.link.answer(envelope, self._where_to_save())
+            case "report" if self._folder:
                 self._metrics.add_stats(envelope.report)
             case "note":
                 log.log(envelope.note.level, "%s", envelope.note.text)
@@ -141,9 +152,17 @@ class Supervisor:
                 child.link.answer(envelope, Answer(status=self.status()))
 
     def _finish_if_done(self) -> None:
-        if reason := self._reason_to_finish(self.status(), self._played):
+        if reason := reason_to_finish(self.config, self.status(), self._has_all_games):
             self.finished = self.finished or reason
             self.stop()
+
+    def _where_to_save(self) -> Answer:
+        try:
+            if self._folder:
+                self._folder.locate()
+        except OSError as error:
+            return Answer(refusal=str(error))
+        return Answer(text=str(self.run_dir))
 
     def _which_policy(self, declare: pb.Declare) -> Answer:
         try:
@@ -156,26 +175,11 @@ class Supervisor:
             return Answer(refusal=f"The mapping function gave {policy!r} for behavior {declare.behavior!r}.")
         return Answer(text=policy)
 
-    @staticmethod
-    def _reason_to_finish(status: pb.Status, among: set[str]) -> str:
-        trained = [
-            policy for policy in status.policies if policy.state != "frozen" and policy.policy in among
-        ]
-        if not all(policy.finished_because for policy in trained):
-            return ""
-        return " ".join(
-            f"Policy {policy.policy!r} met {policy.finished_because} at step {policy.env_steps:,}"
-            + (
-                f", with a mean return of {policy.episode_return_mean:.4g}."
-                if policy.HasField("episode_return_mean")
-                else "."
-            )
-            for policy in trained
-        )
-
     def _waiting_for(self, status: pb.Status) -> str:
         if not status.games:
             return f"a game to connect to {self.address}"
+        if names := awaited(self.config, status, self._has_all_games):
+            return f"a game to play {' and '.join(map(repr, names))}, since the other policies have finished"
         if any(game.steps_per_second or game.throttled for game in status.games):
             return ""
         stages = dict.fromkeys("paused" if game.stage == "playing" else game.stage for game in status.games)

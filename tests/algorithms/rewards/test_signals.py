@@ -35,7 +35,7 @@ def test_a_new_outcome_is_paid_more_than_a_known_one_and_returns_stay_the_games_
     paid = batch.reward[batch.learn]
     assert paid[1::2].min() > paid[::2].max() + 0.01
     assert paid.mean() == pytest.approx(2 * 3)  # novelty is no reason to put off an ending
-    assert set(rehearsal.intake.scores.returns) == set(batch.prev_reward[~batch.learn].tolist()) == {3}
+    assert set(rehearsal.intake.score.returns) == set(batch.prev_reward[~batch.learn].tolist()) == {3}
 
 
 def test_a_replayed_step_is_paid_what_the_signals_make_of_it_now():
