@@ -127,8 +127,6 @@ def _subject(envelope: Envelope) -> Hashable | None:
             return kind, getattr(envelope, kind).policy
         case "eviction":
             return kind, envelope.eviction.game_id
-        case "played":
-            return kind, envelope.played
         case "status":
             return kind
     return None

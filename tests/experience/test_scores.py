@@ -98,7 +98,7 @@ def test_a_game_that_leaves_does_not_leave_only_its_short_episodes_behind():
     table.send([0, 1], TERMINATED, 1)
     table.intake.depart("game", 0)
     table.intake.digest()
-    assert table.score.returns == [0, 0]
+    assert (table.score.returns, table.score.mean) == ([0, 0], 0)
 
 
 def test_a_checkpoints_returns_are_shown_but_decide_nothing():

@@ -26,6 +26,7 @@ class Score:
         """Episodes with a number below `since` are left out."""
         self.size, self._kind, self._since = size, kind, since
         self.earlier: Sequence[float] = ()  # from a checkpoint; they are shown until there are enough others
+        self._stranded: list[float] = []  # are shown so too, but never saved: see `forget`
         self._held = _NONE  # ended, and waiting for their elders
         self._settled_before = 0  # a cohort
         self._counted: dict[int, Array] = {}  # by team
@@ -38,8 +39,7 @@ class Score:
 
     @property
     def returns(self) -> list[float]:
-        own = self._window()["score"].tolist()
-        return [*self.earlier[max(len(self.earlier) + len(own) - self.size, 0) :], *own]
+        return self._padded(self._window()["score"].tolist(), self.earlier)
 
     @property
     def lengths(self) -> list[int]:
@@ -47,7 +47,7 @@ class Score:
 
     @property
     def mean(self) -> float | None:
-        return mean(self.returns)
+        return mean(self._padded(self.returns, self._stranded))
 
     def add(self, finished: Array, episodes: Episodes) -> None:
         self._note_teams(np.concatenate([finished, episodes.playing]), episodes.clock)
@@ -65,11 +65,16 @@ class Score:
         cut = self._own(cut)
         for squad in np.unique(cut["squad"]):
             since = cut["cohort"][cut["squad"] == squad].min()
-            self._held = self._held[(self._held["squad"] != squad) | (self._held["cohort"] < since)]
+            short = (self._held["squad"] == squad) & (self._held["cohort"] >= since)
+            self._stranded = [*self._stranded, *self._held["score"][short].tolist()][-self.size :]
+            self._held = self._held[~short]
 
     @property
     def _share(self) -> int:
         return -(-self.size // len(self._counted))
+
+    def _padded(self, returns: list[float], spare: Sequence[float]) -> list[float]:
+        return [*spare[max(len(spare) + len(returns) - self.size, 0) :], *returns]
 
     def _window(self) -> Array:
         return np.concatenate([_NONE, *(_latest(own, self._share) for own in self._counted.values())])
