@@ -90,6 +90,31 @@ def test_an_older_plugin_has_one_space_for_all_and_no_policy_names_and_play_can_
         assert [squad.behavior for squad in game.client.squads] == ["shared_policy"]
 
 
+def test_a_number_may_be_a_float_a_boolean_or_a_list_of_one(editor, name):
+    sees = {"obs": {"space": "box", "size": 1.0}}
+    does = {"jump": {"action_type": "discrete", "size": [2]}}
+    with Game(editor, name, n_agents=2.0, observation_space=sees, action_space=does) as game:
+        game.reset()
+        game.say(step([[3], True], reward=[[0.5], True], done=[0.0, [2]]))
+    tick = game.client.ticks[1][name, 0]
+    assert tick.agents.tolist() == [1, 0, 1]
+    assert tick.status.tolist() == [Status.TERMINATED, Status.RUNNING, Status.FIRST]
+    assert tick.rewards[:2].tolist() == [1, 0.5]
+    assert tick.observations["obs"].tolist() == [[1], [3], [1]]
+
+
+@pytest.mark.parametrize(
+    "info", [rb"[nan,-nan,inf,-inf,1e99999]", b'{"\\v\a\xe9":"\\\\v\\"nan"}', b"null", b"[[{}],7,8]"]
+)
+def test_an_info_may_hold_whatever_godot_writes(editor, info):
+    sees = {"infantry": SEES["obs"]}  # a key that is no number, though it starts as one
+    with Game(editor, "Chatty", observation_space=sees) as game:
+        assert game.read() == {"type": "reset"}
+        said = game.say(b'{"type":"reset","info":%s,"obs":[{"infantry":[1]},{"infantry":[2]}]}' % info)
+    assert said["type"] == "action"
+    assert game.client.ticks[0]["Chatty", 0].observations["infantry"].tolist() == [[1], [2]]
+
+
 def test_a_frame_may_come_a_byte_at_a_time(editor, name):
     with Game(editor, name) as game:
         game.reset()
@@ -108,12 +133,16 @@ def test_a_frame_may_come_a_byte_at_a_time(editor, name):
         (b"GET / HTTP/1.1\r\n"[:4], "a frame of 542,393,671 bytes, but the most is 268,435,456"),
         (frame(b"\xff\x1b[2Jhello"), r"not JSON, near '�\x1b[2Jhello'"),
         (frame(b""), "not JSON"),
-        (frame(b'{"obs":[{"obs":[nan]}]}'), "Every number must be finite"),
+        (frame(step([0, 7777])).replace(b"7777", b"-nan"), "Agent 1 has nan in observation 0 ('obs')"),
+        (frame(step([0, 0], [0, 777])).replace(b"777", b"inf"), "Agent 1 has Infinity as its 'reward'"),
         (frame(b"[" * 100_000), "JSON"),
         (frame([1]), "expected a JSON object"),
         (frame(step([0, 0], kind="call")), "type 'call', but expected 'step'"),
         (frame(step([0])), "1 entries as 'obs', but expected one for each of its 2 agents"),
-        (frame(step([0, 0], reward=[0, None])), "Cannot read the rewards"),
+        (frame(step([0, 0], reward=[0, None])), "Agent 1 has null as its 'reward', but expected a finite"),
+        (frame(step([0, 0], reward=[0, 10**400])), "as its 'reward', but expected a finite number"),
+        (frame(step([0, 0], reward=[[1, 2], 0])), "Agent 0 has [1, 2] as its 'reward'"),
+        (frame(step([0, 0], done=[None, False])), "Agent 0 has null as its 'done'"),
         (frame(step([0, "far"])), "Observation 'obs' of agent 1 is not the declared"),
         (frame(step([0, None])), "Agent 1 has nan in observation 0 ('obs')"),
         (frame(step([0, 0]) | {"obs": [{"obs": [0]}, {}]}), "Agent 1 has no observation 'obs'"),
@@ -144,8 +173,10 @@ def test_a_game_that_leaves_in_mid_frame_has_cut_it_off(editor, name):
         ({"action_space": [DOES, {"duck": DOES["jump"]}]}, "Agents 0 and 1 share the policy name 'Odd'"),
         ({"action_space": {}}, "Behavior 'Odd': The action space is {}"),
         ({"action_space": {"jump": {"action_type": "binary", "size": 1}}}, "The action 'jump' is"),
-        ({"observation_space": {"obs": {"space": "box", "size": [0]}}}, "The size of 'obs' has 0"),
-        ({"observation_space": {"obs": {"space": "box", "size": 3}}}, "'box' whose size is a list"),
+        ({"observation_space": {"obs": {"space": "box", "size": [0]}}}, "The size of 'obs' is 0"),
+        ({"n_agents": 2.5}, "n_agents is 2.5, but expected a whole number"),
+        ({"observation_space": {"obs": {"space": "box"}}}, "but expected a size, and a space"),
+        ({"observation_space": {"obs": {"space": "box", "size": [9000, 9000]}}}, "see 162,000,000 numbers"),
     ],
 )
 def test_a_bad_description_stops_that_game_with_its_cause(editor, info, reason):

@@ -38,6 +38,15 @@ def test_the_variable_names_another_godot_and_a_missing_one_is_explained(chosen,
     with pytest.raises(SidelineError, match="is not a program"):
         chosen(5, ["godot"])
     assert chosen(5, ["Godot v4.5"]) == "Godot v4.5"
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("GODOT", "~/Godot.app")
+    (tmp_path / "Godot.app/Contents/MacOS").mkdir(parents=True)
+    assert chosen(5, ["Godot.app/Contents/MacOS/Godot"]) == "Godot"
+
+
+def test_a_project_may_be_named_by_its_file(chosen, tmp_path):
+    chosen(5, ["godot"])
+    assert Godot(GameOptions()).program(str(tmp_path / "project.godot"))[1:] == ["--path", str(tmp_path)]
 
 
 @pytest.mark.parametrize(

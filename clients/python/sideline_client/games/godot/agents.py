@@ -1,5 +1,6 @@
 """A Godot game's agents as squads: its messages go in, and an action for every agent comes out."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -8,15 +9,16 @@ import numpy as np
 
 from sideline_client.client import Client
 from sideline_client.errors import SidelineError
-from sideline_client.games.godot.port import Message
-from sideline_client.games.godot.spaces import action_space, find_sensors, read_column
+from sideline_client.games.godot.port import FRAME_BYTES, Message
+from sideline_client.games.godot.spaces import action_space, count, find_sensors, read_column, unwrap
 from sideline_client.games.options import ImageOrder
 from sideline_client.protocol.rows import FIRST, RUNNING, TERMINATED
-from sideline_client.protocol.spaces import Array, Space, as_column
+from sideline_client.protocol.spaces import Array, Space
 from sideline_client.squad import Tick
 
 DEFAULT_POLICY_NAME = "shared_policy"  # the plugin's own, so that its old and new builds train together
 MOST_AGENTS = 1_000_000
+LARGEST = float(np.finfo(np.float32).max)
 
 Action = dict[str, Any]
 
@@ -25,16 +27,14 @@ class Agents:
     """They are positions in a list, and all act at every step. Making this declares them to the server."""
 
     def __init__(self, client: Client, info: Message, image_order: ImageOrder) -> None:
-        count = info.get("n_agents")
-        if not isinstance(count, int) or not 0 < count <= MOST_AGENTS:
-            raise SidelineError(
-                f"The game has {count!r:.80} agents for training. Is an AIController in the group AGENT?"
-            )
-        self._client, self._count = client, count
-        info = {"agent_policy_names": [DEFAULT_POLICY_NAME] * count} | info
+        if not info.get("n_agents"):
+            raise SidelineError("The game has 0 agents for training. Is an AIController in the group AGENT?")
+        self._client, self._count = client, count("n_agents", info["n_agents"], MOST_AGENTS)
+        info = {"agent_policy_names": [None] * self._count} | info
         spaces = list(zip(self._spaces(info, "observation"), self._spaces(info, "action"), strict=True))
         members: dict[str, list[int]] = {}
-        for agent, name in enumerate(map(str, self._list(info, "agent_policy_names"))):
+        for agent, given in enumerate(self._list(info, "agent_policy_names")):
+            name = DEFAULT_POLICY_NAME if given is None else str(given)
             members.setdefault(name, []).append(agent)
             if spaces[agent] != spaces[first := members[name][0]]:
                 raise SidelineError(
@@ -51,8 +51,7 @@ class Agents:
         return self._decide(reset, nothing, ended=nothing != 0, starting=nothing == 0)
 
     def step(self, step: Message) -> list[Action]:
-        rewards = as_column(self._list(step, "reward"), np.float32, (self._count,), "the rewards")
-        done = as_column(self._list(step, "done"), np.bool_, (self._count,), "the done flags")
+        rewards, done = self._numbers(step, "reward").astype(np.float32), self._numbers(step, "done") != 0
         return self._decide(step, rewards, ended=done, starting=done)
 
     def _decide(self, message: Message, rewards: Array, ended: Array, starting: Array) -> list[Action]:
@@ -68,6 +67,17 @@ class Agents:
     def _spaces(self, info: Message, role: str) -> list[Any]:
         shared = info.get(f"{role}_space")  # older plugins send one for all
         return [shared] * self._count if isinstance(shared, dict) else self._list(info, f"{role}_space")
+
+    def _numbers(self, message: Message, key: str) -> Array:
+        column = np.empty(self._count)
+        for agent, value in enumerate(self._list(message, key)):
+            number = unwrap(value)
+            if not isinstance(number, int | float) or not abs(number) <= LARGEST:
+                raise SidelineError(
+                    f"Agent {agent} has {json.dumps(value):.80} as its {key!r}, but expected a finite number."
+                )
+            column[agent] = number
+        return column
 
     def _list(self, message: Message, key: str) -> list[Any]:
         values = message.get(key)
@@ -88,7 +98,15 @@ class Behavior:
         self.name, self.agents = name, agents
         with self._named_errors():
             self.sensors, actions = find_sensors(sees, image_order), action_space(does)
-        observations = Space("dict", parts=tuple(sensor.space for sensor in self.sensors))
+            observations = Space("dict", parts=tuple(sensor.space for sensor in self.sensors))
+            # No number takes under two bytes of text. Entities count as padded, which is how they are kept.
+            if (seen := len(agents) * observations.width) * 2 > FRAME_BYTES:
+                raise SidelineError(
+                    f"Its agents see {seen:,} numbers at each step, which a frame of {FRAME_BYTES:,} bytes "
+                    "cannot hold. Use fewer agents or smaller observations in each copy."
+                )
+        # Cameras are read first, since a script that fails at one gives no observation at all.
+        self.sensors.sort(key=lambda sensor: not sensor.space.is_image)
         self.squad = client.declare(observations, actions, name, engine="godot")
 
     def tick(self, observations: list[Any], rewards: Array, ended: Array, starting: Array) -> Tick:

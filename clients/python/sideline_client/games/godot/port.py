@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import socket
 from typing import Any
 
@@ -13,6 +14,7 @@ Message = dict[str, Any]
 FRAME_BYTES = 256 << 20  # pixels are hex, so this is about the server's default limit
 STALL_SECONDS = 30.0  # a game may pause for ever between frames, but it writes each in one call
 _HEADER_BYTES = 4
+_STRING_OR_UNREAL = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?|-?nan|inf')
 
 
 class Line:
@@ -40,8 +42,9 @@ class Line:
                 raise self._cut_off() if self._frame else GameLeft
             self._frame += data
             self._stalled = 0.0
-        frame, self._frame = self._frame, bytearray()
-        return _parse(frame[_HEADER_BYTES:].decode(errors="replace"))
+        text = str(memoryview(self._frame)[_HEADER_BYTES:], "utf-8", "replace")
+        self._frame = bytearray()
+        return _parse(text)
 
     def send(self, kind: str, **fields: Any) -> None:
         data = json.dumps({"type": kind, **fields}).encode()  # escaped, since the game reads only ASCII
@@ -75,17 +78,29 @@ class Line:
 
 def _parse(text: str) -> Message:
     try:
-        message = json.loads(text)
+        message = _load(text)
     except json.JSONDecodeError as error:
-        near = text[max(error.pos - 40, 0) : error.pos + 20]
-        unreal = text.startswith(("nan", "-nan", "inf", "-inf"), error.pos)  # as Godot writes these
-        hint = " Every number must be finite." if unreal else ""
-        raise SidelineError(f"The game sent a frame that is not JSON, near {near!r}.{hint}") from None
+        near = error.doc[max(error.pos - 40, 0) : error.pos + 20]
+        raise SidelineError(f"The game sent a frame that is not JSON, near {near!r}.") from None
     except (ValueError, RecursionError) as error:  # too many digits, or too deep
         raise SidelineError(f"The game sent a frame that cannot be read as JSON: {error}.") from None
     if not isinstance(message, dict):
         raise SidelineError(f"The game sent {message!r:.80}, but expected a JSON object.")
     return message
+
+
+def _load(text: str) -> Any:
+    """Godot writes what JSON forbids: `nan`, `inf`, `\\v` and control characters. An `info` may hold any."""
+    try:
+        return json.loads(text, strict=False)
+    except json.JSONDecodeError:
+        return json.loads(_STRING_OR_UNREAL.sub(_as_python_reads_it, text), strict=False)
+
+
+def _as_python_reads_it(token: re.Match[str]) -> str:
+    if token[0].startswith('"'):
+        return re.sub(r"\\.", lambda escape: "\v" if escape[0] == r"\v" else escape[0], token[0])
+    return "Infinity" if token[0] == "inf" else "NaN"
 
 
 class GodotPort:

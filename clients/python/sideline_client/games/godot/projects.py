@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 from sideline_client.errors import SidelineError
+from sideline_client.games.builds import find_program
 
 PROJECT_FILE = "project.godot"
 GODOT_4_CONFIG = 5
@@ -17,9 +18,10 @@ def project_command(folder: Path, headless: bool) -> list[str]:
 
 def _find_godot(folder: Path, headless: bool) -> str:
     if chosen := os.environ.get("GODOT"):
-        if program := shutil.which(chosen):
-            return program
-        raise SidelineError(f"The variable GODOT is {chosen!r}, but that is not a program.")
+        try:
+            return shutil.which(chosen) or str(find_program(chosen))  # which knows `~`, and macOS's apps
+        except SidelineError:
+            raise SidelineError(f"The variable GODOT is {chosen!r}, but that is not a program.") from None
     try:
         version = re.search(rb"^config_version=(\d+)", (folder / PROJECT_FILE).read_bytes(), re.MULTILINE)
     except OSError as error:
