@@ -5,10 +5,13 @@ import sys
 
 from environment import BIN, ROOT, compile_sources, prepare
 
+GDSCRIPT = ["clients/godot", "tests/games/godot"]
 CHECKS = [
     ["python", "scripts/stubs.py", "--check"],
     ["ruff", "check"],
     ["ruff", "format", "--check"],
+    ["gdlint", *GDSCRIPT],
+    ["gdformat", "--check", *GDSCRIPT],
     ["mypy"],
     ["lint-imports"],
     # In their own order, since xdist's would leave the files with a few long tests to the end.

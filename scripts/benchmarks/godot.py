@@ -1,4 +1,4 @@
-"""The example game in the real Godot, which must be on the PATH as `godot3-server`."""
+"""The example game in the real Godot 4, which must be on the PATH or named by the variable GODOT."""
 
 import tempfile
 from collections.abc import Callable

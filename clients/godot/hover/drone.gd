@@ -4,7 +4,7 @@ extends RigidBody2D
 const RADIUS = 8.0
 const REACH = 90.0  # how far from its room's middle a drone or a beacon starts
 const THRUST = 600.0
-const BRAKE = 6.0
+const BRAKE = 5.5  # on top of the air's own damping
 const FRAMES = 400  # in an episode
 const GLOW = 60.0  # a frame pays in full at the beacon, and nothing from this far away
 
@@ -19,7 +19,7 @@ var _frame = 0
 
 func _init():
 	add_to_group("AGENT")
-	mode = MODE_CHARACTER
+	lock_rotation = true
 	can_sleep = false
 	var hull = CollisionShape2D.new()
 	hull.shape = CircleShape2D.new()
@@ -47,9 +47,13 @@ func get_obs():
 	return {"obs": [to_beacon.x, to_beacon.y, speed.x, speed.y, place.x, place.y, time_left]}
 
 
+func get_info():
+	return {}
+
+
 func set_action(action):
-	applied_force = Vector2(action["thrust"][0], action["thrust"][1]) * THRUST
-	linear_damp = BRAKE if action["brake"] == 1 else -1.0
+	constant_force = Vector2(action["thrust"][0], action["thrust"][1]) * THRUST
+	linear_damp = BRAKE if action["brake"] == 1 else 0.0
 
 
 func _integrate_forces(state):
@@ -63,9 +67,9 @@ func _integrate_forces(state):
 	needs_reset = false
 	_frame = 0
 	beacon = _anywhere()
-	position = _anywhere()
-	linear_velocity = Vector2.ZERO
+	state.transform.origin = get_parent().position + _anywhere()
+	state.linear_velocity = Vector2.ZERO
 
 
 func _anywhere():
-	return Vector2(rand_range(-REACH, REACH), rand_range(-REACH, REACH))
+	return Vector2(randf_range(-REACH, REACH), randf_range(-REACH, REACH))

@@ -9,7 +9,8 @@ const ROOM = 256.0
 func _enter_tree():
 	for index in range(ROOMS_ACROSS * ROOMS_ACROSS):
 		var room = _make_room()
-		room.position = (Vector2(index % ROOMS_ACROSS, index / ROOMS_ACROSS) + Vector2(0.5, 0.5)) * ROOM
+		var cell = Vector2(index % ROOMS_ACROSS, floor(float(index) / ROOMS_ACROSS))
+		room.position = (cell + Vector2(0.5, 0.5)) * ROOM
 		room.add_child(Drone.new())
 		add_child(room)
 
@@ -19,7 +20,7 @@ func _make_room():
 	for side in [Vector2.LEFT, Vector2.RIGHT, Vector2.UP, Vector2.DOWN]:
 		var wall = CollisionShape2D.new()
 		wall.shape = RectangleShape2D.new()
-		wall.shape.extents = Vector2(8, ROOM / 2)
+		wall.shape.size = Vector2(16, ROOM)
 		wall.position = side * (ROOM / 2 - 8)
 		wall.rotation = side.angle()
 		room.add_child(wall)
@@ -27,13 +28,13 @@ func _make_room():
 
 
 func _process(_delta):
-	update()
+	queue_redraw()
 
 
 func _draw():
 	for drone in get_tree().get_nodes_in_group("AGENT"):
 		var middle = drone.get_parent().position
 		var inside = Vector2.ONE * (ROOM - 32)
-		draw_rect(Rect2(middle - inside / 2, inside), Color.black)
-		draw_circle(middle + drone.beacon, Drone.RADIUS / 2, Color.gold)
-		draw_circle(drone.global_position, Drone.RADIUS, Color.skyblue)
+		draw_rect(Rect2(middle - inside / 2, inside), Color.BLACK)
+		draw_circle(middle + drone.beacon, Drone.RADIUS / 2, Color.GOLD)
+		draw_circle(drone.global_position, Drone.RADIUS, Color.SKY_BLUE)

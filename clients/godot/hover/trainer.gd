@@ -1,23 +1,23 @@
-# The game's end of godot_rl_agents' protocol, for Godot 3. In Godot 4, the plugin's Sync node does this.
-# It drives every node in the group AGENT.
+# The game's end of godot_rl_agents' protocol, so that the example needs no plugin.
+# It drives every node in the group AGENT, as the plugin's Sync node does.
 extends Node
 
-var _flags = {"port": "11008", "env_seed": "1", "action_repeat": "8", "speedup": "1"}
-var _stream = StreamPeerTCP.new()
-var _agents = []
-var _frames = 0
-var _owed = ""  # the type of the reply that the trainer is waiting for
+var _flags := {"port": "11008", "env_seed": "1", "action_repeat": "8", "speedup": "1"}
+var _stream := StreamPeerTCP.new()
+var _agents: Array[Node] = []
+var _frames := 0
+var _owed := ""  # the type of the reply that the trainer is waiting for
 
 
-func _ready():
+func _ready() -> void:
 	for argument in OS.get_cmdline_args():
-		var parts = argument.trim_prefix("--").split("=", true, 1)
+		var parts := argument.trim_prefix("--").split("=", true, 1)
 		if parts.size() == 2:
 			_flags[parts[0]] = parts[1]
 	seed(int(_flags.env_seed))
-	# Both rise together, so that a physics frame still stands for a sixtieth of a second.
-	Engine.iterations_per_second = int(60 * float(_flags.speedup))
+	# These rise together, so that a physics frame still stands for a sixtieth of a second.
 	Engine.time_scale = float(_flags.speedup)
+	Engine.physics_ticks_per_second = int(60 * Engine.time_scale)
 	_agents = get_tree().get_nodes_in_group("AGENT")
 
 	if not _connect():
@@ -26,11 +26,12 @@ func _ready():
 
 
 # Some trainers listen only after they have launched the game, so it tries for a while.
-func _connect():
+func _connect() -> bool:
 	for _attempt in range(50):
 		_stream.connect_to_host("127.0.0.1", int(_flags.port))
 		while _stream.get_status() == StreamPeerTCP.STATUS_CONNECTING:
 			OS.delay_msec(10)
+			_stream.poll()
 		if _stream.get_status() == StreamPeerTCP.STATUS_CONNECTED:
 			_stream.set_no_delay(true)
 			return true
@@ -39,7 +40,7 @@ func _connect():
 	return false
 
 
-func _physics_process(_delta):
+func _physics_process(_delta: float) -> void:
 	_frames += 1
 	if _owed == "step" and _frames < int(_flags.action_repeat):
 		return
@@ -47,33 +48,30 @@ func _physics_process(_delta):
 	if _owed == "reset":
 		_send({"type": "reset", "obs": _ask("get_obs")})
 	elif _owed == "step":
-		var rewards = _take("reward", 0.0)
-		_send({"type": "step", "obs": _ask("get_obs"), "reward": rewards, "done": _take("done", false)})
+		var step := {"type": "step", "obs": _ask("get_obs"), "info": _ask("get_info")}
+		step.reward = _take("reward", 0.0)
+		step.done = _take("done", false)
+		_send(step)
 	_owed = ""
 	while _owed == "" and is_physics_processing():
 		_obey(_receive())
 
 
-func _obey(message):
+func _obey(message: Dictionary) -> void:
 	match message.type:
 		"env_info":
-			var names = []
-			for agent in _agents:
-				names.append(agent.policy_name)
-			_send({
-				"type": "env_info",
-				"n_agents": _agents.size(),
-				"observation_space": _ask("get_obs_space"),
-				"action_space": _ask("get_action_space"),
-				"agent_policy_names": names,
-			})
+			var info := {"type": "env_info", "n_agents": _agents.size()}
+			info.observation_space = _ask("get_obs_space")
+			info.action_space = _ask("get_action_space")
+			info.agent_policy_names = _agents.map(func(agent): return agent.policy_name)
+			_send(info)
 		"reset":
 			_take("needs_reset", true)
 			_take("reward", 0.0)
 			_take("done", false)
 			_owed = "reset"
 		"action":
-			for index in range(_agents.size()):
+			for index in _agents.size():
 				_agents[index].set_action(message.action[index])
 			_owed = "step"
 		"call":
@@ -82,40 +80,32 @@ func _obey(message):
 			_quit(0)
 
 
-func _ask(method):
-	var answers = []
-	for agent in _agents:
-		answers.append(agent.call(method))
-	return answers
+func _ask(method: String) -> Array:
+	return _agents.map(func(agent): return agent.call(method))
 
 
 # Each agent's value of a property, which then becomes `fresh`.
-func _take(property, fresh):
-	var values = []
+func _take(property: String, fresh: Variant) -> Array:
+	var values := _agents.map(func(agent): return agent.get(property))
 	for agent in _agents:
-		values.append(agent.get(property))
 		agent.set(property, fresh)
 	return values
 
 
-func _send(message):
-	var text = JSON.print(message).to_utf8()
-	var frame = StreamPeerBuffer.new()
-	frame.put_u32(text.size())
-	frame.put_data(text)
+func _send(message: Dictionary) -> void:
+	var frame := StreamPeerBuffer.new()
+	frame.put_utf8_string(JSON.stringify(message, "", false))  # unsorted: the heads' order counts
 	_stream.put_data(frame.data_array)  # in one piece, so that a crash leaves no half
 
 
 # Blocks. A trainer that has gone counts as one that said to close.
-func _receive():
-	var header = _stream.get_data(4)
+func _receive() -> Dictionary:
+	var header := _stream.get_data(4)
 	if header[0] != OK:
 		return {"type": "close"}
-	var size = header[1][0] | header[1][1] << 8 | header[1][2] << 16 | header[1][3] << 24
-	return parse_json(_stream.get_utf8_string(size))
+	return JSON.parse_string(_stream.get_utf8_string(header[1].decode_u32(0)))
 
 
-func _quit(code):
+func _quit(code: int) -> void:
 	set_physics_process(false)
-	OS.exit_code = code
-	get_tree().quit()
+	get_tree().quit(code)

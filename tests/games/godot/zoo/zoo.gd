@@ -1,5 +1,8 @@
-# Stands in the example's scene: two policies whose agents alternate, and which show back what they were told.
+# A scene's root, in words that Godot 3 and 4 share.
+# Two policies have alternate agents, which show back what they were told.
 extends Node2D
+
+var _image = Image.new()
 
 
 class Animal:
@@ -24,13 +27,11 @@ class Animal:
 		}
 
 	func get_obs():
-		var image = Image.new()
-		image.create(40, 36, false, Image.FORMAT_RGB8)
-		image.lock()
-		image.set_pixel(39, 1, Color(0, 1, 0))
-		image.unlock()
-		var seen = [told.walk, told.aim[0], told.aim[1], told.bite == 1]
-		return {"eye_2d": image.get_data().hex_encode(), "id": get_index() - 1, "told": seen}
+		var seen = [told.walk, told.aim, told.bite == 1]
+		return {"eye_2d": get_parent().pixels(), "id": get_index() - 1, "told": seen}
+
+	func get_info():
+		return {"odd": [NAN, -INF, Vector2.ONE, self, "\v\a"]}
 
 	func set_action(action):
 		told = action
@@ -38,8 +39,13 @@ class Animal:
 
 func _enter_tree():
 	print("Launched with ", Array(OS.get_cmdline_args()))
+	_image.load(ProjectSettings.globalize_path("res://eye.png"))
 	for kind in ["Owl", "Fox", "Owl", "Fox"]:
 		var animal = Animal.new()
 		animal.policy_name = kind
 		animal.add_to_group("AGENT")
 		add_child(animal)
+
+
+func pixels():
+	return _image.get_data().hex_encode()
