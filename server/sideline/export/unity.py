@@ -205,9 +205,9 @@ def _spell_out_log_softmax(graph: onnx.GraphProto) -> None:
     graph.node.extend(nodes)
 
 
-def _brightest(leaf: Space) -> int:
+def _brightest(leaf: Space) -> float:
     """What stands in the game's own observation for Unity's 1."""
-    return 255 if leaf.is_image and leaf.dtype == "uint8" else 1
+    return leaf.brightest if leaf.is_image else 1
 
 
 def _shape_in_unity(leaf: Space) -> tuple[int, ...]:

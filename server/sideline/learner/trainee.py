@@ -36,12 +36,16 @@ class Trainee(Policy):
     def __init__(
         self, name: str, spaces: Spaces, settings: PolicySettings, config: Config, resumed: Checkpoint | None
     ) -> None:
+        donor = None
+        if settings.init_path and not resumed:
+            donor = find_checkpoint(settings.init_path, name, any_sole=True)
+            spaces = spaces if spaces.difference(donor.spaces) else donor.spaces  # to read images as it does
         self.algorithm = assemble_within(config.limits, name, spaces, settings)
         self.algorithm.to(choose_device(config.device, spaces))
         if resumed:
             _restore(self.algorithm, resumed, settings)
-        elif settings.init_path:
-            inherit(self.algorithm, name, settings, find_checkpoint(settings.init_path, name, any_sole=True))
+        elif donor:
+            inherit(self.algorithm, name, settings, donor)
         network = self.algorithm.network
         publication = Publication(
             policy=name,

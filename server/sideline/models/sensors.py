@@ -80,8 +80,8 @@ class Image(Sensor):
     def __init__(self, space: Space, encoder: str) -> None:
         super().__init__()
         self.size = ENCODERS[encoder].size
-        self.channels_last, self.scale = space.layout == "image_hwc", _image_scale(space)
-        channels, height, width = _channels_first(space)
+        self.channels_last, self.scale = space.layout == "image_hwc", 1 / space.brightest
+        channels, height, width = self._shape = space.channels_first
         layers: list[nn.Module] = []
         self.footprint = space.width
         for stage in ENCODERS[encoder].stages:
@@ -97,12 +97,14 @@ class Image(Sensor):
 
     def forward(self, column: Tensor) -> Tensor:
         pixels = column.float() * self.scale
-        maps = self.convolutions(pixels.permute(0, 3, 1, 2) if self.channels_last else pixels)
+        if self.channels_last:
+            pixels = pixels.permute(0, 3, 1, 2) if pixels.dim() == 4 else pixels.permute(0, 1, 4, 2, 3)
+        maps = self.convolutions(pixels if pixels.dim() == 4 else pixels.reshape(-1, *self._shape))
         return self.output(maps.reshape(-1, self.output.in_features)).relu()
 
     @staticmethod
     def fits(space: Space, encoder: str) -> bool:
-        side = min(_channels_first(space)[1:])
+        side = min(space.channels_first[1:])
         for stage in ENCODERS[encoder].stages:
             side = stage.shrink(side)
         return side >= 1
@@ -179,12 +181,4 @@ def _sensor(leaf: Space, settings: NetworkSettings) -> Sensor:
     if leaf.layout == "flat":
         return NormalizedVector(leaf) if settings.normalize else Vector(leaf)
     encoder = encoder_for(leaf, settings.encoder)
-    return Image(leaf, encoder) if encoder else Vector(leaf, _image_scale(leaf))
-
-
-def _image_scale(space: Space) -> float:
-    return 1 / 255 if space.dtype == "uint8" else 1.0
-
-
-def _channels_first(space: Space) -> tuple[int, ...]:
-    return (space.shape[2], *space.shape[:2]) if space.layout == "image_hwc" else space.shape
+    return Image(leaf, encoder) if encoder else Vector(leaf, 1 / leaf.brightest)

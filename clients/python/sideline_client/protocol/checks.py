@@ -13,7 +13,7 @@ from sideline_client.protocol.spaces import Array, Space, Spaces, observation_la
 LARGEST = 1e12  # of any real number, since its square and sums of those must fit in a float32
 MAX_CHOICE = 2**24  # a float32 holds whole numbers up to here
 MAX_RANK = 8
-_RANKS = {"image_hwc": 3, "image_chw": 3, "entities": 2}
+_RANKS = {"image_hwc": (3, 4), "image_chw": (2, 3, 4), "entities": (2,)}
 
 
 def check_spaces(spaces: Spaces) -> None:
@@ -49,8 +49,8 @@ def _space_fault(space: Space, is_action: bool) -> str | None:
 
 
 def _box_fault(space: Space, is_action: bool) -> str | None:
-    if len(space.shape) != _RANKS.get(space.layout, len(space.shape)):
-        return f"a box of {space}, but that layout needs {_RANKS[space.layout]} sides"
+    if (ranks := _RANKS.get(space.layout)) and len(space.shape) not in ranks:
+        return f"a box of {space}, but that layout needs {' or '.join(map(str, ranks))} sides"
     if not is_action:
         return None
     if space.dtype != "float32":

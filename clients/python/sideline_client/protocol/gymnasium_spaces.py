@@ -27,7 +27,7 @@ def as_space(space: Any, for_actions: bool = False) -> Space:
                 "box",
                 space.shape,
                 dtype="uint8" if space.dtype == np.uint8 else "float32",
-                layout=_layout(space.shape),
+                layout=_layout(space),
                 low=_bound(space.low),
                 high=_bound(space.high),
             )
@@ -87,10 +87,15 @@ def _choices(box: Any) -> Space:
     return Space("multi_discrete", box.shape, sizes=counts, starts=_starts(box.low.astype(int)))
 
 
-def _layout(shape: tuple[int, ...]) -> Layout:
-    if len(shape) != 3 or sorted(shape)[1] < SMALLEST_IMAGE:
+def _layout(box: Any) -> Layout:
+    shape = box.shape
+    if len(shape) == 2:  # a table has two sides too, but not the range of a grey picture
+        is_grey = (box.low == 0).all() and any((box.high == white).all() for white in (1, 255))
+        return "image_chw" if is_grey and min(shape) >= SMALLEST_IMAGE else "flat"
+    frame = shape[-3:]
+    if len(shape) not in (3, 4) or sorted(frame)[1] < SMALLEST_IMAGE:
         return "flat"
-    return "image_chw" if shape[0] < shape[2] else "image_hwc"
+    return "image_chw" if frame[0] < frame[2] else "image_hwc"
 
 
 def _bound(values: Array) -> tuple[float, ...]:

@@ -20,6 +20,7 @@ from sideline_client.protocol.columns import shape_of, shown
 Kind = Literal["box", "discrete", "multi_discrete", "multi_binary", "dict", "tuple"]
 Layout = Literal["flat", "image_hwc", "image_chw", "entities"]
 Dtype = Literal["float32", "uint8"]
+BRIGHTEST = 2**16  # a higher bound says "any number", not how bright an image gets
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,18 @@ class Space:
     @property
     def is_image(self) -> bool:
         return self.layout in ("image_hwc", "image_chw")
+
+    @property
+    def channels_first(self) -> tuple[int, int, int]:
+        """An image's channels, height and width. The channels are those of all its frames."""
+        height, width = self.shape[-3:-1] if self.layout == "image_hwc" else self.shape[-2:]
+        return self.width // (height * width), height, width
+
+    @property
+    def brightest(self) -> float:
+        """The value in an image that stands for 1."""
+        high = max(self.high, default=0)
+        return high if 1 <= high <= BRIGHTEST else 255 if self.dtype == "uint8" else 1
 
     @cached_property
     def leaves(self) -> tuple[Space, ...]:
@@ -236,13 +249,14 @@ class Spaces:
 
     def difference(self, expected: Spaces) -> tuple[str, str] | None:
         """Where these spaces first differ from the expected ones: what they have, and what was expected."""
-        ours, theirs = self.observation.leaves, expected.observation.leaves
+        observed, wanted = _as_sent(self.observation), _as_sent(expected.observation)
+        ours, theirs = observed.leaves, wanted.leaves
         if len(ours) == len(theirs):
             for index, (our, their) in enumerate(zip(ours, theirs, strict=True)):
                 if replace(our, name="") != replace(their, name=""):
                     return f"{observation_label(index, our)} of {our}", str(their)
-        if self.observation != expected.observation:
-            return f"observations of {self.observation}", str(expected.observation)
+        if observed != wanted:
+            return f"observations of {observed}", str(wanted)
         if self.action != expected.action:
             return f"actions of {self.action}", str(expected.action)
         return None
@@ -271,8 +285,19 @@ _ACTION_DTYPES = {
 
 
 def _unbounded(space: Space) -> Space:
-    """An observation's bounds mean nothing to a policy, so they must not tell two games apart."""
-    return replace(space, low=(), high=(), parts=tuple(map(_unbounded, space.parts)))
+    """An observation's bounds mean nothing to a policy, unless they say how bright an image gets."""
+    bare = replace(space, low=(), high=(), parts=tuple(map(_unbounded, space.parts)))
+    is_telling = space.is_image and space.brightest != bare.brightest
+    return replace(bare, low=(0.0,), high=(space.brightest,)) if is_telling else bare
+
+
+def _as_sent(space: Space) -> Space:
+    """Without what must not tell two games apart, since a policy goes on reading as it first did.
+
+    Some clients and stored runs call grey and stacked frames flat. Their bytes are the same.
+    """
+    layout = "flat" if space.is_image and len(space.shape) != 3 else space.layout
+    return replace(space, layout=layout, low=(), high=(), parts=tuple(map(_as_sent, space.parts)))
 
 
 def observation_label(index: int, leaf: Space) -> str:

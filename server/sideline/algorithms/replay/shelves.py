@@ -32,7 +32,7 @@ class Planes:
     """One leaf's images, a channel at a time, so that a stack of frames shares all but its newest."""
 
     def __init__(self, leaf: Space, capacity: int) -> None:
-        self._axis = _channel_axis(leaf) + 1
+        self._axis, self._leaf = _channel_axis(leaf) + 1, leaf
         self.shelf = Shelf(capacity, plane_shape(leaf), leaf.column_dtype)
 
     def put(self, images: Array, follows: Array, numbers: Array, known: Array) -> None:
@@ -40,7 +40,7 @@ class Planes:
 
         `follows` marks the rows that come next after the one above, in the same episode.
         """
-        planes = np.moveaxis(images, self._axis, 1)
+        planes = np.moveaxis(images.reshape(-1, *_sides(self._leaf)), self._axis, 1)
         shift, repeats = max(
             ((shift, _repeats(planes, shift) & follows[:, None]) for shift in CHANNELS_IN_A_FRAME),
             key=lambda found: np.count_nonzero(found[1]),
@@ -52,19 +52,25 @@ class Planes:
             numbers[rows, channel] = numbers[rows - 1, channel + shift]
 
     def __getitem__(self, numbers: Array) -> Array:
-        return np.moveaxis(self.shelf[numbers], 1, self._axis)
+        return np.moveaxis(self.shelf[numbers], 1, self._axis).reshape(-1, *self._leaf.shape)
 
 
 def channels(leaf: Space) -> int:
-    return leaf.shape[_channel_axis(leaf)]
+    return _sides(leaf)[_channel_axis(leaf)]
 
 
 def plane_shape(leaf: Space) -> tuple[int, ...]:
-    return leaf.shape[1:] if _channel_axis(leaf) == 0 else leaf.shape[:2]
+    return _sides(leaf)[1:] if _channel_axis(leaf) == 0 else leaf.shape[:2]
 
 
 def _channel_axis(leaf: Space) -> int:
-    return 0 if leaf.layout == "image_chw" else 2
+    return 2 if leaf.layout == "image_hwc" and len(leaf.shape) == 3 else 0
+
+
+def _sides(leaf: Space) -> tuple[int, ...]:
+    """Always three. A grey image is one plane, and so is each frame of a stack with four sides."""
+    frames = leaf.shape[0] if len(leaf.shape) == 4 else 1
+    return leaf.shape if len(leaf.shape) == 3 else (frames, 1, leaf.width // frames)
 
 
 def _repeats(planes: Array, shift: int) -> Array:
