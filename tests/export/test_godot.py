@@ -83,7 +83,7 @@ def test_a_policy_from_another_game_takes_the_plugins_usual_key(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("key", ["my rays", "observation_1"])
+@pytest.mark.parametrize("key", ["my rays", "1"])
 def test_an_input_takes_its_key_whatever_that_is(tmp_path, key):
     sees = Space("dict", parts=(Space("box", (2,), name=key), Space("box", (1,), name="0")))
     path = export(save(craft(sees, Discrete(2)), tmp_path), "godot", tmp_path)

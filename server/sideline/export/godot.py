@@ -54,16 +54,10 @@ def build_godot(network: Network) -> bytes:
     if obstacle := _obstacle(network):
         raise SidelineError(f"Godot cannot run this policy: {obstacle}")
     step, spaces = GodotStep(network), network.spaces
-    # The inputs get their keys afterwards, since torch refuses a name such as "1".
-    leaves = {f"observation_{index}": leaf for index, leaf in enumerate(spaces.observation.leaves)}
-    inputs = {name: torch.zeros(2, leaf.width) for name, leaf in leaves.items()}
+    inputs = {_key(leaf): torch.zeros(2, leaf.width) for leaf in spaces.observation.leaves}
     model = trace(step, inputs, ["output"], OPSET)
     model.MergeFromString(serialize_weights(step.state_dict()))
     graph, real = model.graph, onnx.TensorProto.FLOAT
-    for value in graph.input:
-        value.name = _key(leaves[value.name])
-    for node in graph.node:
-        node.input[:] = [_key(leaves[name]) if name in leaves else name for name in node.input]
     # The plugin reads the output's width from the file, to learn whether it has only means.
     width = sum(spaces.branches) + spaces.continuous * (2 if spaces.branches else 1)
     graph.output[0].type.CopyFrom(helper.make_tensor_type_proto(real, ["rows", width]))
