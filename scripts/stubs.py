@@ -15,7 +15,7 @@ PROTOS = ROOT / "protos"
 # service stubs insist on a recent grpcio.
 PACKAGES = {
     "sideline/v1/sideline.proto": "clients/python/sideline_client/protocol",
-    "sideline/internal/link.proto": "server/sideline",
+    "sideline/internal/link.proto": "server/sideline/processes",
     "unity/communicator.proto": "clients/python/sideline_client/games/unity",
 }
 

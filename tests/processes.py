@@ -42,7 +42,7 @@ def policy_status(server, policy, until=lambda status: True):
 
 def child_process(server, role):
     """An embedded server's gateway or learner."""
-    return psutil.Process(server._supervisor.crew.children[role].process.pid)
+    return psutil.Process(server._supervisor.children.by_name[role].process.pid)
 
 
 @contextlib.contextmanager

@@ -3,18 +3,18 @@
 import numpy as np
 import torch
 
-from sideline.algorithms import ALGORITHMS
 from sideline.algorithms.assembly import assemble, examples_of
+from sideline.config.algorithms import SETTINGS
 from sideline.experience.intake import Intake
 from sideline.export.actor import actor_graph, actor_weights
 from sideline_client import Tick
-from sideline_client.actor import Actor, Ask, decide
-from sideline_client.memories import Memories
+from sideline_client.acting.actor import Actor, Ask, decide
+from sideline_client.acting.memories import Memories
+from sideline_client.acting.squad import to_rows
 from sideline_client.protocol import sideline_pb2 as pb
 from sideline_client.protocol.gymnasium_spaces import as_space
 from sideline_client.protocol.rows import Codec
 from sideline_client.protocol.spaces import Spaces
-from sideline_client.squad import to_rows
 
 torch.set_num_threads(1)
 
@@ -25,10 +25,10 @@ class Rehearsal:
         self.spaces = Spaces.from_proto(
             Spaces(as_space(observation_space), as_space(action_space)).to_proto()
         )
-        self.settings = ALGORITHMS[algo].Settings.model_validate({"algo": algo, **settings})
+        self.settings = SETTINGS[algo].model_validate({"algo": algo, **settings})
         self.algorithm = assemble(self.spaces, self.settings)
         self.network = self.algorithm.network
-        self.intake = Intake(self.algorithm.appetite, self.settings.return_window, orphan_ticks=1000)
+        self.intake = Intake(self.algorithm.batch_spec, self.settings.return_window, orphan_ticks=1000)
         self.intake.watchers += examples_of(self.algorithm)
         self.graph = actor_graph(self.network)
         self.random = np.random.default_rng(seed)

@@ -3,8 +3,8 @@
 import os
 import queue
 
-from sideline.link import Link
-from sideline.link_pb2 import Envelope
+from sideline.processes.link import Link
+from sideline.processes.link_pb2 import Envelope
 
 
 def test_a_stalled_peer_gets_the_latest_news_and_the_count_of_the_notes_that_did_not_fit():

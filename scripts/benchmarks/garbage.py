@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import grpc
 import numpy as np
 
-from sideline_client.channel import Channel
 from sideline_client.protocol import sideline_pb2 as pb
+from sideline_client.transport.channel import Channel
 
 BEHAVIOR = "garbage"
 _SPACES = pb.Spaces(

@@ -12,7 +12,7 @@ from benchmarks.commands import SCRIPTS
 from benchmarks.targets import Target, reach
 from sideline_client.games.builds import Build
 from sideline_client.games.godot.bridge import Godot
-from sideline_client.games.godot.port import Line, Message
+from sideline_client.games.godot.port import GodotConnection, Message
 from sideline_client.games.options import GameOptions
 
 HOVER = str(SCRIPTS.parent / "clients" / "godot" / "hover")
@@ -46,7 +46,7 @@ def fly(pilot: Pilot) -> float:
     return float(np.mean(returns))
 
 
-def ask(line: Line, kind: str, **fields: Any) -> Message:
+def ask(line: GodotConnection, kind: str, **fields: Any) -> Message:
     line.send(kind, **fields)
     if not (answer := line.receive(PATIENCE_SECONDS)):
         raise SystemExit(f"Godot did not answer {kind!r}.")

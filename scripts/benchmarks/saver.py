@@ -5,8 +5,8 @@ import itertools
 import sys
 from pathlib import Path
 
-from sideline.learner.saving import prune, write_checkpoint
-from sideline_client.checkpoints import ACTOR, STATE, find_checkpoint
+from sideline.runs.checkpoints import prune, write_checkpoint
+from sideline_client.acting.checkpoints import ACTOR, STATE, find_checkpoint
 
 if __name__ == "__main__":
     newest = find_checkpoint(Path(sys.argv[1]))

@@ -12,8 +12,8 @@ from pettingzoo.classic import tictactoe_v3
 from benchmarks.commands import SCRIPTS, train
 from benchmarks.targets import Target
 from sideline_client import Policy
-from sideline_client.actor import Actor
-from sideline_client.checkpoints import ACTOR, find_checkpoint
+from sideline_client.acting.actor import Actor
+from sideline_client.acting.checkpoints import ACTOR, find_checkpoint
 
 sys.path.append(str(SCRIPTS.parent))
 from tests.games.unity.standin import build

@@ -22,7 +22,7 @@ from benchmarks.servers import Running, serving
 from benchmarks.targets import Target
 from benchmarks.timing import PROGRAMS, repeat, run
 from sideline_client import Client, Policy, Status, Tick
-from sideline_client.actor import open_session
+from sideline_client.acting.actor import open_session
 
 sys.path.append(str(SCRIPTS.parent))
 from tests.games.unity.standin import build

@@ -20,10 +20,10 @@ from benchmarks.garbage import BEHAVIOR, send_garbage
 from benchmarks.servers import Running, every_policy, serving
 from benchmarks.swarm import lone_game
 from benchmarks.targets import Target
-from sideline.learner.saving import newest_whole
+from sideline.runs.checkpoints import newest_whole
 from sideline_client import Client, ServerUnavailable, Status, Tick
-from sideline_client.channel import fetch_status
-from sideline_client.checkpoints import checkpoint_paths, find_checkpoint, policy_folder
+from sideline_client.acting.checkpoints import checkpoint_paths, find_checkpoint, policy_folder
+from sideline_client.transport.channel import fetch_status
 
 MINUTES = 15
 PROCESSES, GAMES_EACH = 8, 4

@@ -15,7 +15,7 @@ from benchmarks import peers
 from benchmarks.commands import SCRIPTS, SIDELINE
 from benchmarks.servers import running, serving
 from benchmarks.targets import SEEDS, Target
-from sideline_client.channel import fetch_status
+from sideline_client.transport.channel import fetch_status
 
 sys.path.append(str(SCRIPTS.parent))
 from tests.games.unity.standin import build, read_log

@@ -14,7 +14,8 @@ from sideline.algorithms.imitation.gail import Bottleneck, discriminator_loss
 from sideline.algorithms.replay.drawing import corrections
 from sideline.algorithms.returns import standardize
 from sideline.algorithms.rewards.curiosity import hindsight_loss
-from sideline.algorithms.sac import SacSettings, SquashedHead, attempt, critics_loss, wanted_entropies
+from sideline.algorithms.sac import SquashedHead, attempt, critics_loss, wanted_entropies
+from sideline.config.algorithms import SacSettings
 from sideline.config.policy import NetworkSettings
 from sideline.models.actions import Head
 from sideline.models.critic import Critic

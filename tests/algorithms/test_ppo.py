@@ -6,7 +6,8 @@ import torch
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete
 
 from sideline.algorithms.optimizer import Adam
-from sideline.algorithms.ppo import PpoSettings, clipped_surrogate
+from sideline.algorithms.ppo import clipped_surrogate
+from sideline.config.algorithms import PpoSettings
 from sideline_client import Status
 from tests.rehearsal import Rehearsal
 from tests.toys import NUMBER, QUICK

@@ -8,7 +8,7 @@ import safetensors.numpy
 from gymnasium.spaces import Box, Discrete
 
 from sideline_client import Client, PolicyClient, SidelineError, Status, Tick
-from sideline_client.checkpoints import RECORD, STATE, find_checkpoint
+from sideline_client.acting.checkpoints import RECORD, STATE, find_checkpoint
 from tests.processes import eventually, policy_status, read_metrics
 from tests.toys import NUMBER, first_tick, play_signs
 

@@ -8,10 +8,11 @@ from gymnasium.spaces import Box, Discrete
 
 from sideline.algorithms import ALGORITHMS
 from sideline.algorithms.assembly import assemble, assemble_within
+from sideline.config.algorithms import SETTINGS
 from sideline.config.schema import Limits
 from sideline.models import sensors
 from sideline_client import Space, Status
-from sideline_client.errors import LimitError, Mismatch
+from sideline_client.protocol.errors import LimitError, Mismatch
 from sideline_client.protocol.spaces import Spaces
 from tests.rehearsal import Rehearsal
 from tests.teachers import AGENTS, play_once, teach_alone
@@ -25,7 +26,7 @@ def image(side):
 
 
 def build(observation=VECTOR, action=CHOICE, limits=None, algo="ppo", **settings):
-    settings = ALGORITHMS[algo].Settings.model_validate({"algo": algo, **settings})
+    settings = SETTINGS[algo].model_validate({"algo": algo, **settings})
     return assemble_within(Limits(**limits or {}), "slip", Spaces(observation, action), settings)
 
 
@@ -132,7 +133,7 @@ def test_normalising_and_learning_in_pieces_changes_no_result(monkeypatch):
         cloned = teach_alone(rehearsal, 2)
         rehearsal.step(AGENTS, np.full(32, Status.FIRST), np.zeros(32), seen)
         rehearsal.step(AGENTS, np.full(32, Status.TERMINATED), np.zeros(32), -seen)
-        learned = rehearsal.algorithm.rewards.learn(rehearsal.algorithm.paid(rehearsal.take()))
+        learned = rehearsal.algorithm.rewards.learn(rehearsal.algorithm.rewarded_batch(rehearsal.take()))
         states.append((cloned, learned, rehearsal.algorithm.state_dict()))
     torch.testing.assert_close(*states, rtol=1e-3, atol=1e-4)
 

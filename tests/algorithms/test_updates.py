@@ -8,8 +8,8 @@ import pytest
 import torch
 from torch import nn, tensor
 
-from sideline.algorithms import ALGORITHMS
 from sideline.algorithms.assembly import assemble
+from sideline.config.algorithms import SETTINGS
 from sideline.experience.segments import Segments
 from sideline.models.batch import Batch
 from sideline.models.network import Features
@@ -26,7 +26,7 @@ def make(algo, action=CHOICE, **settings):
     """The algorithm keeps the losses that it is given, and takes no step."""
     settings = {"algo": algo, "gamma": 0.5, "batch_size": 2, "network": TINY} | settings
     spaces = Spaces(Space("box", (1,)), action)
-    algorithm, losses = assemble(spaces, ALGORITHMS[algo].Settings.model_validate(settings)), []
+    algorithm, losses = assemble(spaces, SETTINGS[algo].model_validate(settings)), []
     algorithm.optimizer.minimize = lambda loss, _: losses.append(loss)
     return algorithm, losses
 
@@ -104,10 +104,10 @@ def test_a_member_that_leaves_as_its_group_plays_on_gets_what_is_owed_to_it_at_t
     segments = two_steps(poca, groups=(1, 1))
     segments.rows.status[:] = Status.FIRST, Status.TERMINATED, Status.FIRST, Status.TERMINATED
     segments.rows.tick[3] = 2
-    batch = poca.paid(segments)
-    appraisal = poca.appraise(segments, batch, poca.network.sequences(segments))
+    batch = poca.rewarded_batch(segments)
+    estimates = poca.estimate(segments, batch, poca.network.sequences(segments))
     # The first to leave earns 1, and a step later the 7 that its mate goes on to earn.
-    assert appraisal.advantages[0].item() == near(2 * (1 + 0.5 * 7))
+    assert estimates.advantages[0].item() == near(2 * (1 + 0.5 * 7))
 
 
 def test_poca_pays_each_member_its_mates_rewards_and_takes_off_the_baseline():
@@ -115,19 +115,19 @@ def test_poca_pays_each_member_its_mates_rewards_and_takes_off_the_baseline():
     poca.baseline.mean.fill_(1)
     segments = two_steps(poca, groups=(1, 1))
     segments.rows.status[3] = Status.TRUNCATED
-    batch = poca.paid(segments)
-    appraisal = poca.appraise(segments, batch, poca.network.sequences(segments))
-    assert appraisal.advantages[batch.learn].tolist() == near([2 * (1 + 7) + 2 - 1] * 2)
+    batch = poca.rewarded_batch(segments)
+    estimates = poca.estimate(segments, batch, poca.network.sequences(segments))
+    assert estimates.advantages[batch.learn].tolist() == near([2 * (1 + 7) + 2 - 1] * 2)
 
 
 def test_pocas_critics_are_both_fitted_to_returns_that_stop_at_a_true_ending():
     poca, _ = on_policy("poca")
-    batch = poca.paid(segments := two_steps(poca))
-    appraisal = poca.appraise(segments, batch, poca.network.sequences(segments))
-    assert appraisal.advantages[batch.learn].tolist() == near([3, 7])
+    batch = poca.rewarded_batch(segments := two_steps(poca))
+    estimates = poca.estimate(segments, batch, poca.network.sequences(segments))
+    assert estimates.advantages[batch.learn].tolist() == near([3, 7])
     with_bias(poca.baseline.output, [3])
     # In the critics' units, the first return is -1.
-    assert appraisal.value_loss(tensor([0]), torch.zeros(1, 1)).item() == near((1 + 16) / 2)
+    assert estimates.value_loss(tensor([0]), torch.zeros(1, 1)).item() == near((1 + 16) / 2)
 
 
 def replayed(algorithm, **steps):

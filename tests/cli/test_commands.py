@@ -12,7 +12,7 @@ import psutil
 import pytest
 import yaml
 
-from sideline_client.checkpoints import find_checkpoint
+from sideline_client.acting.checkpoints import find_checkpoint
 from tests.processes import PATIENCE, ROOT, eventually, free_port, read_metrics
 
 SIGNS = ["--env-fn", "tests.toys:Signs", "--set", "defaults.batch_size=256"]
@@ -86,9 +86,21 @@ def test_a_run_whose_output_is_closed_trains_on_and_ctrl_c_saves_it(tmp_path):
     assert find_checkpoint(tmp_path).iteration == len(read_metrics(tmp_path))
 
 
+def test_save_and_stop_reach_the_learner_of_a_run_in_another_command(sideline, tmp_path):
+    train = sideline("train", *SIGNS, "--port", 0, "--run-dir", "run", "--checkpoint-freq", 10_000)
+    eventually(lambda: read_metrics(tmp_path / "run"))
+    saved = sideline("save", "--server", train.address).finish()
+    first = find_checkpoint(tmp_path / "run")
+    assert saved == f"Policy 'default' is saved in {first.path.relative_to(tmp_path)}\n"
+    eventually(lambda: len(read_metrics(tmp_path / "run")) > first.iteration)
+    assert sideline("stop", "--server", train.address).finish().endswith("Stopped.\n")
+    assert "The same command resumes the run" in train.finish()
+    assert find_checkpoint(tmp_path / "run").iteration == len(read_metrics(tmp_path / "run"))
+
+
 def test_printing_does_not_wait_for_a_reader_that_has_stalled():
     script = (
-        "import sideline_client.output as o; o.shield_output(); [print('x' * 999) for _ in range(20_000)]"
+        "import sideline_client.cli.output as o; o.shield_output(); [print('x' * 999) for _ in range(20_000)]"
     )
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as printer:
         assert printer.wait(PATIENCE) == 0

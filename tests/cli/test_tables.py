@@ -1,8 +1,8 @@
 from rich.console import Console
 
 from sideline.cli.tables import policies_table
-from sideline_client.channel import as_dict
 from sideline_client.protocol import sideline_pb2 as pb
+from sideline_client.transport.channel import as_dict
 
 
 def shown(**fields):

@@ -31,7 +31,7 @@ def server(start_shared_server):
 
 @pytest.fixture
 def quick_pings(monkeypatch):
-    monkeypatch.setattr("sideline_client.channel.PING_SECONDS", 1)
+    monkeypatch.setattr("sideline_client.transport.channel.PING_SECONDS", 1)
 
 
 def test_games_may_start_before_the_server_and_outlive_it_and_nothing_is_counted_twice(start_server, caplog):
@@ -94,7 +94,7 @@ def play_wide(client, name):
 
 
 def test_a_paced_game_waits_for_a_slow_network_even_as_it_closes(server, name, monkeypatch, caplog):
-    monkeypatch.setattr("sideline_client.connection.CLOSE_SECONDS", 0)
+    monkeypatch.setattr("sideline_client.transport.connection.CLOSE_SECONDS", 0)
     with Relay(server.address, bytes_per_second=2e6) as relay, Client(relay.address) as client:
         play_wide(client, name)
     status = policy_status(server, name, lambda status: status["rows"]["received"] == 800)
@@ -125,7 +125,7 @@ def test_closing_with_the_server_away_says_how_many_steps_are_lost(server, name,
 
 
 def test_a_stream_that_is_silent_for_six_pings_keeps_its_connection(shared_server, name, monkeypatch):
-    monkeypatch.setattr("sideline_client.channel.PING_SECONDS", 1.5)
+    monkeypatch.setattr("sideline_client.transport.channel.PING_SECONDS", 1.5)
     with Relay(shared_server.address) as relay, Client(relay.address, "remote") as client:
         squad = client.declare(NUMBER, Discrete(2), name)
         client.step({squad: first_tick([[0.0]])})

@@ -7,13 +7,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sideline_client import SidelineError, Space, Status, Tick
-from sideline_client.memories import Memories
+from sideline_client.acting.memories import Memories
+from sideline_client.acting.squad import to_rows
 from sideline_client.protocol import sideline_pb2 as pb
 from sideline_client.protocol.checks import check_spaces
 from sideline_client.protocol.gymnasium_spaces import as_space
 from sideline_client.protocol.rows import Codec
 from sideline_client.protocol.spaces import Spaces
-from sideline_client.squad import to_rows
 
 SPACES = Spaces(
     as_space(

@@ -1,9 +1,9 @@
 import pytest
 import yaml
 
-from sideline.algorithms import ALGORITHMS
+from sideline.config.algorithms import SETTINGS
 from sideline.config.loading import load_config
-from sideline.learner.settings import all_settings
+from sideline.config.resolving import all_settings
 from sideline.presets import PRESETS
 
 
@@ -69,8 +69,6 @@ def test_a_setting_with_an_effect_is_not_named(warnings_of, text):
 
 
 def test_no_preset_and_no_default_that_is_written_out_is_named(warnings_of):
-    written_out = {
-        name: kind.Settings(algo=name).model_dump(mode="json") for name, kind in ALGORITHMS.items()
-    }
+    written_out = {name: kind(algo=name).model_dump(mode="json") for name, kind in SETTINGS.items()}
     for source in (*PRESETS.values(), {"policies": written_out}):
         assert warnings_of(source) == []

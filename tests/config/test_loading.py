@@ -4,7 +4,7 @@ import pytest
 
 from sideline.config.loading import load_config
 from sideline.config.mapping import map_to_policy
-from sideline.learner.settings import all_settings
+from sideline.config.resolving import all_settings
 from sideline_client import SidelineError
 
 CLEAN = """\

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from gymnasium.spaces import Box, Discrete
 
-from sideline.algorithms import ALGORITHMS
-from sideline.config.loading import load_config, policy_document
+from sideline.config.algorithms import SETTINGS
+from sideline.config.loading import load_config
 from sideline.config.mapping import map_to_policy
-from sideline.learner.settings import all_settings
+from sideline.config.resolving import all_settings, policy_document
 from sideline_client import SidelineError
 from sideline_client.games.builds import split_arguments
 from tests.games.unity.outside import UNITY_FILES, needs_unity_files
@@ -26,7 +26,7 @@ def load(tmp_path):
 
 def settings_of(config, behavior):
     document = policy_document(config, map_to_policy(config, behavior, 0))
-    return ALGORITHMS[document["algo"]].Settings.model_validate(document)
+    return SETTINGS[document["algo"]].model_validate(document)
 
 
 def ends(schedule):

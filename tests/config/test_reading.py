@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from pydantic import BaseModel
 
-from sideline.algorithms import ALGORITHMS
+from sideline.config.algorithms import SETTINGS
 from sideline.config.documents import flatten
 from sideline.config.loading import load_config
+from sideline.config.resolving import all_settings
 from sideline.config.schema import Config
-from sideline.learner.settings import all_settings
 from sideline_client import SidelineError
 
 
@@ -103,7 +103,7 @@ def path_keys(kind, key=""):
 
 def test_every_path_may_start_at_home(home):
     server = set(path_keys(Config))
-    policy = {key for algorithm in ALGORITHMS.values() for key in path_keys(algorithm.Settings)}
+    policy = {key for algorithm in SETTINGS.values() for key in path_keys(algorithm)}
     assert {"run_dir", "security.tls_key"} < server and {"checkpoint", "self_play.opponents"} < policy
     keys = [*server, *(f"policies.A.{key}" for key in policy)]
     (home / "game.yaml").write_text("policies: {A: {frozen: true}}")

@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 from sideline.config.loading import load_config
-from sideline.config.recorded import record, recorded
-from sideline.learner.settings import all_settings
+from sideline.config.recorded import recorded
+from sideline.config.resolving import all_settings
+from sideline.runs.games_file import record
 from tests.shipping.crafted import FIXTURE
 
 
@@ -18,7 +19,7 @@ def in_a_folder_with_a_run(tmp_path, monkeypatch):
 
 
 def note(**keys):
-    record(load_config({"run_dir": "runs/new"} | keys))
+    record(config := load_config({"run_dir": "runs/new"} | keys), config.run_dir)
 
 
 def test_an_opponent_from_another_run_is_found_from_any_folder_and_left_out_once_it_is_gone(tmp_path, caplog):

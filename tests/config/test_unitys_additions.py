@@ -6,7 +6,8 @@ from gymnasium.spaces import Discrete
 
 from sideline.algorithms.assembly import examples_of
 from sideline.config.documents import merge
-from sideline.config.loading import load_config, policy_document
+from sideline.config.loading import load_config
+from sideline.config.resolving import policy_document
 from sideline.demonstrations.reading import read_demonstrations
 from sideline_client import Space
 from tests.games.unity.outside import UNITY_FILES, needs_unity_files

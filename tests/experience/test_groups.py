@@ -3,7 +3,7 @@ import pytest
 
 from sideline.experience.groups import NOBODY, line_up
 from sideline.experience.intake import Intake
-from sideline.experience.segments import Appetite
+from sideline.experience.segments import BatchSpec
 from sideline_client import Space
 from sideline_client.protocol.rows import FIRST, RUNNING, TERMINATED, TRUNCATED, Codec
 from sideline_client.protocol.spaces import Spaces
@@ -14,8 +14,8 @@ CODEC = Codec(Spaces(Space("box", (1,)), Space("discrete", sizes=(2,))))
 class Table:
     """Takes rows as (name, status, reward, group reward), where the name `b3` is agent b at tick 3."""
 
-    def __init__(self, **appetite):
-        self.intake = Intake(Appetite(batch_size=1, horizon=0, groups=True, **appetite), 10, 1000)
+    def __init__(self, **batch_spec):
+        self.intake = Intake(BatchSpec(batch_size=1, horizon=0, groups=True, **batch_spec), 10, 1000)
         self.blocks = {}
 
     def play(self, *written, game="game", group=1, logged=()):

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sideline.experience.intake import Intake
-from sideline.experience.segments import Appetite
+from sideline.experience.segments import BatchSpec
 from sideline_client.protocol.gymnasium_spaces import as_space
 from sideline_client.protocol.rows import (
     EVALUATE,
@@ -30,8 +30,8 @@ CODEC = Codec(Spaces(as_space(Box(-np.inf, np.inf, ())), as_space(Discrete(2))))
 class Feed:
     """Each row is (agent, status, observation), and its reward is its observation."""
 
-    def __init__(self, orphan_ticks=100, **appetite):
-        self.intake = Intake(Appetite(**{"batch_size": 1, "horizon": 0} | appetite), 1000, orphan_ticks)
+    def __init__(self, orphan_ticks=100, **batch_spec):
+        self.intake = Intake(BatchSpec(**{"batch_size": 1, "horizon": 0} | batch_spec), 1000, orphan_ticks)
         self.sequence = 0
 
     def send(self, *rows, game="game", sequence=None, paced=False, **columns):

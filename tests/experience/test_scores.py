@@ -8,7 +8,7 @@ import pytest
 from sideline.experience.episodes import PAUSED_AFTER
 from sideline.experience.intake import Intake
 from sideline_client.protocol.rows import FIRST, POLICY, RUNNING, SNAPSHOT, TERMINATED, Codec
-from tests.learner.standins import SPACES
+from tests.policies.standins import SPACES
 
 CODEC = Codec(SPACES)
 

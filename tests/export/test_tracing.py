@@ -13,7 +13,7 @@ from sideline.export.operations import OPERATIONS
 from sideline.export.tracing import serialize_weights, trace
 from sideline.models.layers import Tanh
 from sideline_client import SidelineError, Space
-from sideline_client.actor import open_session
+from sideline_client.acting.actor import open_session
 from tests.rehearsal import Rehearsal
 
 SHAPE = 3, 5, 4

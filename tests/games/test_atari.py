@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sideline_client import SidelineError
-from sideline_client.checkpoints import find_checkpoint
+from sideline_client.acting.checkpoints import find_checkpoint
 from sideline_client.games import open_games
 from sideline_client.games.atari import make_atari
 from sideline_client.games.options import GameOptions

@@ -5,7 +5,7 @@ import pytest
 import torch
 from gymnasium.spaces import Box, Dict, Discrete
 
-from sideline.algorithms.replay.shelves import Planes, channels
+from sideline.algorithms.replay.storage import Planes, channels
 from sideline_client import Client, Policy, Space
 from sideline_client.protocol.gymnasium_spaces import as_space
 from tests.rehearsal import Rehearsal

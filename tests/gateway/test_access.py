@@ -14,8 +14,8 @@ from gymnasium.spaces import Discrete
 from sideline.config.loading import load_config
 from sideline.gateway.access import Access
 from sideline_client import Client, Credentials, ServerUnavailable, SidelineError
-from sideline_client.channel import Channel, fetch_status
 from sideline_client.protocol import sideline_pb2 as pb
+from sideline_client.transport.channel import Channel, fetch_status, send_command
 from tests.processes import child_process, policy_status
 from tests.toys import NUMBER, QUICK, play_signs
 
@@ -162,3 +162,10 @@ def test_listening_beyond_loopback_needs_a_token_or_a_flag(files):
         access(open_to_anyone=True, tls_cert=files / "server.pem", tls_key=files / "client.key").tls_files()
     assert access(open_to_anyone=True).admit("")
     assert access(token_file=files / "token").admit("bearer train")
+
+
+@pytest.mark.parametrize(("token", "message"), [("wrong", "token is wrong"), ("play", "may only play")])
+def test_a_command_needs_the_full_token(server, files, token, message):
+    with pytest.raises(SidelineError, match=message):
+        send_command(server.address, credentials(files, token), pb.CommandRequest(stop={}))
+    assert send_command(server.address, credentials(files), pb.CommandRequest(save={}))

@@ -4,7 +4,7 @@ import contextlib
 import time
 
 from sideline_client import Status
-from sideline_client.channel import fetch_status
+from sideline_client.transport.channel import fetch_status
 from tests.processes import child_process
 from tests.wire import RawGame, declare, tick
 

@@ -8,8 +8,8 @@ import pytest
 from gymnasium.spaces import Box, Discrete
 
 from sideline_client import Client, Status, Tick
-from sideline_client.actor import Actor
-from sideline_client.checkpoints import ACTOR, checkpoint_paths, policy_folder
+from sideline_client.acting.actor import Actor
+from sideline_client.acting.checkpoints import ACTOR, checkpoint_paths, policy_folder
 from tests.processes import eventually, policy_status, stalled_learner
 from tests.toys import NUMBER, QUICK, first_tick, play_signs
 

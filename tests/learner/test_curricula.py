@@ -1,12 +1,12 @@
 import pytest
 
 from sideline.config.loading import load_config
+from sideline.config.resolving import all_settings
 from sideline.learner.curricula import Curricula
-from sideline.learner.league import League
-from sideline.learner.settings import all_settings
+from sideline.policies.league import League
 from sideline_client import SidelineError
 from sideline_client.protocol.rows import FIRST, SNAPSHOT, TERMINATED
-from tests.learner.standins import Dummy
+from tests.policies.standins import Dummy
 
 
 def config_with(*criteria, **keys):
@@ -52,7 +52,8 @@ def test_each_lesson_is_measured_on_its_own_policy_by_progress_or_by_rating():
     rated.side.teams = frozenset([0, 1])
     rated.side.matchup()
     criteria = {"progress": 0.3, "policy": "Runner"}, {"elo": 1202, "policy": "Rated"}
-    config = config_with(*(each | {"episodes": 0} for each in criteria), policies={"Runner": {}, "Rated": {}})
+    policies = {"Runner": {"stop_timesteps": 100}, "Rated": {"self_play": {}}}
+    config = config_with(*(each | {"episodes": 0} for each in criteria), policies=policies)
     lesson = judge_of(config, runner, rated)
     runner.play(30)
     assert (lesson(runner), lesson(rated)) == (0, 0)
@@ -66,7 +67,7 @@ def test_each_lesson_is_measured_on_its_own_policy_by_progress_or_by_rating():
 def test_a_named_checkpoint_brings_its_lesson_only_if_it_is_the_runs_own(run_dir, lesson):
     own, borrowed = Dummy("Own"), Dummy("Borrowed")
     borrowed.publication.lessons["gap"] = 1
-    policies = {"Own": {}, "Borrowed": {"checkpoint": "elsewhere/checkpoints/Borrowed"}}
+    policies = {"Own": {}, "Borrowed": {"frozen": True, "checkpoint": "elsewhere/checkpoints/Borrowed"}}
     config = config_with({"reward": 1}, policies=policies, run_dir=run_dir)
     assert judge_of(config, own, borrowed)() == lesson
 
@@ -90,4 +91,4 @@ def test_a_named_checkpoint_brings_its_lesson_only_if_it_is_the_runs_own(run_dir
 )
 def test_a_lesson_that_could_never_end_is_refused(until, keys, message):
     with pytest.raises(SidelineError, match=message):
-        all_settings(config_with(until, **keys))
+        config_with(until, **keys)

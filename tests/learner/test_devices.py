@@ -8,12 +8,13 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
 from sideline.algorithms import ALGORITHMS
+from sideline.config.algorithms import SETTINGS
 from sideline.config.schema import Config
 from sideline.export.actor import actor_weights
 from sideline.learner.devices import check_device
-from sideline.learner.trainee import Trainee
+from sideline.learner.training_policy import TrainingPolicy
 from sideline_client import SidelineError, Status
-from sideline_client.checkpoints import Checkpoint
+from sideline_client.acting.checkpoints import Checkpoint
 from tests.rehearsal import Rehearsal
 from tests.teachers import teach_alone
 
@@ -107,11 +108,11 @@ def test_everything_learns_on_the_device_of_its_network(algo, memory):
 
 @pytest.mark.parametrize(("first", "second"), [(GPU, "cpu"), ("cpu", GPU)])
 def test_a_checkpoint_resumes_on_another_device(first, second, tmp_path):
-    spaces, settings = Rehearsal(SIGHT, HYBRID).spaces, ALGORITHMS["ppo"].Settings()
+    spaces, settings = Rehearsal(SIGHT, HYBRID).spaces, SETTINGS["ppo"]()
     with StandInGpu():
         saver, resumer = (Config.model_construct(run_dir=tmp_path, device=name) for name in (first, second))
-        before = Trainee("p", spaces, settings, saver, None)
-        after = Trainee("p", spaces, settings, resumer, Checkpoint.open(before.save(tmp_path)))
+        before = TrainingPolicy("p", spaces, settings, saver, None)
+        after = TrainingPolicy("p", spaces, settings, resumer, Checkpoint.open(before.save(tmp_path)))
     assert {is_on_gpu(tensor) for tensor in before.algorithm.state_dict().values()} == {first == GPU}
     assert {is_on_gpu(tensor) for tensor in after.algorithm.state_dict().values()} == {second == GPU}
     assert after.publication.weights == before.publication.weights

@@ -11,9 +11,16 @@ import safetensors.numpy
 from gymnasium.spaces import Discrete
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from sideline.learner.saving import prune, write_checkpoint
+from sideline.runs.checkpoints import prune, write_checkpoint
 from sideline_client import Client, RunFinished, SidelineError
-from sideline_client.checkpoints import ACTOR, RECORD, STATE, checkpoint_paths, file_name, find_checkpoint
+from sideline_client.acting.checkpoints import (
+    ACTOR,
+    RECORD,
+    STATE,
+    checkpoint_paths,
+    file_name,
+    find_checkpoint,
+)
 from tests.processes import eventually, policy_status, read_metrics
 from tests.toys import NUMBER, QUICK, play_signs
 

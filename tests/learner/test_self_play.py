@@ -10,16 +10,16 @@ import pytest
 
 from sideline import Server
 from sideline.config.policy import SelfPlaySettings
-from sideline.learner.pool import Pool
+from sideline.policies.pool import Pool
 from sideline_client import Client, Policy, RunFinished, SidelineError, Status
-from sideline_client.channel import Channel
-from sideline_client.checkpoints import find_checkpoint
+from sideline_client.acting.checkpoints import find_checkpoint
+from sideline_client.acting.weights import WeightsFetcher
 from sideline_client.games import open_games
 from sideline_client.games.options import GameOptions
-from sideline_client.weights import WeightsFetcher
+from sideline_client.transport.channel import Channel
 from tests.games.unity.standin.communicator import Reset
 from tests.games.watching import watch
-from tests.learner.standins import Dummy
+from tests.policies.standins import Dummy
 from tests.processes import child_process, eventually, policy_status, read_metrics
 from tests.toys import NUMBER, QUICK, Signs, first_tick
 

@@ -6,8 +6,9 @@ import pytest
 import torch
 from torch import tensor
 
-from sideline.algorithms.dqn import DqnSettings, EpsilonGreedyHead
+from sideline.algorithms.dqn import EpsilonGreedyHead
 from sideline.algorithms.sac import SquashedHead
+from sideline.config.algorithms import DqnSettings
 from sideline.models.actions import ActionLayout, Head, PolicyGradientHead
 from sideline_client import Space
 from sideline_client.protocol.spaces import Spaces

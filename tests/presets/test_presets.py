@@ -1,8 +1,9 @@
 import pytest
 
 from sideline.cli.flags import build_config
-from sideline.config.loading import load_config, policy_document
+from sideline.config.loading import load_config
 from sideline.config.mapping import map_to_policy
+from sideline.config.resolving import policy_document
 from sideline.presets import PRESETS
 from sideline_client import SidelineError
 from sideline_client.games.unity.behaviors import split_name

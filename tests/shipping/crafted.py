@@ -12,8 +12,8 @@ import torch
 from sideline.algorithms.loading import load_algorithm
 from sideline.export.actor import actor_weights
 from sideline.export.formats import write_export
-from sideline.learner.saving import write_checkpoint
-from sideline_client.checkpoints import ACTOR, STATE, Checkpoint, policy_folder
+from sideline.runs.checkpoints import write_checkpoint
+from sideline_client.acting.checkpoints import ACTOR, STATE, Checkpoint, policy_folder
 from tests.rehearsal import Rehearsal
 
 FIXTURE = Path(__file__).resolve().parents[1] / "fixtures" / "format-1"

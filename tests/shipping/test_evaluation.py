@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from sideline import evaluation
-from sideline.evaluation import Scorecard
+from sideline.evaluation.scorecard import Scorecard
 from sideline_client import Squad, Status, Tick
 from tests.processes import PATIENCE
 from tests.shipping.crafted import craft, save

@@ -13,9 +13,16 @@ import pytest
 import safetensors.numpy
 from gymnasium.spaces import Discrete
 
-from sideline.learner.saving import newest_whole, write_checkpoint
+from sideline.runs.checkpoints import newest_whole, write_checkpoint
 from sideline_client import Client, Policy, SidelineError
-from sideline_client.checkpoints import ACTOR, RECORD, STATE, checkpoint_paths, find_checkpoint, policy_folder
+from sideline_client.acting.checkpoints import (
+    ACTOR,
+    RECORD,
+    STATE,
+    checkpoint_paths,
+    find_checkpoint,
+    policy_folder,
+)
 from tests.processes import child_process, eventually, policy_status, read_metrics, stalled_learner
 from tests.toys import NUMBER, QUICK, play_signs
 
@@ -129,8 +136,8 @@ def test_a_full_disk_costs_no_checkpoint_and_training_goes_on(run, start_server,
 
 SAVER = """
 import dataclasses, itertools, os, pathlib, sys
-from sideline.learner.saving import prune, write_checkpoint
-from sideline_client.checkpoints import ACTOR, STATE, find_checkpoint
+from sideline.runs.checkpoints import prune, write_checkpoint
+from sideline_client.acting.checkpoints import ACTOR, STATE, find_checkpoint
 
 run, folder = map(pathlib.Path, sys.argv[1:])
 template, calls = find_checkpoint(run), itertools.count()

@@ -4,15 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from sideline_client.acting.squad import Squad, Tick
     from sideline_client.client import Client
-    from sideline_client.credentials import Credentials
-    from sideline_client.errors import RunFinished, ServerUnavailable, SidelineError
     from sideline_client.games.unity.adapter import MLAgentsAdapter
     from sideline_client.policy import Policy
     from sideline_client.policy_client import PolicyClient
+    from sideline_client.protocol.errors import RunFinished, ServerUnavailable, SidelineError
     from sideline_client.protocol.rows import Status
     from sideline_client.protocol.spaces import Space
-    from sideline_client.squad import Squad, Tick
+    from sideline_client.transport.credentials import Credentials
 
 __all__ = [
     "Client",
@@ -32,17 +32,17 @@ __all__ = [
 # Loaded on first use, so that the server's processes can share the protocol without importing gRPC.
 _MODULES = {
     "Client": "client",
-    "Credentials": "credentials",
+    "Credentials": "transport.credentials",
     "MLAgentsAdapter": "games.unity.adapter",
     "Policy": "policy",
     "PolicyClient": "policy_client",
-    "RunFinished": "errors",
-    "ServerUnavailable": "errors",
-    "SidelineError": "errors",
+    "RunFinished": "protocol.errors",
+    "ServerUnavailable": "protocol.errors",
+    "SidelineError": "protocol.errors",
     "Space": "protocol.spaces",
-    "Squad": "squad",
+    "Squad": "acting.squad",
     "Status": "protocol.rows",
-    "Tick": "squad",
+    "Tick": "acting.squad",
 }
 
 

@@ -6,18 +6,18 @@ import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
-from sideline_client.channel import DEFAULT_ADDRESS, Channel
-from sideline_client.connection import Connection
-from sideline_client.credentials import Credentials
-from sideline_client.errors import SidelineError
-from sideline_client.local import LocalInference
-from sideline_client.parameters import Parameters
+from sideline_client.acting.local import LocalInference
+from sideline_client.acting.parameters import Parameters
+from sideline_client.acting.remote import RemoteInference
+from sideline_client.acting.squad import Squad, Tick, to_rows
 from sideline_client.protocol import sideline_pb2 as pb
 from sideline_client.protocol.checks import check_spaces
+from sideline_client.protocol.errors import SidelineError
 from sideline_client.protocol.gymnasium_spaces import as_space
 from sideline_client.protocol.spaces import Spaces
-from sideline_client.remote import RemoteInference
-from sideline_client.squad import Squad, Tick, to_rows
+from sideline_client.transport.channel import DEFAULT_ADDRESS, Channel
+from sideline_client.transport.connection import Connection
+from sideline_client.transport.credentials import Credentials
 
 InferenceMode = Literal["local", "remote"]
 Summary = Literal["mean", "latest", "sum"]

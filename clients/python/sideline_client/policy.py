@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sideline_client.actor import Actor
-from sideline_client.checkpoints import ACTOR, find_checkpoint
-from sideline_client.errors import SidelineError
-from sideline_client.games.masks import find_mask, stack_masks, unstack_masks
+from sideline_client.acting.actor import Actor
+from sideline_client.acting.checkpoints import ACTOR, find_checkpoint
+from sideline_client.acting.masks import find_mask, stack_masks, unstack_masks
 from sideline_client.protocol.checks import check_observations, check_rows
 from sideline_client.protocol.columns import Array, as_column, shape_of, shown
+from sideline_client.protocol.errors import SidelineError
 from sideline_client.protocol.rows import Codec, Rows
 from sideline_client.protocol.spaces import Space
 

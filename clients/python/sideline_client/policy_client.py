@@ -13,15 +13,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sideline_client.channel import DEFAULT_ADDRESS
+from sideline_client.acting.masks import stack_masks
+from sideline_client.acting.squad import Squad, Tick
 from sideline_client.client import Client, InferenceMode
-from sideline_client.errors import SidelineError
-from sideline_client.games.masks import stack_masks
 from sideline_client.protocol.columns import as_flag, as_number, shown
+from sideline_client.protocol.errors import SidelineError
 from sideline_client.protocol.gymnasium_spaces import action_converter, as_space
 from sideline_client.protocol.rows import FIRST, RUNNING, TERMINATED, TRUNCATED, TRUNCATED_UNSEEN
 from sideline_client.protocol.spaces import Space
-from sideline_client.squad import Squad, Tick
+from sideline_client.transport.channel import DEFAULT_ADDRESS
 
 _SOLE = object()  # the name of the agent in an episode that has no dicts keyed by agent
 

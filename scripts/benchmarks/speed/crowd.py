@@ -6,9 +6,9 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 
 from sideline_client import Client, Status, Tick
+from sideline_client.acting.squad import to_rows
 from sideline_client.protocol import sideline_pb2 as pb
 from sideline_client.protocol.rows import Codec
-from sideline_client.squad import to_rows
 
 SIZE, CHOICES = 8, 4
 VECTOR = Box(-10, 10, (SIZE,))

@@ -17,9 +17,9 @@ from benchmarks.speed.crowd import CHOICES, SIZE, Crowd
 from benchmarks.targets import SEEDS, Target
 from benchmarks.timing import PROGRAMS, WINDOW, repeat, run
 from sideline_client import Client
-from sideline_client.channel import fetch_status
-from sideline_client.checkpoints import find_checkpoint
+from sideline_client.acting.checkpoints import find_checkpoint
 from sideline_client.client import InferenceMode
+from sideline_client.transport.channel import fetch_status
 
 CROWD, ROUNDS = 1024, 8
 TICK_RATE, REALTIME_AGENTS = 60, 64

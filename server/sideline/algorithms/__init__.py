@@ -1,4 +1,4 @@
-"""The algorithms. To add one, write its module and give it a line here."""
+"""The algorithms. To add one, write its module and give it a line here and in config/algorithms.py."""
 
 from sideline.algorithms import bc, dqn, impala, poca, ppo, sac
 from sideline.algorithms.algorithm import Algorithm

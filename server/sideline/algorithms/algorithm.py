@@ -2,15 +2,14 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from sideline.algorithms.imitation.cloning import Cloning
 from sideline.algorithms.rewards.signal import Rewards
-from sideline.config.policy import PolicySettings
-from sideline.experience.segments import Appetite, Segments
+from sideline.experience.segments import BatchSpec, Segments
 from sideline.models.batch import Batch
 from sideline.models.network import Network
 from sideline_client.protocol.spaces import Spaces
@@ -23,10 +22,9 @@ class Algorithm(nn.Module, ABC):
     go with any algorithm, and `assemble` adds them: `update` has only to take its rewards from `rewards`.
     """
 
-    Settings: ClassVar[type[PolicySettings]]
     network: Network
     """The part that is published to the actors."""
-    appetite: Appetite
+    batch_spec: BatchSpec
     steps_observed: Tensor
 
     def __init__(self, spaces: Spaces, settings: Any) -> None:
@@ -48,7 +46,7 @@ class Algorithm(nn.Module, ABC):
             metrics |= self.cloning.teach(self.network, self.observe, env_steps)
         return metrics
 
-    def paid(self, segments: Segments) -> Batch:
+    def rewarded_batch(self, segments: Segments) -> Batch:
         """The segments as a batch, whose rewards are those to learn from."""
         batch = Batch.of(segments, self.network.layout)
         return replace(batch, reward=self.rewards(batch))

@@ -7,38 +7,20 @@ branch's best choice, and the outputs grow with the sum of the branches' sizes r
 from functools import partial
 
 import torch
-from pydantic import field_validator
 from torch import Tensor
 from torch.nn import functional
 
 from sideline.algorithms.off_policy import OffPolicy, target_of, track
 from sideline.algorithms.optimizer import Adam
 from sideline.algorithms.replay.drawing import Minibatch
-from sideline.algorithms.replay.settings import ReplaySettings
-from sideline.config.policy import Count, Fraction, Schedule
+from sideline.config.algorithms import DqnSettings
 from sideline.experience.segments import Segments
 from sideline.models.actions import ActionLayout, Distribution, Head
 from sideline.models.batch import Batch
 from sideline.models.layers import linear, masked
 from sideline.models.network import Network
-from sideline_client.errors import Mismatch
+from sideline_client.protocol.errors import Mismatch
 from sideline_client.protocol.spaces import Spaces
-
-
-class DqnSettings(ReplaySettings):
-    epsilon: Schedule = Schedule(start=1.0, end=0.02, steps=20_000)
-    """The chance that a branch's choice is made at random."""
-    double: bool = True
-    dueling: bool = True
-    n_step: Count = 3
-    priority: Fraction = 0.5
-
-    @field_validator("epsilon")
-    @classmethod
-    def _is_a_chance(cls, epsilon: Schedule) -> Schedule:
-        if max(epsilon.start, epsilon.end) > 1:
-            raise ValueError("a chance cannot be above 1")
-        return epsilon
 
 
 def best_choices(values: Tensor, mask: Tensor, layout: ActionLayout) -> Tensor:
@@ -91,7 +73,6 @@ class EpsilonGreedyHead(Head):
 
 
 class Dqn(OffPolicy):
-    Settings = DqnSettings
     settings: DqnSettings
 
     def __init__(self, spaces: Spaces, settings: DqnSettings) -> None:

@@ -5,22 +5,9 @@ from torch import Tensor
 
 from sideline.algorithms.actor_critic import ActorCritic, total_loss
 from sideline.algorithms.returns import standardize, vtrace
-from sideline.config.policy import Amount, Count, CountOrZero, Fraction, PolicySettings, Schedule, constant
+from sideline.config.algorithms import ImpalaSettings
 from sideline.experience.segments import Segments
 from sideline_client.protocol.spaces import Spaces
-
-
-class ImpalaSettings(PolicySettings):
-    learning_rate: Schedule = constant(1e-3)
-    batch_size: Count = 512
-    minibatch_size: Count = 128
-    """Grows in proportion when an update takes more than `batch_size` steps."""
-    trace_lambda: Fraction = 0.95
-    entropy: Schedule = constant(0.005)
-    value_weight: Amount = 0.5
-    max_lag: CountOrZero = 32
-    horizon: Count = 8
-    checkpoint_freq: Count = 100
 
 
 def policy_gradient(logp: Tensor, acting_logp: Tensor, advantages: Tensor) -> Tensor:
@@ -29,18 +16,18 @@ def policy_gradient(logp: Tensor, acting_logp: Tensor, advantages: Tensor) -> Te
 
 
 class Impala(ActorCritic):
-    Settings = ImpalaSettings
-
     def __init__(self, spaces: Spaces, settings: ImpalaSettings) -> None:
         super().__init__(spaces, settings)
         self.settings = settings
-        self.appetite = self.network.appetite(settings.batch_size, settings.horizon, max_lag=settings.max_lag)
+        self.batch_spec = self.network.batch_spec(
+            settings.batch_size, settings.horizon, max_lag=settings.max_lag
+        )
 
     def update(self, segments: Segments, env_steps: int) -> dict[str, float]:
         settings = self.settings
         learning_rate = settings.scheduled(settings.learning_rate, env_steps)
         entropy_weight = settings.scheduled(settings.entropy, env_steps)
-        batch, sequences = self.paid(segments), self.network.sequences(segments)
+        batch, sequences = self.rewarded_batch(segments), self.network.sequences(segments)
         learn = batch.learn
 
         logp, values = self.evaluate(batch, sequences)

@@ -2,16 +2,16 @@
 
 import safetensors.torch
 
-from sideline.algorithms import ALGORITHMS
 from sideline.algorithms.algorithm import Algorithm
 from sideline.algorithms.assembly import assemble
-from sideline_client.checkpoints import STATE, Checkpoint, DamagedCheckpoint
+from sideline.config.algorithms import SETTINGS
+from sideline_client.acting.checkpoints import STATE, Checkpoint, DamagedCheckpoint
 
 
 def load_algorithm(checkpoint: Checkpoint) -> Algorithm:
     try:
-        kind = ALGORITHMS[checkpoint.settings["algo"]]
-        algorithm = assemble(checkpoint.spaces, kind.Settings.model_validate(checkpoint.settings))
+        settings = SETTINGS[checkpoint.settings["algo"]].model_validate(checkpoint.settings)
+        algorithm = assemble(checkpoint.spaces, settings)
         algorithm.load_state_dict(safetensors.torch.load(checkpoint.read(STATE)))
     except (KeyError, ValueError, RuntimeError, safetensors.SafetensorError) as error:
         raise DamagedCheckpoint(

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from sideline.algorithms.algorithm import Algorithm
 from sideline.algorithms.replay.drawing import Minibatch, Replay
-from sideline.algorithms.replay.settings import ReplaySettings
+from sideline.config.algorithms import ReplaySettings
 from sideline.experience.segments import Segments
 from sideline.models.batch import Batch
 from sideline.models.network import Network
@@ -24,7 +24,7 @@ class OffPolicy(Algorithm):
         super().__init__(network.spaces, settings)
         self.settings, self.network = settings, network
         self.replay = Replay(network, settings, self.rewards)
-        self.appetite = network.appetite(settings.batch_size, settings.n_step, max_lag=None, outside=True)
+        self.batch_spec = network.batch_spec(settings.batch_size, settings.n_step, max_lag=None, outside=True)
 
     def update(self, segments: Segments, env_steps: int) -> dict[str, float]:
         batch = Batch.of(segments, self.network.layout)

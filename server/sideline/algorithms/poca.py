@@ -10,7 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from sideline.algorithms.optimizer import Adam
-from sideline.algorithms.ppo import Appraisal, Ppo, PpoSettings
+from sideline.algorithms.ppo import Estimates, Ppo
+from sideline.config.algorithms import PpoSettings
 from sideline.experience.groups import NOBODY, line_up
 from sideline.experience.segments import Segments
 from sideline.models.batch import Batch, Sequences
@@ -70,10 +71,10 @@ class Poca(Ppo):
         self.acting_company = Company(situation, sensed + self.network.layout.encoded_size)
         self.critic, self.baseline = (Critic(situation + Company.ADDED, settings.network) for _ in range(2))
         self.optimizer = Adam(self.parameters(), settings.max_grad_norm)
-        self.appetite = replace(self.appetite, groups=True)
+        self.batch_spec = replace(self.batch_spec, groups=True)
 
     @torch.no_grad()
-    def appraise(self, segments: Segments, batch: Batch, sequences: Sequences) -> Appraisal:
+    def estimate(self, segments: Segments, batch: Batch, sequences: Sequences) -> Estimates:
         network, settings, learn = self.network, self.settings, batch.learn
         mates, mates_reward, heirs, bequests = (
             torch.from_numpy(column).to(learn.device) for column in line_up(segments)
@@ -110,4 +111,4 @@ class Poca(Ppo):
             errors = [critic(view) - critic.normalize(returns[rows]) for critic, view in pairs]
             return torch.cat(errors).square().mean()
 
-        return Appraisal(logp, values, returns - baselines, value_loss)
+        return Estimates(logp, values, returns - baselines, value_loss)

@@ -1,42 +1,20 @@
 """Proximal policy optimisation (Schulman et al., 2017), for steps that older weights chose."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
-from pydantic import model_validator
 from torch import Tensor
 from torch.nn.functional import mse_loss
 
 from sideline.algorithms.actor_critic import ActorCritic, total_loss
 from sideline.algorithms.returns import gae, standardize
-from sideline.config.policy import Amount, Count, CountOrZero, Fraction, PolicySettings, Schedule, constant
+from sideline.config.algorithms import PpoSettings
 from sideline.experience.segments import Segments
 from sideline.models.batch import Batch, Sequences
 from sideline_client.protocol.spaces import Spaces
 
 MAX_WEIGHT = 2.0  # bounds the variance that a stale step can add
-
-
-class PpoSettings(PolicySettings):
-    learning_rate: Schedule = constant(1e-3)
-    minibatch_size: Count = 256
-    """Grows in proportion when an update takes more than `batch_size` steps."""
-    epochs: Count = 10
-    gae_lambda: Fraction = 0.95
-    clip: Schedule = constant(0.2)
-    entropy: Schedule = constant(0.0)
-    value_weight: Amount = 0.5
-    max_lag: CountOrZero = 8
-    horizon: Count = 8
-
-    @model_validator(mode="before")
-    @classmethod
-    def _gentler_with_attention(cls, data: Any) -> Any:
-        """At the usual pace, a transformer fits each batch's noise through its window."""
-        memory = data.get("memory") if isinstance(data, dict) else None
-        kind = memory.get("kind") if isinstance(memory, dict) else memory
-        return {"epochs": 4, "learning_rate": 5e-4} | data if kind == "attention" else data
 
 
 def clipped_surrogate(logp: Tensor, proximal_logp: Tensor, advantages: Tensor, clip: float) -> Tensor:
@@ -45,7 +23,7 @@ def clipped_surrogate(logp: Tensor, proximal_logp: Tensor, advantages: Tensor, c
     return torch.minimum(ratio * advantages, ratio.clamp(1 - clip, 1 + clip) * advantages)
 
 
-class Appraisal(NamedTuple):
+class Estimates(NamedTuple):
     """A batch under the weights before an update. Each tensor has an entry for each row."""
 
     logp: Tensor
@@ -56,12 +34,12 @@ class Appraisal(NamedTuple):
 
 
 class Ppo(ActorCritic):
-    Settings = PpoSettings
-
     def __init__(self, spaces: Spaces, settings: PpoSettings) -> None:
         super().__init__(spaces, settings)
         self.settings = settings
-        self.appetite = self.network.appetite(settings.batch_size, settings.horizon, max_lag=settings.max_lag)
+        self.batch_spec = self.network.batch_spec(
+            settings.batch_size, settings.horizon, max_lag=settings.max_lag
+        )
 
     def update(self, segments: Segments, env_steps: int) -> dict[str, float]:
         settings = self.settings
@@ -69,12 +47,12 @@ class Ppo(ActorCritic):
             settings.scheduled(schedule, env_steps)
             for schedule in (settings.learning_rate, settings.clip, settings.entropy)
         )
-        batch, sequences = self.paid(segments), self.network.sequences(segments)
+        batch, sequences = self.rewarded_batch(segments), self.network.sequences(segments)
         learn = batch.learn
 
         # The clip is around the weights as they are now, and a step's staleness is corrected apart from
         # it, by an importance weight (Hilton et al., 2022).
-        proximal_logp, values, advantages, judge = self.appraise(segments, batch, sequences)
+        proximal_logp, values, advantages, judge = self.estimate(segments, batch, sequences)
         ratio = (proximal_logp - batch.logp).exp()
         advantages = standardize(advantages, learn) * ratio.clamp(max=MAX_WEIGHT)
 
@@ -109,7 +87,7 @@ class Ppo(ActorCritic):
             "learning_rate": learning_rate,
         }
 
-    def appraise(self, segments: Segments, batch: Batch, sequences: Sequences) -> Appraisal:
+    def estimate(self, segments: Segments, batch: Batch, sequences: Sequences) -> Estimates:
         settings, learn = self.settings, batch.learn
         logp, values = self.evaluate(batch, sequences)
         advantages = gae(batch.reward, settings.gamma * batch.continues, values, learn, settings.gae_lambda)
@@ -120,4 +98,4 @@ class Ppo(ActorCritic):
         def value_loss(rows: Tensor, situation: Tensor) -> Tensor:
             return mse_loss(self.critic(situation), targets.index_select(0, rows))
 
-        return Appraisal(logp, values, advantages, value_loss)
+        return Estimates(logp, values, advantages, value_loss)

@@ -7,34 +7,22 @@ An action is worth the mean over its branches, so the expectation over choices i
 import math
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Annotated
 
 import numpy as np
 import torch
-from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
 from sideline.algorithms.off_policy import OffPolicy, target_of, track
 from sideline.algorithms.optimizer import Adam
 from sideline.algorithms.replay.drawing import Minibatch
-from sideline.algorithms.replay.settings import ReplaySettings
-from sideline.config.policy import Amount, Fraction, NetworkSettings
+from sideline.config.algorithms import SacSettings
+from sideline.config.policy import NetworkSettings
 from sideline.models.actions import WIDEST_RANGE, ActionLayout, Distribution, Head, gaussian_log_density
 from sideline.models.layers import ACTIVATIONS, first_bias, linear
 from sideline.models.network import Features, Network
-from sideline_client.errors import Mismatch
+from sideline_client.protocol.errors import Mismatch
 from sideline_client.protocol.spaces import Spaces
-
-
-class SacSettings(ReplaySettings):
-    replay_ratio: Amount = 32.0
-    temperature: Annotated[Amount, Field(gt=0)] = 0.2
-    """Where the entropy's weight starts. It is then tuned to meet the two targets below."""
-    continuous_entropy: float = -1.0
-    """For each continuous number, with its bounds taken as -1 and 1."""
-    discrete_entropy: Fraction = 0.2
-    """As a share of the most that the legal choices allow."""
 
 
 def squashed_log_density(raw: Tensor, mean: Tensor, log_std: Tensor) -> Tensor:
@@ -133,7 +121,6 @@ class TwinCritics(nn.Module):
 class Sac(OffPolicy):
     """Sensors and memory are shared by the policy and the critics, and have no target copy."""
 
-    Settings = SacSettings
     settings: SacSettings
 
     def __init__(self, spaces: Spaces, settings: SacSettings) -> None:

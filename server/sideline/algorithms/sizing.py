@@ -12,7 +12,7 @@ from sideline.algorithms.algorithm import Algorithm
 from sideline.algorithms.off_policy import OffPolicy
 from sideline.config.policy import PolicySettings
 from sideline.config.schema import Limits
-from sideline_client.errors import LimitError
+from sideline_client.protocol.errors import LimitError
 from sideline_client.protocol.rows import Codec
 
 FLOAT_BYTES = 4
@@ -75,7 +75,7 @@ def _needs(algorithm: Algorithm, settings: PolicySettings) -> dict[str, int]:
     rows = {
         "batch_size": settings.batch_size,
         "memory.sequence_length": network.state_interval,
-        "n_step" if replays else "horizon": algorithm.appetite.horizon,
+        "n_step" if replays else "horizon": algorithm.batch_spec.horizon,
     }
     key = max(rows, key=rows.__getitem__)
     needs = {key: rows[key] * row_bytes * BATCH_COPIES}

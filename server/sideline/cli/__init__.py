@@ -1,6 +1,6 @@
 """The `sideline` command."""
 
-from sideline.importing import for_life
+from sideline.processes.importing import for_life
 
 
 def main() -> None:
@@ -9,8 +9,9 @@ def main() -> None:
         from sideline.cli.export import export
         from sideline.cli.playing import play
         from sideline.cli.status import status
+        from sideline.cli.steering import save, stop
         from sideline.cli.training import serve, train
-        from sideline_client.commands import Command, make_app, run_app
+        from sideline_client.cli.app import Command, make_app, run_app
 
     app = make_app("A policy server that trains the agents in games.")
     commands: dict[str, Command] = {
@@ -20,6 +21,8 @@ def main() -> None:
         "eval": evaluate,
         "export": export,
         "status": status,
+        "save": save,
+        "stop": stop,
     }
     for name, command in commands.items():
         app.command(name)(command)

@@ -18,14 +18,14 @@ from sideline.cli.tables import scores_table
 from sideline.config.loading import load_config
 from sideline.config.mapping import map_to_policy
 from sideline.config.recorded import NAMES_A_GAME, recorded
-from sideline.evaluation import Scorecard, ScoredClient
+from sideline.evaluation.scorecard import Scorecard, ScoredClient
 from sideline.supervisor.supervisor import Supervisor
-from sideline_client.checkpoints import find_checkpoint, find_checkpoints
-from sideline_client.cli import connector
-from sideline_client.commands import Flags, flag_groups
-from sideline_client.errors import RunFinished
+from sideline_client.acting.checkpoints import find_checkpoint, find_checkpoints
+from sideline_client.cli.app import Flags, flag_groups
+from sideline_client.cli.play import connector
 from sideline_client.games import game_name, open_games
 from sideline_client.games.options import GameOptions
+from sideline_client.protocol.errors import RunFinished
 
 log = logging.getLogger("sideline")
 

@@ -7,8 +7,8 @@ from typing import Annotated
 from typer import Option
 
 from sideline.cli.flags import Best, PolicyId, Run
-from sideline_client.checkpoints import find_checkpoint
-from sideline_client.errors import SidelineError
+from sideline_client.acting.checkpoints import find_checkpoint
+from sideline_client.protocol.errors import SidelineError
 
 log = logging.getLogger("sideline")
 

@@ -11,8 +11,8 @@ from sideline.config.documents import Document
 from sideline.config.loading import load_config
 from sideline.config.schema import Config, Security
 from sideline.presets import PRESETS, find_preset
-from sideline_client.commands import Flags
-from sideline_client.errors import SidelineError
+from sideline_client.cli.app import Flags
+from sideline_client.protocol.errors import SidelineError
 
 _server = partial(Option, rich_help_panel="Server", show_default=False)
 _security = partial(Option, rich_help_panel="Security", show_default=False)

@@ -6,12 +6,12 @@ from typing import Annotated
 
 from typer import Option
 
-from sideline_client.channel import DEFAULT_ADDRESS
-from sideline_client.cli import AccessFlags, Seed, ServerAddress, play_games
-from sideline_client.commands import Flags, flag_groups
-from sideline_client.errors import SidelineError
+from sideline_client.cli.app import Flags, flag_groups
+from sideline_client.cli.output import shield_output
+from sideline_client.cli.play import AccessFlags, Seed, ServerAddress, play_games
 from sideline_client.games.options import GameOptions
-from sideline_client.output import shield_output
+from sideline_client.protocol.errors import SidelineError
+from sideline_client.transport.channel import DEFAULT_ADDRESS
 
 log = logging.getLogger("sideline")
 

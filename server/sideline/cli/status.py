@@ -7,9 +7,9 @@ from rich.console import Console
 from typer import Option
 
 from sideline.cli.tables import games_table, policies_table, rows_table
-from sideline_client.channel import DEFAULT_ADDRESS, fetch_status
-from sideline_client.cli import AccessFlags, ServerAddress
-from sideline_client.commands import Flags, flag_groups
+from sideline_client.cli.app import Flags, flag_groups
+from sideline_client.cli.play import AccessFlags, ServerAddress
+from sideline_client.transport.channel import DEFAULT_ADDRESS, fetch_status
 
 
 @flag_groups(access=AccessFlags)
@@ -19,9 +19,7 @@ def status(
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show a server's policies, games and counters."""
-    report = fetch_status(
-        server.partition(",")[0], AccessFlags(**access).credentials()
-    )  # any gateway knows all
+    report = fetch_status(server, AccessFlags(**access).credentials())
     if as_json:
         print(json.dumps(report, indent=2))
         return

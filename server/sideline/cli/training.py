@@ -20,18 +20,18 @@ from sideline.cli.flags import (
     ServerFlags,
     build_config,
 )
-from sideline.cli.view import watching
-from sideline.config.loading import policy_document
+from sideline.cli.progress import watching
+from sideline.config.resolving import all_settings, policy_document
 from sideline.config.schema import Config
 from sideline.supervisor.supervisor import Supervisor
-from sideline_client.cli import connector
+from sideline_client.cli.app import Flags, flag_groups
+from sideline_client.cli.output import shield_output
+from sideline_client.cli.play import connector
 from sideline_client.client import Client
-from sideline_client.commands import Flags, flag_groups
-from sideline_client.credentials import Credentials, read_token
-from sideline_client.errors import RunFinished, SidelineError
 from sideline_client.games import Games, open_games
 from sideline_client.games.options import GameOptions
-from sideline_client.output import shield_output
+from sideline_client.protocol.errors import RunFinished, SidelineError
+from sideline_client.transport.credentials import Credentials, read_token
 
 log = logging.getLogger("sideline")
 
@@ -172,8 +172,6 @@ def _play(games: Games, supervisor: Supervisor) -> None:
 
 
 def _print_settings(config: Config) -> None:
-    from sideline.learner.settings import all_settings  # imports torch, which this process otherwise avoids
-
     settings = {name: policy.model_dump(mode="json") for name, policy in all_settings(config).items()}
     document = config.model_dump(mode="json") | {"defaults": settings.pop(None, {}), "policies": settings}
     print(yaml.safe_dump(document, sort_keys=False, allow_unicode=True), end="")

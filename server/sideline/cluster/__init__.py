@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from sideline_client.errors import SidelineError
+from sideline_client.protocol.errors import SidelineError
 
 if not find_spec("ray"):
     raise SidelineError("--ray needs the `ray` extra. In Sideline's folder: pip install '.[ray]'")

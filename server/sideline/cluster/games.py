@@ -8,10 +8,10 @@ import ray
 from ray.exceptions import RayTaskError
 
 from sideline.cluster.joining import enter, join
-from sideline_client.cli import play_games
-from sideline_client.credentials import Credentials
-from sideline_client.errors import SidelineError
+from sideline_client.cli.play import play_games
 from sideline_client.games.options import GameOptions
+from sideline_client.protocol.errors import SidelineError
+from sideline_client.transport.credentials import Credentials
 
 log = logging.getLogger("sideline")
 

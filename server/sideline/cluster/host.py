@@ -1,4 +1,4 @@
-"""The Ray actor in which a gateway or a learner lives, and its way to the others."""
+"""The Ray actor in which a gateway or a learner runs, and its way to the others."""
 
 import asyncio
 import contextlib
@@ -12,40 +12,42 @@ from typing import Any
 import ray
 from ray.exceptions import RayError
 
-from sideline.child import Start, live
 from sideline.cluster.joining import enter
 from sideline.cluster.tunnels import Tunnel, call
-from sideline.link import Link, LinkClosed
-from sideline_client.errors import SidelineError
+from sideline.processes.child import Start, run_main
+from sideline.processes.link import Link, LinkClosed
+from sideline_client.protocol.errors import SidelineError
 
 SUPERVISOR = "supervisor"  # the address of a frozen run, which is in no actor and so cannot be called
 
 
-def frozen_tunnel(life: str) -> str:
-    return f"{life}/frozen"
+def frozen_tunnel(attempt: str) -> str:
+    return f"{attempt}/frozen"
 
 
 class Host:
-    """Ray keeps one handle across restarts. So each life has a name, and knows no earlier one's tunnels."""
+    """Ray keeps one handle across restarts. So each attempt has a name, and tunnels of its own."""
 
     def __init__(self, name: str, role: str, folder: Path, variables: dict[str, str]) -> None:
         enter(folder)
         os.environ.update(variables)
-        self._name, self._role, self._life = name, role, ""
+        self._name, self._role, self._attempt = name, role, ""
         self._tunnels: dict[str, Tunnel] = {}
         self._watches: set[asyncio.Task[None]] = set()
 
-    async def begin(self, life: str) -> None:
-        """Start the child. `life` is also the name of its tunnel to the supervisor."""
-        if self._life == life:
+    async def begin(self, attempt: str) -> None:
+        """Start the child. `attempt` is also the name of its tunnel to the supervisor."""
+        if self._attempt == attempt:
             return
-        if self._life:  # the last life failed or was cut off. Ray starts a new process, and calls again.
+        if (
+            self._attempt
+        ):  # the last attempt failed or was cut off. Ray starts a new process, and calls again.
             os._exit(1)
-        self._life, self._handle = life, ray.get_runtime_context().current_actor
-        self._tunnels = {life: Tunnel(), frozen_tunnel(life): Tunnel()}
+        self._attempt, self._handle = attempt, ray.get_runtime_context().current_actor
+        self._tunnels = {attempt: Tunnel(), frozen_tunnel(attempt): Tunnel()}
         # It need not leave: its process ends with the supervisor's, or at the next `begin`.
-        arguments = self._main, self._tunnels[life].link, lambda launch: self, lambda code: None
-        threading.Thread(target=live, args=arguments, name=self._role, daemon=True).start()
+        arguments = self._main, self._tunnels[attempt].link, lambda launch: self, lambda code: None
+        threading.Thread(target=run_main, args=arguments, name=self._role, daemon=True).start()
 
     async def put(self, tunnel: str, data: bytes) -> None:
         await self._tunnels[tunnel].put(data)
@@ -53,17 +55,17 @@ class Host:
     async def take(self, tunnel: str) -> bytes:
         return await self._tunnels[tunnel].take()
 
-    async def connect(self, life: str, tunnel: str, gateway: Any) -> None:
+    async def connect(self, attempt: str, tunnel: str, gateway: Any) -> None:
         """A gateway dials this learner."""
-        if life != self._life:
+        if attempt != self._attempt:
             raise LinkClosed
         self._tunnels[tunnel] = Tunnel()
         self._watches.add(watch := asyncio.create_task(self._outlive(gateway, tunnel)))
         watch.add_done_callback(self._watches.discard)
         await asyncio.to_thread(self._accept, self._tunnels[tunnel].link)
 
-    async def is_living(self, life: str) -> bool:
-        return life == self._life
+    async def is_current(self, attempt: str) -> bool:
+        return attempt == self._attempt
 
     async def remain(self) -> None:
         """Never returns, so the caller hears only of this process's end."""
@@ -71,12 +73,12 @@ class Host:
 
     def listen(self, accept: Callable[[Link], None]) -> tuple[str, Callable[[], None]]:
         self._accept = accept
-        return f"{self._life} {self._name}", lambda: None
+        return f"{self._attempt} {self._name}", lambda: None
 
     def dial(self, address: str) -> Link:
         if address == SUPERVISOR:
-            return self._tunnels[frozen_tunnel(self._life)].link
-        (life, name), tunnel = address.split(" ", 1), uuid.uuid4().hex
+            return self._tunnels[frozen_tunnel(self._attempt)].link
+        (attempt, name), tunnel = address.split(" ", 1), uuid.uuid4().hex
         try:
             learner = ray.get_actor(name)
         except ValueError:
@@ -85,10 +87,10 @@ class Host:
         def broken() -> None:
             # A supervisor introduces only new learners. So this gateway fails, and its successor dials.
             with contextlib.suppress(RayError):
-                if ray.get(learner.is_living.options(max_task_retries=-1).remote(life)):
+                if ray.get(learner.is_current.options(max_task_retries=-1).remote(attempt)):
                     raise SidelineError("A gateway has lost its link to a learner that is still running.")
 
-        return call(learner, tunnel, learner.connect.remote(life, tunnel, self._handle), broken)
+        return call(learner, tunnel, learner.connect.remote(attempt, tunnel, self._handle), broken)
 
     async def _outlive(self, gateway: Any, tunnel: str) -> None:
         with contextlib.suppress(RayError):

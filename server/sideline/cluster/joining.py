@@ -9,11 +9,11 @@ from pathlib import Path
 
 import ray
 
-from sideline_client.errors import SidelineError
+from sideline_client.protocol.errors import SidelineError
 
 
 def join(address: str) -> None:
-    """For the rest of the process's life, since a call after leaving would make Ray start a cluster.
+    """For the rest of the process, since a call after leaving would make Ray start a cluster.
 
     A program that has already joined one keeps it.
     """

@@ -15,10 +15,10 @@ from sideline.cluster.joining import join
 from sideline.cluster.tunnels import call
 from sideline.config.schema import Config
 from sideline.gateway.access import PLAY_TOKEN_VARIABLE
-from sideline.link import Link
-from sideline.link_pb2 import Envelope, Launch
-from sideline.supervisor.children import Post, Process
-from sideline_client.credentials import TOKEN_VARIABLE, read_token
+from sideline.processes.link import Link
+from sideline.processes.link_pb2 import Envelope, Launch
+from sideline.processes.placement import Job, Process
+from sideline_client.transport.credentials import TOKEN_VARIABLE, read_token
 
 log = logging.getLogger("sideline")
 
@@ -26,61 +26,61 @@ PATIENCE_SECONDS = 20.0  # before a wait for room in the cluster is logged
 
 
 class RayCluster:
-    """A post has one actor for the whole run. Ray restarts it, and the supervisor begins each life."""
+    """A job has one actor for the whole run. Ray restarts it, and the supervisor begins each attempt."""
 
     def __init__(self, config: Config) -> None:
         security = config.security
         files = {TOKEN_VARIABLE: security.token_file, PLAY_TOKEN_VARIABLE: security.play_token_file}
         # In the actors' arguments, since a runtime environment is shown to whoever can list the actors.
         self._tokens = {name: token for name, file in files.items() if (token := read_token(file, name))}
-        self._lives: dict[str, _Life] = {}
+        self._attempts: dict[str, _Attempt] = {}
         self._accept: Callable[[Link], None] | None = None
         join(str(config.ray))
 
-    def start(self, post: Post) -> Process:
-        last = self._lives.get(post.name)
-        life = self._lives[post.name] = _Life(post, last.actor if last else self._create(post))
-        self._introduce(life)
-        return life
+    def start(self, job: Job) -> Process:
+        last = self._attempts.get(job.name)
+        attempt = self._attempts[job.name] = _Attempt(job, last.actor if last else self._create(job))
+        self._introduce(attempt)
+        return attempt
 
     def listen(self, accept: Callable[[Link], None]) -> tuple[str, Callable[[], None]]:
         """Nothing can call the supervisor, so it calls each gateway."""
         self._accept = accept
-        for life in self._lives.values():
-            self._introduce(life)
+        for attempt in self._attempts.values():
+            self._introduce(attempt)
         return SUPERVISOR, lambda: None
 
     def close(self) -> None:
-        while self._lives:
-            self._lives.popitem()[1].kill()
+        while self._attempts:
+            self._attempts.popitem()[1].kill()
 
-    def _introduce(self, life: "_Life") -> None:
+    def _introduce(self, attempt: "_Attempt") -> None:
         if self._accept:
-            self._accept(call(life.actor, frozen_tunnel(life.name), life.begun))
+            self._accept(call(attempt.actor, frozen_tunnel(attempt.name), attempt.begun))
 
-    def _create(self, post: Post) -> Any:
-        name, is_learner = f"sideline {post.name} {uuid.uuid4().hex}", post.role == "learner"
+    def _create(self, job: Job) -> Any:
+        name, is_learner = f"sideline {job.name} {uuid.uuid4().hex}", job.role == "learner"
         # Where there is room for it, the one learner of most runs needs no shared storage.
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=True)
         actor_class: Any = ray.remote(Host)
         return actor_class.options(
             name=name,
-            num_cpus=post.config.num_cpus if is_learner else 1,
-            num_gpus=int(is_learner and post.config.device == "cuda"),
-            scheduling_strategy=here if is_learner and not post.own_policy else "SPREAD",
+            num_cpus=job.config.num_cpus if is_learner else 1,
+            num_gpus=int(is_learner and job.config.device == "cuda"),
+            scheduling_strategy=here if is_learner and not job.own_policy else "SPREAD",
             max_restarts=-1,  # the supervisor counts them, against limits.restarts
-        ).remote(name, post.role, Path.cwd(), self._tokens)
+        ).remote(name, job.role, Path.cwd(), self._tokens)
 
 
-class _Life:
-    def __init__(self, post: Post, actor: Any) -> None:
+class _Attempt:
+    def __init__(self, job: Job, actor: Any) -> None:
         self.actor, self.name = actor, uuid.uuid4().hex
         self.begun = actor.begin.options(max_task_retries=-1).remote(self.name)
         self.link = call(actor, self.name, self.begun)
-        security = post.config.security.model_copy(update={"token_file": None, "play_token_file": None})
-        config = post.config.model_copy(update={"security": security})
-        self.link.send(Envelope(launch=Launch(config=config.model_dump_json(), own_policy=post.own_policy)))
-        threading.Thread(target=self._explain_delay, args=(post,), daemon=True).start()
+        security = job.config.security.model_copy(update={"token_file": None, "play_token_file": None})
+        config = job.config.model_copy(update={"security": security})
+        self.link.send(Envelope(launch=Launch(config=config.model_dump_json(), own_policy=job.own_policy)))
+        threading.Thread(target=self._explain_delay, args=(job,), daemon=True).start()
 
     def kill(self) -> None:
         ray.kill(self.actor)
@@ -88,6 +88,6 @@ class _Life:
     def wait(self) -> str:
         return "the loss of its Ray actor"
 
-    def _explain_delay(self, post: Post) -> None:
+    def _explain_delay(self, job: Job) -> None:
         if not ray.wait([self.begun], timeout=PATIENCE_SECONDS)[0]:
-            log.warning("Waiting for Ray to place the %s. `ray status` shows what it lacks.", post.name)
+            log.warning("Waiting for Ray to place the %s. `ray status` shows what it lacks.", job.name)

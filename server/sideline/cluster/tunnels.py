@@ -14,7 +14,7 @@ from typing import Any
 import ray
 from ray.exceptions import RayError
 
-from sideline.link import Link
+from sideline.processes.link import Link
 
 CHUNK_BYTES = 1 << 20
 

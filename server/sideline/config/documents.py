@@ -7,7 +7,7 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from sideline_client.errors import SidelineError
+from sideline_client.protocol.errors import SidelineError
 
 Document = dict[str, Any]
 Model = TypeVar("Model", bound=BaseModel)

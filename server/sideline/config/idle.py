@@ -22,8 +22,6 @@ def name_idle_in_run(config: Config) -> None:
 
 def name_idle_in_policies(config: Config, named: Mapping[str | None, PolicySettings]) -> None:
     """A key of `defaults` is named only if no policy has a use for it. `named` has the others under None."""
-    if config.frozen:
-        return
     idle = {name: _of_policy(settings) for name, settings in named.items()}
     found: dict[tuple[str, str], list[str]] = {}
     for name, reasons in idle.items():

@@ -1,27 +1,8 @@
-"""Where the curricula stand, and whether the run has the policies that they are measured on."""
-
-from collections.abc import Iterable
+"""Whether the run has the policies that its curricula are measured on."""
 
 from sideline.config.policy import PolicySettings
 from sideline.config.schema import Config
-from sideline.link_pb2 import Publication
-from sideline_client.errors import SidelineError
-
-
-def lessons_reached(config: Config, publications: Iterable[Publication]) -> dict[str, int]:
-    """A lesson is part of the version that reached it, and so is saved, lost and served with that version."""
-    own = [each for each in publications if not _is_borrowed(config, each.policy)]
-    return {
-        name: min(max((each.lessons.get(name, 0) for each in own), default=0), len(parameter.criteria))
-        for name, parameter in config.parameters.items()
-        if parameter.lessons
-    }
-
-
-def _is_borrowed(config: Config, policy: str) -> bool:
-    """`eval` names checkpoints too, but they are the run's own."""
-    source = config.checkpoint_of(policy)
-    return source is not None and not source.absolute().is_relative_to(config.run_dir.absolute())
+from sideline_client.protocol.errors import SidelineError
 
 
 def check_curricula(config: Config, source: str) -> None:
@@ -45,8 +26,6 @@ def check_curricula(config: Config, source: str) -> None:
 
 def check_measures(config: Config, named: dict[str | None, PolicySettings]) -> None:
     """Refuse a lesson that nothing could end. `named` has the defaults under None, if they can apply."""
-    if config.frozen:  # it only plays the lesson that was reached
-        return
     for name, parameter in config.parameters.items():
         for number, criterion in enumerate(parameter.criteria):
             judges = [named.get(criterion.policy) or named[None]] if criterion.policy else named.values()

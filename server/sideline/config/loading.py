@@ -9,10 +9,11 @@ from typing import Any, get_args
 from sideline.config.documents import Document, merge, validate, without
 from sideline.config.idle import name_idle_in_run
 from sideline.config.lessons import check_curricula
-from sideline.config.mlagents import is_trainer_file, translate
+from sideline.config.mlagents.translation import is_trainer_file, translate
 from sideline.config.policy import MemoryKind
 from sideline.config.reading import check_bounds, read_assignment, read_document
 from sideline.config.recorded import as_trained
+from sideline.config.resolving import algo_of, check_policies, policy_document
 from sideline.config.schema import Config
 from sideline_client.games import game_name
 
@@ -42,6 +43,8 @@ def load_config(
     assigned = [_spell_out(read_assignment(text)) for text in assignments]
     config = validate(Config, merge(document, *assigned), "Settings")
     check_curricula(config, label)
+    if not config.frozen:  # which reads no setting of a policy but its checkpoint
+        check_policies(config)
     name_idle_in_run(config)
     _warn_of_overridden(config, merge({}, *assigned).get("defaults") or {})
     if "run_dir" not in config.model_fields_set:
@@ -52,17 +55,6 @@ def load_config(
             update={"run_dir": Path("runs", re.sub(r"[^\w.-]+", "-", f"{name}-{algo}"))}
         )
     return as_trained(config) if config.frozen else config
-
-
-def policy_document(config: Config, policy: str | None) -> Document:
-    """One policy's settings as written, over the defaults."""
-    own = config.policies.get(policy, {}) if policy else {}
-    written = {key: value for key, value in own.items() if value is not None}
-    return merge(config.defaults, written, {"frozen": True} if config.frozen else {})
-
-
-def algo_of(config: Config, policy: str | None) -> str:
-    return str(policy_document(config, policy).get("algo") or "ppo").lower()
 
 
 def _warn_of_overridden(config: Config, defaults: Mapping[str, Any]) -> None:

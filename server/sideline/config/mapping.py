@@ -3,7 +3,7 @@
 from fnmatch import fnmatchcase
 
 from sideline.config.schema import Config, Rule
-from sideline_client.errors import Mismatch
+from sideline_client.protocol.errors import Mismatch
 
 
 def deciding_rule(config: Config, behavior: str, team: int) -> Rule | None:

@@ -1,4 +1,4 @@
-"""The settings that every policy has. Each algorithm's module adds its own."""
+"""The settings that every policy has. algorithms.py has each algorithm's own."""
 
 import contextlib
 import os

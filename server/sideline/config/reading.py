@@ -9,7 +9,7 @@ import yaml
 
 from sideline.config.documents import Document
 from sideline.config.policy import at_home
-from sideline_client.errors import SidelineError
+from sideline_client.protocol.errors import SidelineError
 
 MAX_BYTES = 1 << 20
 MAX_VALUES = 100_000

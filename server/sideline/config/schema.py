@@ -21,8 +21,7 @@ def _as_json(document: Any) -> Any:
     return {} if document is None else to_jsonable_python(document, fallback=plain)
 
 
-# A policy's keys depend on its algorithm, whose module imports torch. So they are kept as written, and the
-# learner checks them as it starts.
+# A policy's keys depend on its algorithm and on `defaults`. So they are kept as written: see resolving.py.
 PolicyDocument = Annotated[dict[str, Any], BeforeValidator(_as_json)]
 Device = Literal["auto", "cpu", "cuda", "mps"]
 

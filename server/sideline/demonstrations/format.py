@@ -9,10 +9,10 @@ import safetensors.numpy
 from google.protobuf.json_format import ParseError
 
 from sideline.experience.outside import Shown
-from sideline.files import write_whole
-from sideline_client.errors import SidelineError
+from sideline.runs.files import write_whole
 from sideline_client.protocol import sideline_pb2 as pb
 from sideline_client.protocol.checks import check_spaces
+from sideline_client.protocol.errors import SidelineError
 from sideline_client.protocol.rows import Codec
 from sideline_client.protocol.spaces import Array, Spaces
 

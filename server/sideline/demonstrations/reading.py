@@ -7,9 +7,9 @@ import numpy as np
 from sideline.demonstrations import format, unity
 from sideline.demonstrations.format import Demonstration
 from sideline.experience.outside import Shown
-from sideline_client.errors import Mismatch, SidelineError
 from sideline_client.games.options import ImageOrder
 from sideline_client.protocol.checks import check_rows
+from sideline_client.protocol.errors import Mismatch, SidelineError
 from sideline_client.protocol.spaces import Spaces
 
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from sideline.demonstrations.format import SUFFIX, Demonstration, write_demonstration
 from sideline.experience.outside import Shown
-from sideline_client.checkpoints import file_name
-from sideline_client.errors import SidelineError
+from sideline_client.acting.checkpoints import file_name
+from sideline_client.protocol.errors import SidelineError
 from sideline_client.protocol.spaces import Array, Spaces
 
 log = logging.getLogger("sideline")

@@ -12,13 +12,13 @@ from google.protobuf.message import DecodeError, Message
 
 from sideline.demonstrations.format import Demonstration
 from sideline.experience.outside import Shown
-from sideline_client.errors import SidelineError
 from sideline_client.games.options import ImageOrder
 from sideline_client.games.unity import communicator_pb2 as unity
 from sideline_client.games.unity.behaviors import allowed_choices, spaces_of, split_name
 from sideline_client.games.unity.sensors import Sensor, find_sensors
 from sideline_client.games.unity.wire import read_action_spec, read_masks, read_sensor
 from sideline_client.protocol.checks import check_spaces
+from sideline_client.protocol.errors import SidelineError
 from sideline_client.protocol.rows import FIRST, OUTSIDE, RUNNING, TERMINATED, TRUNCATED, Codec
 from sideline_client.protocol.spaces import Array
 

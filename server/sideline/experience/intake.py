@@ -11,7 +11,7 @@ from sideline.experience.episodes import Episodes
 from sideline.experience.outside import Lookout, Shown, Watcher
 from sideline.experience.queue import Queue, RowCounts
 from sideline.experience.scores import Score
-from sideline.experience.segments import Appetite, Segments
+from sideline.experience.segments import BatchSpec, Segments
 from sideline_client.protocol.rows import Rows
 
 
@@ -27,7 +27,7 @@ class _Source:
 class Intake:
     """Blocks gather until `digest`, which costs about as much for many as for one."""
 
-    def __init__(self, appetite: Appetite | None, return_window: int, orphan_ticks: int) -> None:
+    def __init__(self, batch_spec: BatchSpec | None, return_window: int, orphan_ticks: int) -> None:
         self.counts = RowCounts()
         self.episodes = Episodes(orphan_ticks)
         self.episodes_finished = 0
@@ -36,12 +36,12 @@ class Intake:
             Score(return_window, "evaluation"),
         )
         self.scores = [self.score, self.evaluation_score]  # all that are kept up to date
-        self.queue = Queue(appetite, self.counts) if appetite else None
+        self.queue = Queue(batch_spec, self.counts) if batch_spec else None
         self.env_steps = 0
         self.watchers: list[Watcher] = []  # of what is played from outside
         self.judges: list[Callable[[Rows], None]] = []  # of how the episodes go
         self._lookout = Lookout()
-        self._by_group = appetite is not None and appetite.groups
+        self._by_group = batch_spec is not None and batch_spec.groups
         self._keys = itertools.count()
         self._games: dict[str, dict[int, _Source]] = {}
         self._deadlines: dict[str, float] = {}  # of the games that are away

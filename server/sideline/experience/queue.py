@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sideline.experience.groups import with_mates
-from sideline.experience.segments import Appetite, Segments, needed_for, regroup
+from sideline.experience.segments import BatchSpec, Segments, needed_for, regroup
 from sideline_client.protocol.rows import FIRST, POLICY, SNAPSHOT, TRAIN, Rows
 from sideline_client.protocol.spaces import Array
 
@@ -40,15 +40,15 @@ class _Chunk(NamedTuple):
 
 
 class Queue:
-    def __init__(self, appetite: Appetite, counts: RowCounts) -> None:
+    def __init__(self, batch_spec: BatchSpec, counts: RowCounts) -> None:
         self.surplus = 0  # the dropped steps that pacing would have saved
-        self._appetite = appetite
+        self._batch_spec = batch_spec
         self._counts = counts
         self._kept: list[_Chunk] = []  # from before `_chunks`, and never dropped for want of space
         self._chunks: deque[_Chunk] = deque()
         self._unpaced = 0  # rows in `_chunks`
         self._first_version: int | None = None
-        self._wanted = appetite.batch_size
+        self._wanted = batch_spec.batch_size
         self._arrived = 0  # towards `_wanted`: rows that give an earlier step its outcome
 
     @property
@@ -75,13 +75,13 @@ class Queue:
         if not useful.all():
             rows, episode, age, paced = rows.take(useful), episode[useful], age[useful], paced[useful]
         # An outside step stays even if it cannot be learned from, because the agent's memory saw it.
-        due = rows.is_step & np.where(rows.chooser == POLICY, self._appetite.own, self._appetite.outside)
+        due = rows.is_step & np.where(rows.chooser == POLICY, self._batch_spec.own, self._batch_spec.outside)
         self._counts.not_for_training += steps - int(np.count_nonzero(due))
         self._arrived += int(np.count_nonzero(rows.status != FIRST))
         if rows.size:
             self._chunks.append(_Chunk(rows, episode, age, due, paced))
             self._unpaced += self._chunks[-1].unpaced
-            self._wanted = max(self._appetite.batch_size, open_episodes * self._appetite.horizon)
+            self._wanted = max(self._batch_spec.batch_size, open_episodes * self._batch_spec.horizon)
         while self._chunks and self._unpaced - self._chunks[0].unpaced >= self._most_rows:
             oldest = self._chunks.popleft()
             self._unpaced -= oldest.unpaced
@@ -101,25 +101,25 @@ class Queue:
         columns = ((*c[1:], c.rows.status, c.rows.has_state, c.rows.version) for c in chunks)
         episode, age, due, paced, status, has_state, acted = map(np.concatenate, zip(*columns, strict=True))
         fresh = due
-        if self._appetite.max_lag is not None:
+        if self._batch_spec.max_lag is not None:
             # An earlier learner's versions are not this one's forebears, so no pacing saves their steps.
-            oldest = np.where(paced, self._first_version, version - self._appetite.max_lag)
+            oldest = np.where(paced, self._first_version, version - self._batch_spec.max_lag)
             fresh = due & (acted <= version) & (acted >= oldest)
-        split = regroup(episode, age, status, has_state, fresh, open_episodes, self._appetite)
+        split = regroup(episode, age, status, has_state, fresh, open_episodes, self._batch_spec)
         steps = int(np.count_nonzero(split.learn))
-        if (short := max(self._appetite.batch_size - steps, 0)) and len(due) < self._most_rows:
+        if (short := max(self._batch_spec.batch_size - steps, 0)) and len(due) < self._most_rows:
             self._arrived = self._wanted - short
             return None
 
         rows = Rows.concat([chunk.rows for chunk in chunks])
-        if self._appetite.groups:
+        if self._batch_spec.groups:
             split = with_mates(split, rows, episode, earlier=sum(chunk.rows.size for chunk in self._kept))
         learn, waits, kept = np.zeros((3, rows.size), bool)
         learn[split.batch], waits[split.kept], kept[split.kept] = split.learn, split.waits, True
         self._counts.dropped += int(np.count_nonzero(due & ~learn & ~waits))
         self.surplus += int(np.count_nonzero(due & ~fresh))
         if short:  # it is full of rows that teach nothing, such as a person's, and lets those go
-            waits, kept = waits | learn, kept | needed_for(learn, episode, self._appetite)
+            waits, kept = waits | learn, kept | needed_for(learn, episode, self._batch_spec)
         self._kept = [_Chunk(rows, episode, age, waits, paced).take(np.flatnonzero(kept))]
         self._chunks.clear()
         self._unpaced, self._arrived = 0, self._wanted - short if short else 0

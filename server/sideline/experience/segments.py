@@ -12,7 +12,7 @@ from sideline_client.protocol.spaces import Array
 
 
 @dataclass(frozen=True)
-class Appetite:
+class BatchSpec:
     """What an algorithm and its model need of the rows."""
 
     batch_size: int
@@ -71,7 +71,7 @@ def regroup(
     has_state: Array,
     due: Array,
     open_episodes: Array,
-    appetite: Appetite,
+    batch_spec: BatchSpec,
 ) -> Regrouped:
     """Split rows, given in order of arrival, into a batch and what must be kept for the next.
 
@@ -88,9 +88,9 @@ def regroup(
 
     # A row's anchor is the nearest row, itself included, from which the model can be unrolled to it.
     anchor = index
-    if appetite.state_interval:
+    if batch_spec.state_interval:
         anchor = np.maximum.accumulate(np.where(has_state[order] != 0, index, -1))
-    reachable = (anchor >= first[segment]) & (index - anchor < max(appetite.state_interval, 1))
+    reachable = (anchor >= first[segment]) & (index - anchor < max(batch_spec.state_interval, 1))
 
     grows = np.isin(episode[last], open_episodes) & np.append(episode[first[1:]] != episode[last[:-1]], True)
     hold_from = np.where(grows, np.where(reachable[last], anchor[last], last), last + 1)[segment]
@@ -99,15 +99,15 @@ def regroup(
     learn = due & ~waits & reachable & has_outcome
 
     batch = np.logical_or.reduceat(learn, first)[segment] & (index <= hold_from)
-    kept = grows[segment] & (index >= hold_from - appetite.lookback)
+    kept = grows[segment] & (index >= hold_from - batch_spec.lookback)
     return Regrouped(order[batch], learn[batch], order[kept], (due & waits)[kept])
 
 
-def needed_for(steps: Array, episode: Array, appetite: Appetite) -> Array:
+def needed_for(steps: Array, episode: Array, batch_spec: BatchSpec) -> Array:
     """Flags these steps, their outcomes and what the model must see before them, and a few rows to spare."""
     order = np.argsort(episode, kind="stable")
     index, before = np.arange(len(order)), np.append(0, np.cumsum(steps[order]))
-    ahead = np.minimum(index + 1 + appetite.state_interval + appetite.lookback, len(order))
+    ahead = np.minimum(index + 1 + batch_spec.state_interval + batch_spec.lookback, len(order))
     needed = np.empty_like(steps)
     needed[order] = before[ahead] > before[np.maximum(index - 1, 0)]
     return needed

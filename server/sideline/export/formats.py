@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from sideline.export import godot, greedy, unity
 from sideline.export.trial import Play, try_out
-from sideline.files import move_aside, write_whole
 from sideline.models.network import Network
-from sideline_client.actor import Actor
-from sideline_client.checkpoints import ACTOR, RECORD, Checkpoint
-from sideline_client.errors import SidelineError
+from sideline.runs.files import move_aside, write_whole
+from sideline_client.acting.actor import Actor
+from sideline_client.acting.checkpoints import ACTOR, RECORD, Checkpoint
 from sideline_client.policy import Policy
+from sideline_client.protocol.errors import SidelineError
 
 log = logging.getLogger("sideline")
 

@@ -13,8 +13,8 @@ from sideline.export.actor import OPSET, ActorStep
 from sideline.export.tracing import serialize_weights, trace
 from sideline.export.trial import Play, Situation
 from sideline.models.network import Network
-from sideline_client.actor import open_session
-from sideline_client.errors import SidelineError
+from sideline_client.acting.actor import open_session
+from sideline_client.protocol.errors import SidelineError
 from sideline_client.protocol.spaces import Array, Space
 
 TORCH_METADATA = "sideline.json"

@@ -14,7 +14,7 @@ from torch.overrides import TorchFunctionMode
 
 from sideline.export.graph import Graph
 from sideline.export.operations import OPERATIONS
-from sideline_client.errors import SidelineError
+from sideline_client.protocol.errors import SidelineError
 
 # These ask for a tensor's form and not for its numbers, so their answers are constants.
 _FORM = "shape size dim ndim __len__ numel dtype device is_cpu new_zeros new_ones new_full".split()  # noqa: SIM905

@@ -7,8 +7,8 @@ import numpy as np
 
 from sideline.models.network import Network
 from sideline.models.sensors import NormalizedVector, Sensor
-from sideline_client.errors import SidelineError
 from sideline_client.policy import Policy
+from sideline_client.protocol.errors import SidelineError
 from sideline_client.protocol.spaces import Array, Space, Spaces
 
 BATCHES = (1, 7)  # neither is the size that the graph was traced with

@@ -5,8 +5,8 @@ import ipaddress
 import ssl
 
 from sideline.config.schema import Config
-from sideline_client.credentials import TOKEN_VARIABLE, read_file, read_token
-from sideline_client.errors import SidelineError
+from sideline_client.protocol.errors import SidelineError
+from sideline_client.transport.credentials import TOKEN_VARIABLE, read_file, read_token
 
 PLAY_TOKEN_VARIABLE = "SIDELINE_PLAY_TOKEN"
 

@@ -7,8 +7,8 @@ import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic_core import from_json
 
-from sideline_client.errors import SidelineError
 from sideline_client.policy import Policy
+from sideline_client.protocol.errors import SidelineError
 from sideline_client.protocol.spaces import Space
 
 LARGEST_BATCH = 4096  # an answer can be thousands of times the size of its request

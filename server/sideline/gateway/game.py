@@ -12,12 +12,12 @@ from sideline.config.schema import Config
 from sideline.gateway.limits import check_block_size, check_declare, check_limit, checked_name, shown
 from sideline.gateway.policy import ServedPolicy
 from sideline.gateway.relay import GATHER_SECONDS, Relay, ask
-from sideline.link import UNLIMITED, Link
-from sideline.link_pb2 import Envelope
-from sideline_client.casting import Cast
-from sideline_client.errors import Mismatch, SidelineError
+from sideline.processes.link import UNLIMITED, Link
+from sideline.processes.link_pb2 import Envelope
+from sideline_client.acting.controllers import Controllers
 from sideline_client.protocol import sideline_pb2 as pb
 from sideline_client.protocol.checks import check_one_step_each, check_rows
+from sideline_client.protocol.errors import Mismatch, SidelineError
 from sideline_client.protocol.rows import Rows
 
 RATE_SECONDS = 2.0
@@ -29,7 +29,7 @@ Write = Callable[[pb.ServerMessage], Awaitable[None]]  # raises ConnectionError 
 class _Squad:
     declare: pb.Declare
     policy: ServedPolicy
-    cast: Cast
+    controllers: Controllers
     team: int | None  # in self-play, which a game that does not contribute stays out of
     dropped: int  # the policy's count, when the game last heard of it
     was_unpaced: bool = False
@@ -175,8 +175,11 @@ class Game:
         if answer.refusal:
             raise Mismatch(answer.refusal)
         policy = await self._relay.enroll(answer.text, declare, existing_only=not self.contributes)
-        cast, team = Cast(self._config.limits.orphan_ticks), declare.team if self.contributes else None
-        squad = self._squads[declare.squad] = _Squad(declare, policy, cast, team, policy.dropped)
+        controllers, team = (
+            Controllers(self._config.limits.orphan_ticks),
+            declare.team if self.contributes else None,
+        )
+        squad = self._squads[declare.squad] = _Squad(declare, policy, controllers, team, policy.dropped)
         policy.teams[declare.team] += 1
         policy.watchers.append(self._news.set)
         if not self._local:
@@ -196,14 +199,14 @@ class Game:
             if self._paced and self._relay.is_full(squad.policy):
                 await self._await_link(squad.policy)
         self._held = False
-        futures = [squad.policy.decide(rows, squad.cast, squad.team) for _, squad, rows, _ in asked]
+        futures = [squad.policy.decide(rows, squad.controllers, squad.team) for _, squad, rows, _ in asked]
         decisions = [await future for future in futures]
         for _, squad, _, _ in asked:
-            check_limit(self._config.limits, "agents", len(squad.cast), "{:,} open episodes")
+            check_limit(self._config.limits, "agents", len(squad.controllers), "{:,} open episodes")
         await self.send(pb.ServerMessage(actions={"blocks": [own.actions.tobytes() for own in decisions]}))
         # Only now, while the game is busy with its answer.
         for (block, squad, _, cost), (logged, _) in zip(asked, decisions, strict=True):
-            spent = cost if squad.cast.is_plain else logged.training_steps
+            spent = cost if squad.controllers.is_plain else logged.training_steps
             self._pass_on(block, squad, logged, spent, self._paced)
 
     async def _record(self, tick: pb.Tick) -> None:

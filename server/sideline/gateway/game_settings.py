@@ -4,10 +4,10 @@ import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable, Iterable
 
-from sideline.config.lessons import lessons_reached
 from sideline.config.parameters import Value
 from sideline.config.schema import Config
-from sideline.link_pb2 import Publication
+from sideline.policies.lessons import lessons_reached
+from sideline.processes.link_pb2 import Publication
 from sideline_client.protocol import sideline_pb2 as pb
 
 

@@ -1,6 +1,6 @@
 """The service over gRPC. No other part of a gateway knows it."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 from typing import Any
 
@@ -10,8 +10,8 @@ from grpc_reflection.v1alpha import reflection
 
 from sideline.config.schema import Config
 from sideline.gateway.service import Ending, Service, ending
-from sideline_client.errors import SidelineError
 from sideline_client.protocol import sideline_pb2 as pb
+from sideline_client.protocol.errors import SidelineError
 
 NAME = "sideline.v1.Sideline"
 Context = grpc.aio.ServicerContext[Any, Any]
@@ -44,9 +44,8 @@ async def serve_grpc(config: Config, service: Service, address: str) -> tuple[gr
         "FetchWeights": grpc.unary_stream_rpc_method_handler(
             partial(_fetch_weights, service), pb.WeightsRequest.FromString, pb.WeightsChunk.SerializeToString
         ),
-        "GetStatus": grpc.unary_unary_rpc_method_handler(
-            partial(_get_status, service), pb.StatusRequest.FromString, pb.Status.SerializeToString
-        ),
+        "GetStatus": _unary(service.get_status, pb.StatusRequest, pb.Status),
+        "Command": _unary(service.command, pb.CommandRequest, pb.CommandReply),
     }
     handlers = [grpc.method_handlers_generic_handler(NAME, methods)]
     server = grpc.aio.server(handlers=handlers, options=list(options.items()), maximum_concurrent_rpcs=calls)
@@ -83,12 +82,14 @@ async def _fetch_weights(
         await _abort(context, ending(error))
 
 
-async def _get_status(service: Service, _: pb.StatusRequest, context: Context) -> pb.Status:
-    try:
-        service.access.admit_fully(_authorization(context))
-    except SidelineError as error:
-        await _abort(context, ending(error))
-    return await service.status()
+def _unary(call: Callable[[str, Any], Awaitable[Any]], takes: Any, gives: Any) -> Any:
+    async def handle(request: Any, context: Context) -> Any:
+        try:
+            return await call(_authorization(context), request)
+        except SidelineError as error:
+            await _abort(context, ending(error))
+
+    return grpc.unary_unary_rpc_method_handler(handle, takes.FromString, gives.SerializeToString)
 
 
 def _authorization(context: Context) -> str:

@@ -19,8 +19,8 @@ from sideline.gateway.acting import Batch, BatchAnswer, Single, SingleAnswer, re
 from sideline.gateway.policy import ServedPolicy
 from sideline.gateway.prometheus import CONTENT_TYPE, exposition
 from sideline.gateway.relay import Relay
-from sideline_client.errors import SidelineError
 from sideline_client.protocol import sideline_pb2 as pb
+from sideline_client.protocol.errors import SidelineError
 from sideline_client.protocol.spaces import Space
 
 ACT = "/v1/policies/{id:path}/act"

@@ -1,9 +1,9 @@
 """Limits on what a game may send. Each is checked before anything of that size is built."""
 
 from sideline.config.schema import Limits
-from sideline_client.errors import LimitError, SidelineError
 from sideline_client.protocol import sideline_pb2 as pb
 from sideline_client.protocol.checks import check_spaces
+from sideline_client.protocol.errors import LimitError, SidelineError
 from sideline_client.protocol.rows import Codec
 from sideline_client.protocol.spaces import Space, Spaces
 

@@ -5,8 +5,8 @@ from collections import deque
 
 import numpy as np
 
-from sideline.link_pb2 import Matchup, Publication
-from sideline_client.actor import Actor
+from sideline.processes.link_pb2 import Matchup, Publication
+from sideline_client.acting.actor import Actor
 
 HELD = 4  # a local game may ask for a snapshot just after the next has replaced it
 

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from sideline.gateway.opponents import Opponents
-from sideline.link_pb2 import Enroll, Matchup, Publication
-from sideline_client.actor import Actor, Decision
-from sideline_client.casting import Cast, perform
+from sideline.processes.link_pb2 import Enroll, Matchup, Publication
+from sideline_client.acting.actor import Actor, Decision
+from sideline_client.acting.controllers import Controllers, choose_actions
 from sideline_client.policy import Policy
 from sideline_client.protocol import sideline_pb2 as pb
 from sideline_client.protocol.rows import Codec, Rows
@@ -39,7 +39,7 @@ class ServedPolicy:
         self._actor: Actor | None = None
         self._policy: tuple[Policy, int] | None = None
         self._building: asyncio.Task[None] | None = None
-        self._waiting: list[tuple[tuple[Rows, Cast], asyncio.Future[Decision]]] = []
+        self._waiting: list[tuple[tuple[Rows, Controllers], asyncio.Future[Decision]]] = []
         self.publication = Publication()
         self.publish(publication)
 
@@ -111,16 +111,16 @@ class ServedPolicy:
             self._policy = Policy(self._actor), self._actor.version
         return self._policy
 
-    def decide(self, rows: Rows, cast: Cast, team: int | None) -> asyncio.Future[Decision]:
+    def decide(self, rows: Rows, controllers: Controllers, team: int | None) -> asyncio.Future[Decision]:
         """Joins whatever else has arrived by the event loop's next turn, and waits for nothing more.
 
         Once every remote squad has asked, they are answered at once.
         With no `team`, the squad takes no part in self-play.
         """
         if self.opponents.matchup and team is not None:
-            cast.assign(self.opponents.actor(team))
+            controllers.assign(self.opponents.actor(team))
         loop = asyncio.get_running_loop()
-        self._waiting.append(((rows, cast), future := loop.create_future()))
+        self._waiting.append(((rows, controllers), future := loop.create_future()))
         if len(self._waiting) >= self.remote_squads:  # nothing else can join
             self._run_batch()
         elif len(self._waiting) == 1:
@@ -133,7 +133,7 @@ class ServedPolicy:
             return
         self.blocks, self.batches = self.blocks + len(waiting), self.batches + 1
         try:
-            decisions = perform(self._actor, [tick for tick, _ in waiting])
+            decisions = choose_actions(self._actor, [tick for tick, _ in waiting])
         except Exception as error:  # the games must hear of it, or they would wait for ever
             for _, future in waiting:
                 future.set_exception(error)

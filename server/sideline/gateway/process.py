@@ -6,17 +6,18 @@ import socket
 import sys
 import time
 
-from sideline.child import Start
 from sideline.gateway.access import Access
 from sideline.gateway.grpc_server import serve_grpc
 from sideline.gateway.relay import Relay
 from sideline.gateway.service import Service
-from sideline.link_pb2 import Envelope, Ready
-from sideline_client.errors import SidelineError
+from sideline.processes.child import Start
+from sideline.processes.link_pb2 import Envelope, Ready
 from sideline_client.protocol import sideline_pb2 as pb
+from sideline_client.protocol.errors import SidelineError
 
 REPORT_SECONDS = 0.25
 FAREWELL_SECONDS = 2.0
+REPLY_SECONDS = 0.5  # for whoever asked it to stop to hear that it will
 
 
 async def run_gateway(start: Start) -> None:
@@ -45,7 +46,7 @@ async def run_gateway(start: Start) -> None:
     reporter.cancel()
     if order.stop.finished:
         await _see_off(service, order.stop.finished)
-    await server.stop(grace=None)
+    await server.stop(grace=REPLY_SECONDS if service.was_told_to_stop else None)
     relay.close()
 
 

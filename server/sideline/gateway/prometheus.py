@@ -6,8 +6,8 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Metric, ge
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from sideline_client.channel import as_dict
 from sideline_client.protocol import sideline_pb2 as pb
+from sideline_client.transport.channel import as_dict
 
 CONTENT_TYPE = CONTENT_TYPE_LATEST
 

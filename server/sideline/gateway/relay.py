@@ -10,8 +10,8 @@ import numpy as np
 from sideline.config.schema import Config
 from sideline.gateway.game_settings import GameSettings
 from sideline.gateway.policy import ServedPolicy
-from sideline.link import UNLIMITED, Link, LinkClosed, Transport
-from sideline.link_pb2 import (
+from sideline.processes.link import UNLIMITED, Link, LinkClosed, Transport
+from sideline.processes.link_pb2 import (
     Answer,
     Departure,
     Drops,
@@ -21,8 +21,8 @@ from sideline.link_pb2 import (
     LearnerAddress,
     Publication,
 )
-from sideline_client.errors import LimitError, Mismatch
 from sideline_client.protocol import sideline_pb2 as pb
+from sideline_client.protocol.errors import LimitError, Mismatch
 from sideline_client.protocol.rows import Rows
 
 GATHER_SECONDS = 0.02  # a remote game's ticks travel on together, since messages are the scarce thing

@@ -15,10 +15,10 @@ from sideline.gateway.access import Access, Forbidden, Unauthenticated
 from sideline.gateway.game import Game, Write
 from sideline.gateway.limits import check_limit
 from sideline.gateway.relay import Relay, ask
-from sideline.link import Link, LinkClosed
-from sideline.link_pb2 import Envelope, Eviction
-from sideline_client.errors import LimitError, Mismatch, SidelineError
+from sideline.processes.link import Link, LinkClosed
+from sideline.processes.link_pb2 import Envelope, Eviction
 from sideline_client.protocol import sideline_pb2 as pb
+from sideline_client.protocol.errors import LimitError, Mismatch, SidelineError
 
 log = logging.getLogger("sideline")
 
@@ -53,7 +53,7 @@ def ending(error: SidelineError) -> Ending:
 class Service:
     def __init__(self, config: Config, access: Access, relay: Relay, supervisor: Link) -> None:
         self._config, self.access, self._relay, self._supervisor = config, access, relay, supervisor
-        self.address = ""
+        self.address, self.was_told_to_stop = "", False
         self.games: set[Game] = set()
         self._streams: Counter[str] = Counter()  # of each game that contributes
         self._refused_at: deque[float] = deque(maxlen=REFUSALS_LOGGED)
@@ -133,6 +133,18 @@ class Service:
         if policy is None or (publication := policy.find(request.version)) is None:
             raise NotFound(f"There is no version {request.version} of a policy {request.policy!r:.200}.")
         return policy.chunks(publication, request.graph_id)
+
+    async def command(self, authorization: str, request: pb.CommandRequest) -> pb.CommandReply:
+        self.access.admit_fully(authorization)
+        self.was_told_to_stop |= request.HasField("stop")
+        answer = await ask(self._supervisor, Envelope(command=request))
+        if answer.refusal:
+            raise Mismatch(answer.refusal)
+        return pb.CommandReply(text=answer.text)
+
+    async def get_status(self, authorization: str, _: pb.StatusRequest) -> pb.Status:
+        self.access.admit_fully(authorization)
+        return await self.status()
 
     async def status(self) -> pb.Status:
         """Of the whole server."""

@@ -1,7 +1,7 @@
-from sideline.importing import for_life
+from sideline.processes.importing import for_life
 
 with for_life():
-    from sideline.child import run_child
     from sideline.learner.learner import run_learner
+    from sideline.processes.child import run_child
 
 run_child(run_learner)

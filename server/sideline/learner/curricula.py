@@ -4,11 +4,11 @@ import logging
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from sideline.config.lessons import lessons_reached
 from sideline.config.parameters import Criterion
 from sideline.config.schema import Config
 from sideline.experience.scores import Score
-from sideline.learner.policy import Policy
+from sideline.policies.lessons import lessons_reached
+from sideline.policies.policy import Policy
 
 log = logging.getLogger("sideline")
 

@@ -3,7 +3,7 @@
 import torch
 
 from sideline.config.schema import Device
-from sideline_client.errors import SidelineError
+from sideline_client.protocol.errors import SidelineError
 from sideline_client.protocol.spaces import Spaces
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sideline.export.formats import FORMATS, write_export
 from sideline.models.network import Network
-from sideline_client.checkpoints import Checkpoint, file_name
+from sideline_client.acting.checkpoints import Checkpoint, file_name
 
 log = logging.getLogger("sideline")
 

@@ -8,16 +8,16 @@ from pathlib import Path
 
 import torch
 
-from sideline.child import Start
 from sideline.learner.curricula import Curricula
 from sideline.learner.devices import check_device
-from sideline.learner.gateways import Gateways
-from sideline.learner.roster import Roster
-from sideline.learner.trainee import Trainee
-from sideline.link_pb2 import Answer, Envelope, Ready
-from sideline.supervisor.run_folder import check_claimed
-from sideline_client.errors import SidelineError
+from sideline.learner.registry import Registry
+from sideline.learner.training_policy import TrainingPolicy
+from sideline.policies.gateways import Gateways
+from sideline.processes.child import Start
+from sideline.processes.link_pb2 import Answer, Envelope, Ready
+from sideline.runs.folder import check_claimed
 from sideline_client.protocol import sideline_pb2 as pb
+from sideline_client.protocol.errors import SidelineError
 
 log = logging.getLogger("sideline")
 
@@ -38,39 +38,41 @@ class Learner:
         self._commands: queue.SimpleQueue[Envelope] = queue.SimpleQueue()
         self._work, self._stopping = threading.Event(), threading.Event()
         self._reporting = threading.Lock()
-        self._roster = Roster(start.config, start.own_policy)
+        self._registry = Registry(start.config, start.own_policy)
         self._curricula = Curricula(start.config)
-        self._gateways = Gateways(self._roster, start.transport, start.config.limits, self._work.set)
+        self._gateways = Gateways(self._registry, start.transport, start.config.limits, self._work.set)
 
     def run(self) -> None:
         self._supervisor.send(Envelope(ready=Ready(address=self._gateways.address)))
-        if not (order := self._orders.get()).HasField("resume"):
+        while (order := self._orders.get()).HasField("command"):
+            self._commands.put(order)
+        if not order.HasField("resume"):
             return
         check_claimed(run := Path(order.resume.run_dir))
-        self._roster.resume(run)
+        self._registry.resume(run)
         self._supervisor.answer(order, Answer(status=self._status()))
         threading.Thread(target=self._beat, name="beat", daemon=True).start()
         while not self._stopping.is_set():
-            self._work.wait(0 if any(trainee.is_due for trainee in self._roster.trainees) else BEAT_SECONDS)
+            self._work.wait(0 if any(policy.is_due for policy in self._registry.training) else BEAT_SECONDS)
             self._work.clear()
             while not self._commands.empty():
                 self._obey(self._commands.get())
-            for trainee in self._roster.trainees:
-                self._iterate(trainee)
-                self._save_if_due(trainee)
+            for policy in self._registry.training:
+                self._iterate(policy)
+                self._save_if_due(policy)
         self._wind_up()
 
     def _obey(self, command: Envelope) -> None:
         """Between two updates, so that a command never meets half of one."""
         try:
-            answer = Answer(text=self._save_all())
+            answer = Answer(text=self._save_all() or "There is no policy to save yet.")
         except SidelineError as error:
             answer = Answer(refusal=str(error))
         self._supervisor.answer(command, answer)
 
     def _wind_up(self) -> None:
         self._gateways.wait_until_gone(timeout=2)
-        for policy in self._roster.policies.values():
+        for policy in self._registry.policies.values():
             self._gateways.digest(policy)
             for watcher in policy.intake.watchers:
                 watcher.close()
@@ -79,58 +81,58 @@ class Learner:
         finally:
             self._report()
 
-    def _iterate(self, trainee: Trainee) -> None:
-        with trainee.lock:
-            segments = None if self._stopping.is_set() else trainee.intake.take(trainee.publication.version)
-        self._gateways.digest(trainee)  # the games collect the next batch during this update
-        if segments is None and not trainee.is_due:
+    def _iterate(self, policy: TrainingPolicy) -> None:
+        with policy.lock:
+            segments = None if self._stopping.is_set() else policy.intake.take(policy.publication.version)
+        self._gateways.digest(policy)  # the games collect the next batch during this update
+        if segments is None and not policy.is_due:
             return
-        metrics = trainee.learn(segments) | (trainee.side.metrics() if trainee.side else {})
-        metrics |= self._curricula.judge(trainee, self._roster.policies.values())
-        self._gateways.publish(trainee)
+        metrics = policy.learn(segments) | (policy.side.metrics() if policy.side else {})
+        metrics |= self._curricula.judge(policy, self._registry.policies.values())
+        self._gateways.publish(policy)
         self._supervisor.send(Envelope(metrics=json.dumps(metrics)))
 
-    def _save_if_due(self, trainee: Trainee) -> None:
+    def _save_if_due(self, policy: TrainingPolicy) -> None:
         # Stop in the editor is how a day's work ends, so the last game to leave counts too.
-        is_idle = trainee.finished or not (trainee.intake.has_games or trainee.is_due)
-        is_due = is_idle or trainee.iteration % trainee.settings.checkpoint_freq == 0
-        if not is_due or trainee.iteration == trainee.saved_iteration:
+        is_idle = policy.finished or not (policy.intake.has_games or policy.is_due)
+        is_due = is_idle or policy.iteration % policy.settings.checkpoint_freq == 0
+        if not is_due or policy.iteration == policy.saved_iteration:
             return
         try:
-            self._save(trainee)
+            self._save(policy)
         except OSError as error:  # the disk may have room again by the next one
-            log.warning("Policy %r could not be saved, and trains on: %s", trainee.name, error)
-        if trainee.finished:
+            log.warning("Policy %r could not be saved, and trains on: %s", policy.name, error)
+        if policy.finished:
             self._report()
         else:
-            trainee.engine_model.tell(again=bool(is_idle))
+            policy.engine_model.tell(again=bool(is_idle))
 
     def _save_all(self) -> str:
         """Says where."""
         saved, unsaved = [], []
-        for trainee in self._roster.trainees:
+        for policy in self._registry.training:
             try:
-                saved.append(f"Policy {trainee.name!r} is saved in {self._save(trainee)}")
+                saved.append(f"Policy {policy.name!r} is saved in {self._save(policy)}")
                 log.info("%s", saved[-1])
-                trainee.engine_model.tell(again=True)
+                policy.engine_model.tell(again=True)
             except OSError as error:
-                unsaved.append(f"Policy {trainee.name!r} could not be saved: {error}.")
+                unsaved.append(f"Policy {policy.name!r} could not be saved: {error}.")
         if unsaved:
             raise SidelineError(" ".join([*unsaved, "Earlier checkpoints are untouched."]))
         return "\n".join(saved)
 
-    def _save(self, trainee: Trainee) -> Path:
+    def _save(self, policy: TrainingPolicy) -> Path:
         run = self._supervisor.ask(Envelope(where_to_save={})).result()
         if run.refusal:
             raise OSError(run.refusal)
-        return trainee.save(Path(run.text))
+        return policy.save(Path(run.text))
 
     def _beat(self) -> None:
         while not self._stopping.is_set():
             try:
                 order = self._orders.get(timeout=BEAT_SECONDS)
             except queue.Empty:
-                for policy in self._roster.policies.values():
+                for policy in self._registry.policies.values():
                     self._gateways.digest(policy)
                 self._report()
             else:
@@ -142,4 +144,4 @@ class Learner:
             self._supervisor.send(Envelope(status=self._status()))
 
     def _status(self) -> pb.Status:
-        return pb.Status(policies=[policy.status() for policy in self._roster.policies.values()])
+        return pb.Status(policies=[policy.status() for policy in self._registry.policies.values()])

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from sideline.config.policy import PolicySettings
-from sideline.experience.segments import Appetite, Segments
+from sideline.experience.segments import BatchSpec, Segments
 from sideline.models.actions import ActionLayout, Head
 from sideline.models.batch import Batch, Sequences, cut
 from sideline.models.layers import mlp
@@ -56,12 +56,14 @@ class Network(nn.Module):
     def layout(self) -> ActionLayout:
         return self.head.layout
 
-    def appetite(self, batch_size: int, horizon: int, max_lag: int | None, outside: bool = False) -> Appetite:
+    def batch_spec(
+        self, batch_size: int, horizon: int, max_lag: int | None, outside: bool = False
+    ) -> BatchSpec:
         """An algorithm's needs, with the network's own."""
         # One row more than the memory looks back holds the previous action of the earliest.
         lookback = self.memory.lookback + 1 if self.memory else 0
         horizon = max(horizon, self.state_interval)
-        return Appetite(batch_size, horizon, max_lag, outside, self.state_interval, lookback)
+        return BatchSpec(batch_size, horizon, max_lag, outside, self.state_interval, lookback)
 
     def step(
         self, observations: Sequence[Tensor], state: Tensor, prev_action: Tensor, prev_reward: Tensor

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sideline_client.errors import SidelineError
+from sideline_client.protocol.errors import SidelineError
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.yaml"))}
 

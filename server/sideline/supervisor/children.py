@@ -1,72 +1,184 @@
-"""A gateway or a learner as its supervisor sees it, and the usual place to run one: a child process."""
+"""A server's gateways and learners: starting them, introducing them, and replacing any that dies."""
 
-import os
-import secrets
-import subprocess
-import sys
+import contextlib
+import logging
+import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
-from dataclasses import dataclass
+from concurrent import futures
 from pathlib import Path
-from typing import IO, Literal, Protocol, cast
+from typing import TypeVar
 
 from sideline.config.schema import Config
-from sideline.link import Acceptor, Link
-from sideline.link_pb2 import Envelope, Launch, Ready, Stop
-from sideline.loopback import Loopback
-from sideline_client.errors import SidelineError
+from sideline.processes.link import LinkClosed
+from sideline.processes.link_pb2 import Answer, Envelope, LearnerAddress, Ready, Resume
+from sideline.processes.placement import Job, Placement, ThisMachine
+from sideline.supervisor.child import Child
+from sideline_client.protocol import sideline_pb2 as pb
+from sideline_client.protocol.errors import SidelineError
 
-_THREAD_POOLS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+log = logging.getLogger("sideline")
 
-
-@dataclass
-class Post:
-    """A job that is kept filled."""
-
-    role: Literal["gateway", "learner"]
-    name: str
-    config: Config
-    own_policy: str = ""
-    deaths: int = 0  # in a row
-
-    @property
-    def thread_limits(self) -> dict[str, str]:
-        return dict.fromkeys(_THREAD_POOLS, str(self.config.num_cpus if self.role == "learner" else 1))
+Result = TypeVar("Result")
 
 
-class Process(Protocol):
-    link: Link
+class Children:
+    def __init__(
+        self,
+        config: Config,
+        placement: Placement,
+        receive: Callable[[Child, Envelope], None],
+        give_up: Callable[[SidelineError], None],
+    ) -> None:
+        """Starts the processes, which then take a few seconds to import their libraries."""
+        self.restarts = 0
+        self.by_name: dict[str, Child] = {}
+        self.gateways: dict[str, Ready] = {}  # where each listens
+        self._config, self._placement, self._receive, self._give_up = config, placement, receive, give_up
+        self._learner_addresses: dict[str, str] = {}
+        self._lock = threading.RLock()
+        self._in_service = False  # before, a death fails the start; after, it is mended
+        for job in _jobs(config):
+            self._start(job)
 
-    def kill(self) -> None: ...
+    def await_ready(self) -> None:
+        """Wait until every child has checked the config."""
+        self.gateways = {child.job.name: self._settle(child) for child in self._with_role("gateway")}
+        for learner in self._with_role("learner"):
+            _await(learner, learner.ready)
 
-    def wait(self) -> str:
-        """Called once its link has closed. Says how it ended."""
+    def resume(self, run: Callable[[], Path]) -> dict[str, pb.Status]:
+        """Hand the run folder to the learners. Returns what each has found in it."""
+        self._run = run
+        return {learner.job.name: self._resume(learner) for learner in self._with_role("learner")}
+
+    def command(self, request: pb.CommandRequest) -> list[Answer]:
+        """Waits for every learner's answer."""
+        if not self._in_service:
+            raise SidelineError("The server is starting or stopping. Try again in a moment.")
+        asked = {each: each.link.ask(Envelope(command=request)) for each in self._with_role("learner")}
+        return [_await(learner, answer) for learner, answer in asked.items()]
+
+    def introduce(self, own_policy: str, address: str) -> None:
+        """Tell the gateways where a learner is."""
+        with self._lock:
+            self._learner_addresses[own_policy] = address
+            for gateway in self._with_role("gateway"):
+                gateway.link.send(Envelope(learner=LearnerAddress(own_policy=own_policy, address=address)))
+
+    def enter_service(self) -> None:
+        with self._lock:
+            if dead := next((child for child in self.by_name.values() if child.ended.done()), None):
+                raise _failure(dead)
+            self._in_service = True
+            for learner in self._with_role("learner"):
+                self.introduce(learner.job.own_policy, learner.ready.result().address)
+
+    def stop(self, finished: str) -> SidelineError | None:
+        """Gateways go first, so that their last rows are counted. Returns what went wrong, if anything."""
+        with self._lock:
+            self._in_service = False
+            living = [child for child in self.by_name.values() if not child.ended.done()]
+        for role in ("gateway", "learner"):
+            leaving = [child for child in living if child.job.role == role]
+            for child in leaving:
+                child.stop(finished)
+            futures.wait([child.ended for child in leaving])
+        return next((child.failure for child in living if child.failure), None)
+
+    def kill(self) -> None:
+        with self._lock:
+            self._in_service = False
+        for child in self.by_name.values():
+            child.kill()
+        futures.wait([child.ended for child in self.by_name.values()])
+
+    def _with_role(self, role: str) -> list[Child]:
+        return [child for child in self.by_name.values() if child.job.role == role]
+
+    def _start(self, job: Job) -> Child:
+        child = self.by_name[job.name] = Child(job, self._placement.start(job))
+        child.listen(self._receive, self._replace)
+        return child
+
+    def _settle(self, gateway: Child) -> Ready:
+        """A successor must take the ports that the games know, even if the system chose them."""
+        ready = _await(gateway, gateway.ready)
+        addresses = {"port": ready.address, "http_port": ready.http_address}
+        ports = {key: int(address.rpartition(":")[2]) for key, address in addresses.items() if address}
+        gateway.job.config = gateway.job.config.model_copy(update=ports)
+        return ready
+
+    def _note_address(self, name: str, ready: Ready) -> None:
+        """In a cluster, a successor may be on another node."""
+        if ready.address != self.gateways[name].address:
+            log.warning("The %s has moved from %s to %s.", name, self.gateways[name].address, ready.address)
+        self.gateways[name] = ready
+
+    def _resume(self, learner: Child) -> pb.Status:
+        return _await(learner, learner.link.ask(Envelope(resume=Resume(run_dir=str(self._run()))))).status
+
+    def _replace(self, dead: Child) -> None:
+        """Runs on the dead child's own thread."""
+        job, limits = dead.job, self._config.limits
+        with self._lock:
+            if not self._in_service:
+                return
+            job.deaths = 1 if time.monotonic() - dead.began > limits.steady_seconds else job.deaths + 1
+            if job.deaths > limits.restarts:
+                self._give_up(
+                    SidelineError(
+                        f"The {job.name} keeps dying, and limits.restarts is {limits.restarts}. The run can "
+                        f"be resumed from its last checkpoint.\n{dead.failure}"
+                    )
+                )
+                return
+            source = " from the last checkpoint" if job.role == "learner" else ""
+            log.error("%s\nRestarting the %s%s.", dead.failure, job.name, source)
+            self.restarts += 1
+            child = self._start(job)
+            if job.role == "gateway":
+                child.ready.add_done_callback(lambda ready: self._note_address(job.name, ready.result()))
+                for own_policy, address in self._learner_addresses.items():
+                    child.link.send(Envelope(learner=LearnerAddress(own_policy=own_policy, address=address)))
+                return
+        with contextlib.suppress(SidelineError):  # if this one dies too, its own thread replaces it
+            address = _await(child, child.ready).address
+            self._resume(child)
+            self.introduce(job.own_policy, address)
 
 
-class Placement(Acceptor, Protocol):
-    """Where children run. Gateways can also dial the supervisor's own process, which a frozen run is in."""
+def _jobs(config: Config) -> list[Job]:
+    if config.port + config.num_workers > 65536:
+        raise SidelineError(f"{config.num_workers} ports from {config.port} would pass 65535.")
+    jobs = []
+    for index in range(config.num_workers):
+        own = {
+            "port": config.port and config.port + index,
+            "http_port": None if index else config.http_port,
+            "seed": None if config.seed is None else (config.seed + index) % (1 << 31),
+        }
+        name = f"gateway {index + 1}" if config.num_workers > 1 else "gateway"
+        jobs.append(Job("gateway", name, config.model_copy(update=own)))
+    if not config.frozen:
+        for policy in dict.fromkeys(["", *config.own_learners]):
+            jobs.append(Job("learner", f"learner of {policy!r}" if policy else "learner", config, policy))
+    return jobs
 
-    def start(self, post: Post) -> Process:
-        """Returns at once."""
 
-    def close(self) -> None:
-        """Called after the last child has ended."""
+def _await(child: Child, future: futures.Future[Result]) -> Result:
+    """The future's result, or else the reason that the child has ended."""
+    while not child.ended.done():
+        with contextlib.suppress(TimeoutError):
+            try:
+                return future.result(timeout=0.05)  # a bounded wait lets Ctrl-C through on Windows
+            except LinkClosed:
+                child.ended.result()
+    raise _failure(child)
 
 
-class ThisMachine:
-    def __init__(self) -> None:
-        self._secret = secrets.token_bytes(32)
-        self._folder = Path.cwd()  # which the config's paths start from, also for a successor
-
-    def start(self, post: Post) -> Process:
-        return _Subprocess(post, self._secret, self._folder)
-
-    def listen(self, accept: Callable[[Link], None]) -> tuple[str, Callable[[], None]]:
-        return Loopback(self._secret).listen(accept)
-
-    def close(self) -> None:
-        """Its processes leave nothing behind."""
+def _failure(child: Child) -> SidelineError:
+    return child.failure or SidelineError(f"The {child.job.name} was stopped.")
 
 
 def placement_for(config: Config) -> Placement:
@@ -75,69 +187,3 @@ def placement_for(config: Config) -> Placement:
     from sideline.cluster.placement import RayCluster  # Ray is an extra
 
     return RayCluster(config)
-
-
-class _Subprocess:
-    """A fresh interpreter rather than multiprocessing's, which would run the user's main module again."""
-
-    def __init__(self, post: Post, secret: bytes, folder: Path) -> None:
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", f"sideline.{post.role}"],
-            cwd=folder,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env={"GRPC_VERBOSITY": "NONE", **os.environ, **post.thread_limits},
-            # Out of the terminal's reach, so that Ctrl-C cannot catch it before it is ready to save.
-            start_new_session=True,
-            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-        )
-        self.pid = self._process.pid
-        self.link = Link(cast(IO[bytes], self._process.stdout), cast(IO[bytes], self._process.stdin))
-        launch = Launch(config=post.config.model_dump_json(), secret=secret, own_policy=post.own_policy)
-        self.link.send(Envelope(launch=launch))
-
-    def kill(self) -> None:
-        self._process.kill()
-
-    def wait(self) -> str:
-        return f"exit code {self._process.wait()}"
-
-
-class Child:
-    def __init__(self, post: Post, process: Process) -> None:
-        self.post, self.process, self.link = post, process, process.link
-        self.began = time.monotonic()
-        self.ready: Future[Ready] = Future()
-        self.failure: SidelineError | None = None
-        self.ended: Future[None] = Future()
-        self._stopping = False
-
-    def listen(self, receive: Callable[["Child", Envelope], None], died: Callable[["Child"], None]) -> None:
-        def hear(envelope: Envelope) -> None:
-            if envelope.HasField("ready"):
-                self.ready.set_result(envelope.ready)
-            elif envelope.HasField("failure"):
-                self.failure = SidelineError(envelope.failure)
-            else:
-                receive(self, envelope)
-
-        def end() -> None:
-            how, unbidden = self.process.wait(), not self._stopping
-            if unbidden:
-                self.failure = self.failure or SidelineError(f"The {self.post.name} ended with {how}.")
-            self.ended.set_result(None)
-            if unbidden:
-                died(self)
-
-        self.link.listen(hear, end)
-
-    def stop(self, finished: str = "") -> None:
-        """Ask it to stop. One that is still starting has nothing to save."""
-        if not self.ready.done():
-            self.kill()
-        self._stopping = True
-        self.link.send(Envelope(stop=Stop(finished=finished)))
-
-    def kill(self) -> None:
-        self._stopping = True
-        self.process.kill()

@@ -1,6 +1,6 @@
 """When a run has finished: once every policy that trains has met a stop condition, whichever came first."""
 
-from sideline.config.loading import policy_document
+from sideline.config.resolving import policy_document
 from sideline.config.schema import Config
 from sideline_client.protocol import sideline_pb2 as pb
 

@@ -5,20 +5,21 @@ import logging
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from sideline.config.mapping import map_to_policy
-from sideline.config.recorded import changes_since_recorded, record
 from sideline.config.schema import Config
-from sideline.learner.frozen import FrozenRun
-from sideline.link_pb2 import Answer, Envelope
-from sideline.supervisor.children import Child, placement_for
-from sideline.supervisor.crew import Crew
+from sideline.processes.link_pb2 import Answer, Envelope
+from sideline.runs.folder import RunFolder
+from sideline.runs.games_file import changes_since_recorded, record
+from sideline.runs.metrics import Metrics
+from sideline.supervisor.child import Child
+from sideline.supervisor.children import Children, placement_for
 from sideline.supervisor.finishing import awaited, reason_to_finish
-from sideline.supervisor.metrics import Metrics
-from sideline.supervisor.run_folder import RunFolder
-from sideline_client.errors import RunFinished, SidelineError
+from sideline.supervisor.frozen import FrozenRun
 from sideline_client.protocol import sideline_pb2 as pb
+from sideline_client.protocol.errors import RunFinished, SidelineError
 
 log = logging.getLogger("sideline")
 
@@ -32,7 +33,7 @@ class Supervisor:
         self.finished = ""  # why, once every policy that trains has met a stop condition
         self._mapping = mapping or (lambda behavior, team: map_to_policy(config, behavior, team))
         self._placement = placement_for(config)
-        self.crew: Crew | None = None
+        self.children: Children | None = None
         self._parts: dict[str, pb.Status] = {}  # what each child last said
         self._has_all_games = has_all_games
         self._folder: RunFolder | None = None
@@ -43,35 +44,41 @@ class Supervisor:
 
     @property
     def address(self) -> str:
-        return ",".join(gateway.address for gateway in self.crew.gateways.values()) if self.crew else ""
+        return (
+            ",".join(gateway.address for gateway in self.children.gateways.values()) if self.children else ""
+        )
 
     @property
     def http_address(self) -> str:
-        return "".join(gateway.http_address for gateway in self.crew.gateways.values()) if self.crew else ""
+        return (
+            "".join(gateway.http_address for gateway in self.children.gateways.values())
+            if self.children
+            else ""
+        )
 
     @property
     def run_dir(self) -> Path:
         return self._folder.path if self._folder else self.config.run_dir
 
-    def launch(self) -> Crew:
+    def launch(self) -> Children:
         """Start the processes. Calling this before `start` lets the caller work while they load."""
-        self.crew = self.crew or Crew(self.config, self._placement, self._receive, self._fail)
-        return self.crew
+        self.children = self.children or Children(self.config, self._placement, self._receive, self._fail)
+        return self.children
 
     def start(self) -> None:
         """Return once games can play. A start that fails leaves no process, and no run folder."""
         try:
-            crew = self.launch()
-            crew.await_ready()
-            self._freeze(crew) if self.config.frozen else self._resume(crew)
-            crew.enter_service()
+            children = self.launch()
+            children.await_ready()
+            self._freeze(children) if self.config.frozen else self._resume(children)
+            children.enter_service()
         except BaseException:
             self.kill()
             raise
-        threading.Thread(target=self._see_out, args=(crew,), name="supervisor", daemon=True).start()
+        threading.Thread(target=self._see_out, args=(children,), name="supervisor", daemon=True).start()
 
     def status(self) -> pb.Status:
-        status = pb.Status(run=str(self.run_dir), restarts=self.crew.restarts if self.crew else 0)
+        status = pb.Status(run=str(self.run_dir), restarts=self.children.restarts if self.children else 0)
         for part in list(self._parts.values()):
             status.MergeFrom(part)
         status.games.sort(key=lambda game: (game.name, game.game_id))
@@ -84,22 +91,35 @@ class Supervisor:
             raise self._failure
         return self._stopped.is_set()
 
+    def command(self, request: pb.CommandRequest) -> str:
+        """The one way to steer a run. Says what was done."""
+        if not request.WhichOneof("command"):
+            raise SidelineError("This server does not know that command.")
+        if self.config.frozen and not request.HasField("stop"):
+            raise SidelineError("A frozen server trains nothing and writes nothing.")
+        answers = self.children.command(request) if self.children else []
+        if refusal := " ".join(answer.refusal for answer in answers).strip():
+            raise SidelineError(refusal)
+        return "\n".join(answer.text for answer in answers if answer.text)
+
     def stop(self) -> None:
         """Ask the server to save and stop. `wait` says when it has."""
         self._stop_asked.set()
 
     def kill(self) -> None:
         """Stop at once, without saving."""
-        if self.crew:
-            self.crew.kill()
+        if self.children:
+            self.children.kill()
         self._resources.close()
         self._stopped.set()
 
-    def _resume(self, crew: Crew) -> None:
-        folder = self._folder = RunFolder(self.config, moved=lambda: crew.ask_learners(Envelope(save={})))
+    def _resume(self, children: Children) -> None:
+        folder = self._folder = RunFolder(
+            self.config, moved=lambda: self._in_background(pb.CommandRequest(save={}))
+        )
         self._resources.callback(folder.release)
         self._metrics = Metrics(folder.locate)
-        self._parts.update(crew.resume(lambda: folder.path))
+        self._parts.update(children.resume(lambda: folder.path))
         resumed = self.status()
         if reason := reason_to_finish(self.config, resumed, self._has_all_games):
             self.finished = reason
@@ -113,16 +133,16 @@ class Supervisor:
             log.info("Changed since the run's last start: %s.", "; ".join(changed))
         record(self.config, folder.locate())
 
-    def _freeze(self, crew: Crew) -> None:
+    def _freeze(self, children: Children) -> None:
         """Serve the run's checkpoints in a learner's place."""
         run = FrozenRun(self.config, self._placement, lambda status: self._parts.update(frozen=status))
         self._resources.callback(run.close)
-        crew.introduce("", run.address)
+        children.introduce("", run.address)
 
-    def _see_out(self, crew: Crew) -> None:
+    def _see_out(self, children: Children) -> None:
         self._stop_asked.wait()
         try:
-            failure = crew.stop(self.finished and f"The run has finished. {self.finished}")
+            failure = children.stop(self.finished and f"The run has finished. {self.finished}")
             self._failure = self._failure or failure
         finally:
             self._resources.close()
@@ -135,11 +155,13 @@ class Supervisor:
     def _receive(self, child: Child, envelope: Envelope) -> None:
         match envelope.WhichOneof("body"):
             case "status":
-                self._parts[child.post.name] = envelope.status
+                self._parts[child.job.name] = envelope.status
                 if any(policy.finished_because for policy in envelope.status.policies):
                     self._finish_if_done()
             case "metrics":
                 self._metrics.write(json.loads(envelope.metrics))
+            case "command":
+                self._in_background(envelope.command, partial(child.link.answer, envelope))
             case "where_to_save":
                 child.link.answer(envelope, self._where_to_save())
             case "report" if self._folder:
@@ -155,6 +177,20 @@ class Supervisor:
         if reason := reason_to_finish(self.config, self.status(), self._has_all_games):
             self.finished = self.finished or reason
             self.stop()
+
+    def _in_background(self, request: pb.CommandRequest, reply: Callable[[Answer], object] = str) -> None:
+        """A learner obeys between updates, and the links' own threads cannot wait that long."""
+
+        def carry_out() -> None:
+            try:
+                reply(Answer(text=self.command(request)))
+            except SidelineError as error:
+                reply(Answer(refusal=str(error)))
+            else:
+                if request.HasField("stop"):
+                    self.stop()
+
+        threading.Thread(target=carry_out, name="command", daemon=True).start()
 
     def _where_to_save(self) -> Answer:
         try:

@@ -110,13 +110,13 @@ def test_images_come_back_whole_within_the_budget_and_a_frame_is_held_once(layou
                 assert np.array_equal(images[outcome], observe([*before, int(number)]))
                 checked += 1
     assert checked > 1000
-    shelf = replay.ring.shelves["observation_0"]
-    assert sum(array.nbytes for array in [shelf.items, *replay.ring.columns.values()]) <= budget
+    store = replay.ring.stores["observation_0"]
+    assert sum(array.nbytes for array in [store.items, *replay.ring.columns.values()]) <= budget
     if budget > 60_000:
         firsts = np.count_nonzero(replay.ring.columns["started"][: len(replay.ring)] == 0)
-        assert shelf.count == colours * (len(replay.ring) + firsts * (frames - 1))
+        assert store.count == colours * (len(replay.ring) + firsts * (frames - 1))
     else:
-        assert shelf.oldest > 0
+        assert store.oldest > 0
 
 
 @pytest.mark.parametrize("burn_in", [True, False])

@@ -31,7 +31,7 @@ def test_a_new_outcome_is_paid_more_than_a_known_one_and_returns_stay_the_games_
     visit(rehearsal, 1 + AGENTS % 2, reward=3)
     segments = rehearsal.take()
     rehearsal.algorithm.rewards.prepare(Batch.of(segments, rehearsal.network.layout))
-    batch = rehearsal.algorithm.paid(segments)
+    batch = rehearsal.algorithm.rewarded_batch(segments)
     paid = batch.reward[batch.learn]
     assert paid[1::2].min() > paid[::2].max() + 0.01
     assert paid.mean() == pytest.approx(2 * 3)  # novelty is no reason to put off an ending

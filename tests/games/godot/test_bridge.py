@@ -82,8 +82,8 @@ def test_an_ending_is_terminal_and_pays_the_episode_that_it_ends(editor, shared_
 
 
 def test_an_older_plugin_has_one_space_for_all_and_no_policy_names_and_play_can_be_pressed_again(editor):
-    for life in range(2):
-        eventually(lambda life=life: len(editor.clients) > life)
+    for session in range(2):
+        eventually(lambda session=session: len(editor.clients) > session)
         with Game(editor) as game:
             actions = game.reset()["action"]
         assert [(list(action), type(action["jump"])) for action in actions] == [(["jump"], int)] * 2

@@ -76,10 +76,10 @@ def as_build(project, path, program="godot4"):
     return path
 
 
-def playing(games, life=0):
-    eventually(lambda: games.playing.done() or any(len(each.ticks) > 5 for each in games.clients[life:]))
+def playing(games, session=0):
+    eventually(lambda: games.playing.done() or any(len(each.ticks) > 5 for each in games.clients[session:]))
     assert not games.playing.done(), games.playing.exception()
-    return games.clients[life]
+    return games.clients[session]
 
 
 @on_both
@@ -148,7 +148,7 @@ def test_a_build_that_is_killed_is_launched_again_with_a_new_seed(shared_server,
         playing(games)
         (first,) = [child for child in psutil.Process().children() if str(zoo) in child.cmdline()]
         first.kill()
-        playing(games, life=1)
+        playing(games, session=1)
     assert not [child for child in psutil.Process().children() if str(zoo) in child.cmdline()]
     log = (tmp_path / "Zoo-0-launch-2.out").read_text(encoding="utf-8")
     assert re.search(r"--speedup=4, --port=\d+, --env_seed=8, --level=2]", log.replace('"', ""))

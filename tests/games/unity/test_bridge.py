@@ -7,12 +7,12 @@ import pytest
 from gymnasium.spaces import Box, MultiDiscrete
 
 from sideline_client import Client, Status
-from sideline_client.channel import fetch_status
 from sideline_client.games.options import ImageOrder
 from sideline_client.games.unity import communicator_pb2 as unity
 from sideline_client.games.unity.behaviors import ActionSpec, Behavior
 from sideline_client.games.unity.sensors import find_sensors
 from sideline_client.games.unity.wire import read_records
+from sideline_client.transport.channel import fetch_status
 from tests.games.unity.standin.communicator import Communicator, NoTrainer, Quit
 from tests.games.unity.standin.sensors import float_image, png_image, vector
 from tests.games.watching import watch

@@ -3,9 +3,9 @@ import socket
 import pytest
 
 from sideline_client import SidelineError, Status
-from sideline_client.channel import fetch_status
-from sideline_client.games import life, open_games
+from sideline_client.games import open_games, session
 from sideline_client.games.options import GameOptions
+from sideline_client.transport.channel import fetch_status
 from tests.games.unity.standin.communicator import Communicator, NoTrainer, Quit
 from tests.games.unity.standin.sensors import vector
 from tests.processes import eventually
@@ -78,7 +78,7 @@ def test_a_pause_is_reported_once_and_the_episode_goes_on_even_over_a_new_connec
 ):
     game, client = editor.press_play()
     decide(game)
-    monkeypatch.setattr(life, "SILENCE_SECONDS", 0)
+    monkeypatch.setattr(session, "SILENCE_SECONDS", 0)
     eventually(lambda: client.stage.startswith("playing; silent for") and "for 0 s" not in client.stage)
     monkeypatch.undo()
     assert caplog.text.count("Unity editor is silent. Its stage: playing.") == 1

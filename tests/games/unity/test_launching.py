@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from sideline_client import SidelineError
-from sideline_client.games import engines, life, open_games
+from sideline_client.games import engines, open_games, session
 from sideline_client.games.options import GameOptions
 from sideline_client.games.unity.bridge import Unity
 from tests.games.unity.standin import build, read_log
@@ -48,7 +48,7 @@ def test_each_copy_has_its_own_seed_port_and_log_and_is_told_to_quit(address, tm
 
 
 def test_a_killed_game_is_launched_again_ten_times_while_the_other_goes_on(address, tmp_path, monkeypatch):
-    monkeypatch.setattr(engines, "SHORT_LIFE_SECONDS", 0)
+    monkeypatch.setattr(engines, "SHORT_SESSION_SECONDS", 0)
     seeds = set()
     with watch(
         address, game=str(build(tmp_path, "Ball", "--slow")), num_envs=2, game_logs=str(tmp_path)
@@ -63,7 +63,7 @@ def test_a_killed_game_is_launched_again_ten_times_while_the_other_goes_on(addre
     assert len(seeds) == 10
 
 
-def test_a_greeting_that_came_in_the_last_life_is_not_taken_for_the_next_build(address, tmp_path):
+def test_a_greeting_that_came_in_the_last_session_is_not_taken_for_the_next_build(address, tmp_path):
     # A game greets again if its code disposes of the Academy, and then uses it.
     with watch(address, game=str(build(tmp_path, "Ball", "--slow")), game_logs=str(tmp_path)) as games:
         assert goes_on(client_of(games, "Ball-0"))
@@ -121,7 +121,7 @@ def test_a_build_that_connects_and_never_sends_a_step_fails_the_job(address, tmp
 
 def test_a_build_that_freezes_in_play_is_killed_and_launched_again(address, tmp_path, monkeypatch, caplog):
     # A loaded machine must not run out the wait for the start.
-    monkeypatch.setattr(engines, "patience", lambda options: life.Patience(in_play=1))
+    monkeypatch.setattr(engines, "patience", lambda options: session.Patience(in_play=1))
     with watch(address, game=str(build(tmp_path, "Ball", "--freeze-at=3")), game_logs=str(tmp_path)) as games:
         eventually(lambda: games.clients[1:])
         assert not psutil.pid_exists(logged(tmp_path, "Ball-0-launch-1", "pid")["pid"])
@@ -141,10 +141,10 @@ def test_a_game_that_a_person_may_pause_has_no_limit_in_play_unless_it_is_given_
     assert engines.patience(GameOptions(**options)) == seconds
 
 
-def test_a_build_that_always_dies_before_it_plays_is_given_up_however_long_it_lives(
+def test_a_build_that_always_dies_before_it_plays_is_given_up_however_long_it_sessions(
     address, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(engines, "SHORT_LIFE_SECONDS", 0)
+    monkeypatch.setattr(engines, "SHORT_SESSION_SECONDS", 0)
     with watch(address, game=script(tmp_path, "exit 7"), game_logs=str(tmp_path)) as games:
         with pytest.raises(SidelineError, match=r"Gave up on Game-0.*code 7"):
             games.playing.result()
@@ -165,7 +165,7 @@ def test_the_editor_is_waited_for_whatever_the_timeout(address, caplog):
     with watch(address, engine="unity", game_port=0, timeout_wait=1e-9) as editor:
         game, client = editor.press_play()
         game.subscribe("Mover", continuous=1)
-        time.sleep(3 * life.POLL_SECONDS)
+        time.sleep(3 * session.POLL_SECONDS)
         game.put("Mover", 0, [vector([0])])
         game.exchange()
         assert client.ticks

@@ -10,12 +10,12 @@ from typing import Annotated
 
 from typer import Argument
 
-from sideline_client.commands import make_app, run_app
+from sideline_client.cli.app import make_app, run_app
 from sideline_client.conformance.referee import TOKEN, Referee
 from sideline_client.conformance.rules import RULES
 from sideline_client.conformance.streams import Listener
-from sideline_client.errors import SidelineError
 from sideline_client.games.builds import Build
+from sideline_client.protocol.errors import SidelineError
 
 log = logging.getLogger("sideline")
 

@@ -20,19 +20,19 @@ DOES = Space(
 @dataclass
 class Agent:
     id: int
-    life: int
+    length: int
     ending: Status
     age: int = 0
     played: tuple[float, ...] = (0.0, 0.0, 0.0)
 
     def rows(self) -> list[tuple[Status, int]]:
         """The status and the age in each of its rows of this tick."""
-        if self.age == self.life:
+        if self.age == self.length:
             return [(self.ending, self.age), (Status.FIRST, 0)]
         return [(Status.RUNNING if self.age else Status.FIRST, self.age)]
 
     def play(self, action: tuple[float, ...]) -> None:
-        self.played, self.age = action, self.age % self.life + 1
+        self.played, self.age = action, self.age % self.length + 1
 
 
 def make_teams() -> list[list[Agent]]:

@@ -1,4 +1,4 @@
-"""Stands in for the server through one life of the echo game, and judges each message by the contract."""
+"""Stands in for the server through one run of the echo game, and judges each message by the contract."""
 
 import queue
 import random
@@ -11,10 +11,10 @@ from google.protobuf.message import DecodeError
 
 from sideline_client.conformance.echo import BEHAVIOR, DOES, SEES, Agent, make_teams
 from sideline_client.conformance.streams import Listener
-from sideline_client.errors import SidelineError
 from sideline_client.games.builds import Build
 from sideline_client.protocol import sideline_pb2 as pb
 from sideline_client.protocol.checks import check_rows
+from sideline_client.protocol.errors import SidelineError
 from sideline_client.protocol.rows import FIRST, Codec, Rows
 from sideline_client.protocol.spaces import Spaces
 

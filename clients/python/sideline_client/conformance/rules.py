@@ -1,4 +1,4 @@
-"""What a remote client must do. Each rule is the server's side of one life of the echo game."""
+"""What a remote client must do. Each rule is the server's side of one run of the echo game."""
 
 from collections.abc import Callable
 from functools import partial

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Protocol
 
-from sideline_client.errors import SidelineError
 from sideline_client.games.options import EngineName, GameOptions
+from sideline_client.protocol.errors import SidelineError
 
 if TYPE_CHECKING:
     from sideline_client.client import Client

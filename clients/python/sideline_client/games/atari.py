@@ -5,7 +5,7 @@ from typing import Any
 import gymnasium
 from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation
 
-from sideline_client.errors import SidelineError
+from sideline_client.protocol.errors import SidelineError
 
 NAMESPACE = "ALE/"
 

@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
 
-from sideline_client.errors import SidelineError
+from sideline_client.protocol.errors import SidelineError
 
 LAST_LINES = 15
 _SUFFIXES = {"win32": [".exe"], "darwin": [".app"]}

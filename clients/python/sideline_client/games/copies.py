@@ -11,8 +11,8 @@ import numpy as np
 from gymnasium import Env
 from gymnasium.vector import AutoresetMode, VectorEnv
 
-from sideline_client.errors import SidelineError
 from sideline_client.protocol.columns import as_flag, shown
+from sideline_client.protocol.errors import SidelineError
 from sideline_client.protocol.gymnasium_spaces import as_space
 
 _RESULTS = {

@@ -16,17 +16,17 @@ from pathlib import Path
 from typing import Generic, NamedTuple, NoReturn, Protocol, TypeVar
 
 from sideline_client.client import Client
-from sideline_client.errors import RunFinished, SidelineError
 from sideline_client.games import Connect, game_name
 from sideline_client.games.builds import Build, expand, split_arguments
-from sideline_client.games.life import POLL_SECONDS, GameLeft, GameSilent, Life, Patience
 from sideline_client.games.options import GameOptions
+from sideline_client.games.session import POLL_SECONDS, GameLeft, GameSilent, Patience, Session
+from sideline_client.protocol.errors import RunFinished, SidelineError
 
 log = logging.getLogger("sideline")
 
-# A build is given up when this many lives in a row were short, or never came to play.
-SHORT_LIVES = 3
-SHORT_LIFE_SECONDS = 60.0
+# A build is given up when this many sessions in a row were short, or never came to play.
+SHORT_SESSIONS = 3
+SHORT_SESSION_SECONDS = 60.0
 QUIT_SECONDS = 5.0
 # Twice mlagents-learn's, which many copies that load a large scene at once overrun.
 TIMEOUT_WAIT = 120.0
@@ -34,7 +34,7 @@ LAST_PORT = 65535
 BUILD_FLAGS = frozenset({"--game-args", "--game-logs", "--no-graphics", "--timeout-wait"})
 
 
-class Line(Protocol):
+class GameConnection(Protocol):
     """A game that has connected."""
 
     def close(self) -> None:
@@ -46,7 +46,7 @@ class Port(Protocol):
 
     number: int
 
-    def accept(self, timeout: float) -> Line | None: ...
+    def accept(self, timeout: float) -> GameConnection | None: ...
 
     def close(self) -> None: ...
 
@@ -69,7 +69,7 @@ class Engine(Protocol[P]):
     def arguments(self, port: int, seed: int, log_file: Path) -> list[str]:
         """What makes a build connect."""
 
-    def bridge(self, port: P, life: Life) -> NoReturn:
+    def bridge(self, port: P, session: Session) -> NoReturn:
         """Wait for a game and relay it, until `GameLeft` or an error. Then tell the game to quit."""
 
 
@@ -133,21 +133,21 @@ class EngineGames(Generic[P]):
         waiting = stage = f"waiting for Play in the editor, on port {port.number}"
         for seed in self._seeds(0):
             log.info("Listening on port %d. Press Play in the %s.", port.number, name)
-            with self._life(name, seed, lambda: True) as life:
-                life.reach(stage, hint=None)
+            with self._session(name, seed, lambda: True) as session:
+                session.reach(stage, hint=None)
                 try:
-                    self._engine.bridge(port, life)
+                    self._engine.bridge(port, session)
                 except GameLeft:
                     stage = waiting
                 except SidelineError as error:
-                    if isinstance(error, RunFinished) or not life.has_connected or self._stopping.is_set():
+                    if isinstance(error, RunFinished) or not session.has_connected or self._stopping.is_set():
                         raise
                     # The fault can be mended in the editor, so the run need not end.
                     log.error("Stopped the %s. %s", name, error)
                     stage = f"{waiting}; the last game was stopped. {error}"
 
     def _keep_launching(self, copy: int, logs: Path) -> None:
-        name, short_lives = f"{game_name(self._options)}-{copy}", 0
+        name, short_sessions = f"{game_name(self._options)}-{copy}", 0
         for launch, seed in enumerate(self._seeds(copy), 1):
             try:
                 ending = self._launch(name, self._ports[copy], seed, logs / f"{name}-launch-{launch}.log")
@@ -155,50 +155,53 @@ class EngineGames(Generic[P]):
                 raise
             except SidelineError as error:
                 raise SidelineError(f"Stopped {name}. {error}") from None
-            short_lives = short_lives + 1 if ending.was_short else 0
-            if short_lives == SHORT_LIVES:
+            short_sessions = short_sessions + 1 if ending.was_short else 0
+            if short_sessions == SHORT_SESSIONS:
                 raise SidelineError(
-                    f"Gave up on {name}, which played for under a minute, or not at all, {SHORT_LIVES} times "
-                    f"in a row. The last time it {ending.fate}\n{ending.build.last_lines()}"
+                    f"Gave up on {name}, which played for under a minute, or not at all, "
+                    f"{SHORT_SESSIONS} times in a row. The last time it {ending.fate}\n"
+                    f"{ending.build.last_lines()}"
                 )
             if not self._stopping.is_set():
                 log.warning("%s %s Launching it again.", name, ending.fate)
 
     def _launch(self, name: str, port: P, seed: int, log_file: Path) -> _Ending:
-        """One life of a build. Its process has ended when this returns or raises."""
-        # One that came during the last life would be taken for this build, and this build for the next.
+        """One session of a build. Its process has ended when this returns or raises."""
+        # One that came during the last session would be taken for this build, and this build for the next.
         while stale := port.accept(0):
             stale.close()
         command = [*self._program, *self._engine.arguments(port.number, seed, log_file), *self._arguments]
-        build, life, silence = Build(command, log_file), None, ""
+        build, session, silence = Build(command, log_file), None, ""
         try:
-            with self._life(name, seed, build.is_running) as life, suppress(GameLeft):
-                life.patience, life.output = patience(self._options), build.output
-                life.reach("launched, but never connected", hint=f"Has it an agent? See {log_file.parent}.")
-                self._engine.bridge(port, life)
+            with self._session(name, seed, build.is_running) as session, suppress(GameLeft):
+                session.patience, session.output = patience(self._options), build.output
+                session.reach(
+                    "launched, but never connected", hint=f"Has it an agent? See {log_file.parent}."
+                )
+                self._engine.bridge(port, session)
         except GameSilent as silent:
             silence = str(silent)
         finally:
-            build.end(QUIT_SECONDS if life and life.has_connected and not silence else 0)
-        assert life
-        if silence and not life.has_played:  # another launch would only wait as long again
+            build.end(QUIT_SECONDS if session and session.has_connected and not silence else 0)
+        assert session
+        if silence and not session.has_played:  # another launch would only wait as long again
             raise SidelineError(
                 f"It {silence} If it only needs longer, raise --timeout-wait.\n{build.last_lines()}"
             )
-        was_short = not life.has_played or life.seconds < SHORT_LIFE_SECONDS
+        was_short = not session.has_played or session.seconds < SHORT_SESSION_SECONDS
         return _Ending(build, silence or f"{build.fate}.", was_short)
 
     @contextmanager
-    def _life(self, name: str, seed: int, is_running: Callable[[], bool]) -> Iterator[Life]:
+    def _session(self, name: str, seed: int, is_running: Callable[[], bool]) -> Iterator[Session]:
         with self._connect(name) as client:
             self._clients.add(client)
             try:
-                yield Life(name, client, seed, self._stopping, is_running)
+                yield Session(name, client, seed, self._stopping, is_running)
             finally:
                 self._clients.discard(client)
 
     def _seeds(self, copy: int) -> Iterator[int]:
-        """One for each life until we stop. No two are alike, or a relaunch would replay its crash."""
+        """One for each session until we stop. No two are alike, or a relaunch would replay its crash."""
         for seed in itertools.count(self._seed + copy, len(self._ports)):
             if self._stopping.is_set():
                 return

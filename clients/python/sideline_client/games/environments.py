@@ -10,7 +10,6 @@ from typing import Any
 
 import gymnasium
 
-from sideline_client.errors import SidelineError
 from sideline_client.games import Connect, atari, cartpole, game_name
 from sideline_client.games.copies import Copies
 from sideline_client.games.gymnasium import play_gymnasium
@@ -18,6 +17,7 @@ from sideline_client.games.options import GameOptions
 from sideline_client.games.parameters import offer_parameters
 from sideline_client.games.pettingzoo import play_pettingzoo
 from sideline_client.protocol.checks import check_spaces
+from sideline_client.protocol.errors import SidelineError
 from sideline_client.protocol.gymnasium_spaces import as_space
 from sideline_client.protocol.spaces import Spaces
 

@@ -6,15 +6,15 @@ from typing import Any, NoReturn
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
+from sideline_client.acting.masks import KEY, find_mask, stack_masks, unstack_masks
+from sideline_client.acting.squad import Tick
 from sideline_client.client import Client
-from sideline_client.errors import SidelineError
 from sideline_client.games.copies import results_of
-from sideline_client.games.masks import KEY, find_mask, stack_masks, unstack_masks
 from sideline_client.protocol.columns import Array, as_column
+from sideline_client.protocol.errors import SidelineError
 from sideline_client.protocol.gymnasium_spaces import action_converter
 from sideline_client.protocol.rows import FIRST, RUNNING, TERMINATED, TRUNCATED
 from sideline_client.protocol.spaces import Space, Spaces
-from sideline_client.squad import Tick
 
 
 def play_gymnasium(client: Client, envs: VectorEnv[Any, Any, Any], seed: int | None) -> NoReturn:

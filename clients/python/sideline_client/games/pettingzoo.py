@@ -6,14 +6,14 @@ import re
 from collections.abc import Callable, Generator, Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn
 
+from sideline_client.acting.masks import find_mask, stack_masks
+from sideline_client.acting.squad import Squad, Tick
 from sideline_client.client import Client
-from sideline_client.errors import SidelineError
 from sideline_client.games.copies import results_of
-from sideline_client.games.masks import find_mask, stack_masks
 from sideline_client.protocol.columns import as_flag, as_number, shown
+from sideline_client.protocol.errors import SidelineError
 from sideline_client.protocol.gymnasium_spaces import action_converter
 from sideline_client.protocol.rows import FIRST, RUNNING, TERMINATED, TRUNCATED, TRUNCATED_UNSEEN
-from sideline_client.squad import Squad, Tick
 
 
 class _Row(NamedTuple):
@@ -30,7 +30,7 @@ _Copy = Generator[list[_Row], dict[Any, Any], NoReturn]
 
 def play_pettingzoo(client: Client, envs: Sequence[Any], seed: int | None) -> NoReturn:
     turn_based = hasattr(envs[0], "agent_iter")
-    roster = _Roster(client, envs[0], turn_based)
+    squads = _Squads(client, envs[0], turn_based)
     seeds = itertools.repeat(None) if seed is None else itertools.count(seed)
     copies = [(_turns if turn_based else _rounds)(env, next(seeds)) for env in envs]
     waiting = list(map(next, copies))
@@ -38,11 +38,11 @@ def play_pettingzoo(client: Client, envs: Sequence[Any], seed: int | None) -> No
         by_squad: dict[Squad, list[tuple[int, _Row]]] = {}
         for copy_number, rows in enumerate(waiting):
             for row in rows:
-                by_squad.setdefault(roster.squad(row.name), []).append((copy_number, row))
-        answers = client.step({squad: roster.tick(squad, rows) for squad, rows in by_squad.items()})
+                by_squad.setdefault(squads.squad(row.name), []).append((copy_number, row))
+        answers = client.step({squad: squads.tick(squad, rows) for squad, rows in by_squad.items()})
         actions: list[dict[Any, Any]] = [{} for _ in copies]
         for squad, numbered in by_squad.items():
-            answer = roster.converters[squad](answers[squad])
+            answer = squads.converters[squad](answers[squad])
             steps = ((number, row) for number, row in numbered if row.status <= FIRST)
             for index, (copy_number, row) in enumerate(steps):
                 actions[copy_number][row.name] = squad.spaces.action.pick(answer, index)
@@ -134,7 +134,7 @@ def _row(name: Any, status: int, reward: float, observation: Any, info: Any, ear
     return _Row(name, status, reward, *copy.deepcopy((observation, mask)))
 
 
-class _Roster:
+class _Squads:
     """Gives each of PettingZoo's agents a squad and a number.
 
     `archer_0` and `archer_1` share the behavior `archer`, if their spaces agree. Those who take turns are

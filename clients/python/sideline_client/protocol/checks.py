@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import numpy as np
 
-from sideline_client.errors import SidelineError
+from sideline_client.protocol.errors import SidelineError
 from sideline_client.protocol.rows import EXPLORE, OUTSIDE, TRUNCATED_UNSEEN, Rows
 from sideline_client.protocol.spaces import Array, Space, Spaces, observation_label
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sideline_client.errors import SidelineError
+from sideline_client.protocol.errors import SidelineError
 
 Array = NDArray[Any]
 Shape = tuple[int, ...]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sideline_client.errors import SidelineError
+from sideline_client.protocol.errors import SidelineError
 from sideline_client.protocol.spaces import Array, Layout, Space
 
 SMALLEST_IMAGE = 20  # pixels a side; a smaller array is more likely a board than a picture

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sideline_client.errors import SidelineError
 from sideline_client.protocol import sideline_pb2 as pb
+from sideline_client.protocol.errors import SidelineError
 from sideline_client.protocol.spaces import Array, Spaces
 
 # Plain integers, because NumPy compares an array with an enum member several times more slowly.

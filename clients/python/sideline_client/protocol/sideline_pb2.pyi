@@ -356,6 +356,26 @@ class WeightsChunk(_message.Message):
     weights: bytes
     def __init__(self, version: _Optional[int] = ..., graph_id: _Optional[str] = ..., graph: _Optional[bytes] = ..., weights: _Optional[bytes] = ...) -> None: ...
 
+class CommandRequest(_message.Message):
+    __slots__ = ("save", "stop")
+    class Save(_message.Message):
+        __slots__ = ()
+        def __init__(self) -> None: ...
+    class Stop(_message.Message):
+        __slots__ = ()
+        def __init__(self) -> None: ...
+    SAVE_FIELD_NUMBER: _ClassVar[int]
+    STOP_FIELD_NUMBER: _ClassVar[int]
+    save: CommandRequest.Save
+    stop: CommandRequest.Stop
+    def __init__(self, save: _Optional[_Union[CommandRequest.Save, _Mapping]] = ..., stop: _Optional[_Union[CommandRequest.Stop, _Mapping]] = ...) -> None: ...
+
+class CommandReply(_message.Message):
+    __slots__ = ("text",)
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    text: str
+    def __init__(self, text: _Optional[str] = ...) -> None: ...
+
 class StatusRequest(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...

@@ -9,13 +9,13 @@ import torch
 from torch import Tensor
 
 from sideline.algorithms.replay.ring import Ring
-from sideline.algorithms.replay.settings import ReplaySettings
 from sideline.algorithms.returns import n_step
 from sideline.algorithms.rewards.signal import Rewards
+from sideline.config.algorithms import ReplaySettings
 from sideline.experience.segments import Segments
 from sideline.models.batch import Batch, Sequences
 from sideline.models.network import Features, Network
-from sideline_client.errors import Mismatch
+from sideline_client.protocol.errors import Mismatch
 from sideline_client.protocol.spaces import Array
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sideline.algorithms.replay.settings import ReplaySize
-from sideline.algorithms.replay.shelves import Planes, Shelf, channels, plane_shape
+from sideline.algorithms.replay.storage import Planes, Store, channels, plane_shape
+from sideline.config.algorithms import ReplaySize
 from sideline.experience.segments import Segments
 from sideline.models.batch import Batch
 from sideline.models.network import Network
@@ -51,8 +51,8 @@ class Ring:
             name: Planes(leaf, min(planes, self.capacity * channels(leaf))) for name, leaf in images.items()
         }
         states = self.capacity // self._interval if self._interval else 0
-        self._states = Shelf(states, (self._state_size,), np.dtype(np.float32))
-        self.shelves = {name: planes.shelf for name, planes in self._planes.items()} | {"state": self._states}
+        self._states = Store(states, (self._state_size,), np.dtype(np.float32))
+        self.stores = {name: planes.store for name, planes in self._planes.items()} | {"state": self._states}
         self._count = 0
 
     def __len__(self) -> int:
@@ -60,7 +60,7 @@ class Ring:
 
     @property
     def bytes_when_full(self) -> int:
-        arrays = [*self.columns.values(), *(shelf.items for shelf in self.shelves.values())]
+        arrays = [*self.columns.values(), *(store.items for store in self.stores.values())]
         return sum(array.nbytes for array in arrays)
 
     @property
@@ -150,10 +150,10 @@ class Ring:
 
     def _retire_the_incomplete(self) -> None:
         """No replay starts where a plane or the state has been overwritten. Later rows have later ones."""
-        for name, shelf in self.shelves.items():
-            if shelf.oldest:
+        for name, store in self.stores.items():
+            if store.oldest:
                 for numbers in self.columns[name][: len(self)].reshape(len(self), -1).T:
-                    self.priorities[numbers < shelf.oldest] = 0
+                    self.priorities[numbers < store.oldest] = 0
 
 
 def _column_kinds(network: Network) -> dict[str, tuple[Any, tuple[int, ...]]]:

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from sideline_client.acting.squad import Tick
 from sideline_client.client import Client
-from sideline_client.errors import SidelineError
 from sideline_client.games.godot.port import FRAME_BYTES, Message
 from sideline_client.games.godot.spaces import action_space, count, find_sensors, read_column, unwrap
 from sideline_client.games.options import ImageOrder
+from sideline_client.protocol.errors import SidelineError
 from sideline_client.protocol.rows import FIRST, RUNNING, TERMINATED
 from sideline_client.protocol.spaces import Array, Space
-from sideline_client.squad import Tick
 
 DEFAULT_POLICY_NAME = "shared_policy"  # the plugin's own, so that its old and new builds train together
 MOST_AGENTS = 1_000_000

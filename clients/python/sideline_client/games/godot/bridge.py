@@ -6,14 +6,14 @@ from contextlib import closing
 from pathlib import Path
 from typing import NoReturn
 
-from sideline_client.errors import RunFinished, SidelineError
 from sideline_client.games.builds import find_program
 from sideline_client.games.godot.agents import Agents
-from sideline_client.games.godot.port import GodotPort, Line, Message
+from sideline_client.games.godot.port import GodotConnection, GodotPort, Message
 from sideline_client.games.godot.projects import PROJECT_FILE, project_command
 from sideline_client.games.godot.scripts import describe, failed_to_load, script_errors
-from sideline_client.games.life import Life
 from sideline_client.games.options import GameOptions
+from sideline_client.games.session import Session
+from sideline_client.protocol.errors import RunFinished, SidelineError
 
 log = logging.getLogger("sideline")
 
@@ -60,52 +60,54 @@ class Godot:
             pace = [f"--speedup={TIME_SCALE}"]
         return [*headless, *pace, f"--port={port}", f"--env_seed={seed}"]
 
-    def bridge(self, port: GodotPort, life: Life) -> NoReturn:
+    def bridge(self, port: GodotPort, session: Session) -> NoReturn:
         try:
-            self._relay(port, life)
+            self._relay(port, session)
         except RunFinished:
             raise
         except SidelineError as error:
-            if errors := script_errors(life.output):
+            if errors := script_errors(session.output):
                 raise SidelineError(f"{error}\n{describe(errors)}") from None
             raise
 
-    def _accept(self, port: GodotPort, life: Life) -> Line:
+    def _accept(self, port: GodotPort, session: Session) -> GodotConnection:
         grace = GRACE_SECONDS if self._options.timeout_wait is None else math.inf
 
-        def accept(timeout: float) -> Line | None:
+        def accept(timeout: float) -> GodotConnection | None:
             nonlocal grace
-            if not (line := port.accept(timeout)) and failed_to_load(script_errors(life.output)):
+            if not (connection := port.accept(timeout)) and failed_to_load(script_errors(session.output)):
                 grace -= timeout
                 if grace < 0:
                     raise SidelineError(
                         "A script failed to load, and the game has not connected. If it only needs longer, "
                         "set --timeout-wait."
                     )
-            return line
+            return connection
 
-        return life.wait(accept)
+        return session.wait(accept)
 
-    def _relay(self, port: GodotPort, life: Life) -> NoReturn:
-        with closing(self._accept(port, life)) as line:
-            life.reach("connected, in the handshake")
-            line.send("handshake", **VERSION)
-            line.send("env_info")
-            agents = Agents(life.client, _expect("env_info", line, life), self._options.image_order)
-            life.reach("finished the handshake, but has not reset", hint="It may be paused.")
-            line.send("reset")
-            actions = agents.start(_expect("reset", line, life))
-            self._warn(agents, life)
-            life.reach("playing", hint="It may be paused.")
+    def _relay(self, port: GodotPort, session: Session) -> NoReturn:
+        with closing(self._accept(port, session)) as connection:
+            session.reach("connected, in the handshake")
+            connection.send("handshake", **VERSION)
+            connection.send("env_info")
+            agents = Agents(
+                session.client, _expect("env_info", connection, session), self._options.image_order
+            )
+            session.reach("finished the handshake, but has not reset", hint="It may be paused.")
+            connection.send("reset")
+            actions = agents.start(_expect("reset", connection, session))
+            self._warn(agents, session)
+            session.reach("playing", hint="It may be paused.")
             while True:
-                line.send("action", action=actions)
-                actions = agents.step(_expect("step", line, life))
+                connection.send("action", action=actions)
+                actions = agents.step(_expect("step", connection, session))
 
-    def _warn(self, agents: Agents, life: Life) -> None:
-        if life.client.parameters or life.client.engine_settings:
+    def _warn(self, agents: Agents, session: Session) -> None:
+        if session.client.parameters or session.client.engine_settings:
             log.warning("Godot's protocol cannot carry the config's parameters or engine. Use --game-args.")
-        if errors := script_errors(life.output):
-            log.warning("%s plays, but its scripts have errors. %s", life.name, describe(errors))
+        if errors := script_errors(session.output):
+            log.warning("%s plays, but its scripts have errors. %s", session.name, describe(errors))
         for behavior in agents.behaviors:
             for sensor in behavior.sensors:
                 if self._options.no_graphics and sensor.space.dtype == "uint8":
@@ -115,8 +117,8 @@ class Godot:
                     )
 
 
-def _expect(kind: str, line: Line, life: Life) -> Message:
-    message = life.wait(line.receive)
+def _expect(kind: str, connection: GodotConnection, session: Session) -> Message:
+    message = session.wait(connection.receive)
     if message.get("type") != kind:
         raise SidelineError(
             f"The game sent a message of the type {message.get('type')!r:.80}, but expected {kind!r}."

@@ -6,8 +6,8 @@ import re
 import socket
 from typing import Any
 
-from sideline_client.errors import SidelineError
-from sideline_client.games.life import GameLeft
+from sideline_client.games.session import GameLeft
+from sideline_client.protocol.errors import SidelineError
 
 Message = dict[str, Any]
 
@@ -17,8 +17,8 @@ _HEADER_BYTES = 4
 _STRING_OR_UNREAL = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?|-?nan|inf')
 
 
-class Line:
-    """One life of a game."""
+class GodotConnection:
+    """One session of a game."""
 
     def __init__(self, connection: socket.socket) -> None:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -114,10 +114,10 @@ class GodotPort:
             ) from None
         self.number: int = self._socket.getsockname()[1]
 
-    def accept(self, timeout: float) -> Line | None:
+    def accept(self, timeout: float) -> GodotConnection | None:
         self._socket.settimeout(timeout)
         try:
-            return Line(self._socket.accept()[0])
+            return GodotConnection(self._socket.accept()[0])
         except (TimeoutError, BlockingIOError, ConnectionError):  # the second is for a time-out of 0
             return None
 

@@ -5,8 +5,8 @@ import re
 import shutil
 from pathlib import Path
 
-from sideline_client.errors import SidelineError
 from sideline_client.games.builds import find_program
+from sideline_client.protocol.errors import SidelineError
 
 PROJECT_FILE = "project.godot"
 GODOT_4_CONFIG = 5

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from sideline_client.errors import SidelineError
 from sideline_client.games.options import ImageOrder
+from sideline_client.protocol.errors import SidelineError
 from sideline_client.protocol.spaces import Array, Layout, Space
 
 RGB, RGBA = 3, 4

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from sideline_client.client import Client
-from sideline_client.errors import SidelineError
 from sideline_client.games.unity.behaviors import ActionSpec, Behavior, Records, decide
 from sideline_client.games.unity.sensors import Sensor
 from sideline_client.games.unity.side_channels import ENGINE, PARAMETERS, STATS, SideChannels
+from sideline_client.protocol.errors import SidelineError
 from sideline_client.protocol.spaces import Array
 
 

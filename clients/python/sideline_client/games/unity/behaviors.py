@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sideline_client.acting.squad import Tick
 from sideline_client.client import Client
-from sideline_client.errors import SidelineError
 from sideline_client.games.unity.sensors import Sensor
+from sideline_client.protocol.errors import SidelineError
 from sideline_client.protocol.rows import FIRST, RUNNING, TERMINATED, TRUNCATED
 from sideline_client.protocol.spaces import Array, Space, Spaces
-from sideline_client.squad import Tick
 
 # Unity's trainer plays clip(x, -3, 3) / 3 for a sample x, and games are tuned for that much noise.
 SPREAD = 3.0

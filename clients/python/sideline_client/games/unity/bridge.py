@@ -6,16 +6,16 @@ from contextlib import closing
 from pathlib import Path
 from typing import NoReturn
 
-from sideline_client.errors import SidelineError
 from sideline_client.games.builds import find_program, split_arguments
-from sideline_client.games.life import PLAYING, Life
 from sideline_client.games.options import GameOptions, ImageOrder
+from sideline_client.games.session import PLAYING, Session
 from sideline_client.games.unity import communicator_pb2 as unity
 from sideline_client.games.unity.behaviors import Behavior, decide
-from sideline_client.games.unity.port import Line, UnityPort
+from sideline_client.games.unity.port import UnityConnection, UnityPort
 from sideline_client.games.unity.sensors import Sensor, find_sensors
 from sideline_client.games.unity.side_channels import SideChannels, pack, unpack
 from sideline_client.games.unity.wire import read_action_spec, read_records, write_actions
+from sideline_client.protocol.errors import SidelineError
 
 log = logging.getLogger("sideline")
 
@@ -48,15 +48,15 @@ class Unity:
         logged = [] if has_own_log else ["-logFile", str(log_file)]
         return [*headless, "--mlagents-port", str(port), *logged]
 
-    def bridge(self, port: UnityPort, life: Life) -> NoReturn:
-        with closing(life.wait(port.accept)) as line:
-            _Bridge(line, life, self._options).run()
+    def bridge(self, port: UnityPort, session: Session) -> NoReturn:
+        with closing(session.wait(port.accept)) as connection:
+            _Bridge(connection, session, self._options).run()
 
 
 class _Bridge:
-    def __init__(self, line: Line, life: Life, options: GameOptions) -> None:
-        self._line, self._life, self._options = line, life, options
-        self._channels = SideChannels(life.client, options.realtime or options.render, options.time_scale)
+    def __init__(self, connection: UnityConnection, session: Session, options: GameOptions) -> None:
+        self._connection, self._session, self._options = connection, session, options
+        self._channels = SideChannels(session.client, options.realtime or options.render, options.time_scale)
         self._unseen: dict[str, unity.Behavior] = {}  # its sensors are known only from its first record
         self._behaviors: dict[str, Behavior] = {}
         self._package = (0, 0, 0)
@@ -65,11 +65,11 @@ class _Bridge:
     def run(self) -> NoReturn:
         self._shake_hands()
         while True:
-            self._line.answer(self._step(self._life.wait(self._line.receive)))
+            self._connection.answer(self._step(self._session.wait(self._connection.receive)))
 
     def _shake_hands(self) -> None:
-        game = self._life.wait(self._line.receive).greeting
-        self._life.reach("connected, in the handshake")
+        game = self._session.wait(self._connection.receive).greeting
+        self._session.reach("connected, in the handshake")
         if _version(game.communicator_version)[0] != _version(COMMUNICATOR_VERSION)[0]:
             raise SidelineError(
                 f"Version mismatch: the game has ML-Agents {game.package_version!r} with communicator "
@@ -84,16 +84,16 @@ class _Bridge:
                 game.package_version,
             )
         greeting = unity.TrainerGreeting(
-            seed=self._life.seed,
+            seed=self._session.seed,
             communicator_version=COMMUNICATOR_VERSION,
             # The 1.0 packages accept only the trainers of their day.
             package_version="0.20.0" if self._package[:2] == (1, 0) else "1.1.0",
             capabilities=CAPABILITIES,
             num_areas=self._options.num_areas,
         )
-        self._line.answer(unity.Envelope(input={"greeting": greeting}))
-        self._line.answer(self._step(self._life.wait(self._line.receive)))
-        self._life.reach(
+        self._connection.answer(unity.Envelope(input={"greeting": greeting}))
+        self._connection.answer(self._step(self._session.wait(self._connection.receive)))
+        self._session.reach(
             "finished the handshake, but no agent has asked for a decision",
             hint="Does an agent have a Decision Requester, and the Behavior Type Default?",
         )
@@ -110,7 +110,7 @@ class _Bridge:
         envelope = unity.Envelope()
         answer = envelope.input.step
         answer.SetInParent()  # after an answer with no step, Unity gives the next actions to the wrong agents
-        for behavior, actions in decide(self._life.client, step).items():
+        for behavior, actions in decide(self._session.client, step).items():
             write_actions(actions, answer.behaviors[names[behavior]])
         answer.side_channels = pack(self._channels.outgoing())
         if self._channels.asks_for_reset:
@@ -126,11 +126,11 @@ class _Bridge:
         # Before 3.0, Barracuda runs the model, and it feeds a sensor with two sides in an order of its own.
         is_transposed = self._package[0] < 3 and any(len(sensor.shape) == 2 for sensor in sensors)
         behavior = Behavior(
-            self._life.client, name, sensors, spec, "unity-barracuda" if is_transposed else "unity"
+            self._session.client, name, sensors, spec, "unity-barracuda" if is_transposed else "unity"
         )
         self._warn_of_limits(behavior.name, sensors)
         self._behaviors[name] = behavior
-        self._life.reach(PLAYING, hint="It may be paused.")
+        self._session.reach(PLAYING, hint="It may be paused.")
         return behavior
 
     def _warn_of_limits(self, behavior: str, sensors: list[Sensor]) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
-from sideline_client.errors import SidelineError
+from sideline_client.protocol.errors import SidelineError
 from sideline_client.protocol.spaces import Array
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 
-from sideline_client.errors import SidelineError
-from sideline_client.games.life import GameLeft
+from sideline_client.games.session import GameLeft
 from sideline_client.games.unity import communicator_pb2 as unity
+from sideline_client.protocol.errors import SidelineError
 
 SERVICE, METHOD = "communicator_objects.UnityToExternalProto", "Exchange"
 GO_ON, QUIT = 200, 400
@@ -17,8 +17,8 @@ CLOSE_SECONDS = 1.0
 _GOODBYE = unity.Envelope(header={"status": QUIT})
 
 
-class Line:
-    """One life of a game: the bridge receives and answers in turn, on its own thread."""
+class UnityConnection:
+    """One session of a game: the bridge receives and answers in turn, on its own thread."""
 
     def __init__(self, peer: str) -> None:
         self.peer = peer
@@ -59,9 +59,9 @@ class UnityPort:
     """Takes one game at a time. A new one displaces the last, since an editor that crashes says nothing."""
 
     def __init__(self, number: int) -> None:
-        self._arrivals: queue.SimpleQueue[Line] = queue.SimpleQueue()
-        self._line: Line | None = None
-        # Any other peer may go on with the line: a game's connection can be renewed during a long pause.
+        self._arrivals: queue.SimpleQueue[UnityConnection] = queue.SimpleQueue()
+        self._connection: UnityConnection | None = None
+        # Any other peer may go on with it: a game's socket can be renewed during a long pause.
         self._displaced: set[str] = set()
         self._lock = threading.Lock()
         self._closed = False
@@ -83,7 +83,7 @@ class UnityPort:
             ) from None
         self._server.start()
 
-    def accept(self, timeout: float) -> Line | None:
+    def accept(self, timeout: float) -> UnityConnection | None:
         try:
             return self._arrivals.get(timeout=timeout)
         except queue.Empty:
@@ -92,19 +92,19 @@ class UnityPort:
     def close(self) -> None:
         with self._lock:
             self._closed = True
-            if self._line:
-                self._line.close()
+            if self._connection:
+                self._connection.close()
         self._server.stop(CLOSE_SECONDS).wait()
 
     def _exchange(self, call: unity.Envelope, context: grpc.ServicerContext) -> unity.Envelope:
         peer = context.peer()
         with self._lock:
             if call.output.HasField("greeting") and not call.output.HasField("step") and not self._closed:
-                if self._line:
-                    self._line.close()
-                    self._displaced.add(self._line.peer)
+                if self._connection:
+                    self._connection.close()
+                    self._displaced.add(self._connection.peer)
                 self._displaced.discard(peer)
-                self._line = Line(peer)
-                self._arrivals.put(self._line)
-            line = None if peer in self._displaced else self._line
-        return line.ask(call) if line else _GOODBYE
+                self._connection = UnityConnection(peer)
+                self._arrivals.put(self._connection)
+            connection = None if peer in self._displaced else self._connection
+        return connection.ask(call) if connection else _GOODBYE

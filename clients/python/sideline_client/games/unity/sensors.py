@@ -11,10 +11,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sideline_client.errors import SidelineError
 from sideline_client.games.options import ImageOrder
 from sideline_client.games.unity import communicator_pb2 as unity
 from sideline_client.games.unity.pngs import decode_pngs, png_size
+from sideline_client.protocol.errors import SidelineError
 from sideline_client.protocol.spaces import Array, Space
 
 _PLAIN, _SPATIAL, _VARIABLE = 1, 2, 4

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from uuid import UUID
 
 from sideline_client.client import Client, Summary
-from sideline_client.errors import SidelineError
 from sideline_client.protocol import sideline_pb2 as pb
+from sideline_client.protocol.errors import SidelineError
 
 log = logging.getLogger("sideline")
 
@@ -33,7 +33,7 @@ _SUMMARIES: dict[int, Summary] = {1: "latest", 2: "sum"}  # means and histograms
 
 
 class SideChannels:
-    """One life of a game. A `realtime` game keeps its own speed and window, unless given a `time_scale`."""
+    """One session's. A `realtime` game keeps its own speed and window, unless given a `time_scale`."""
 
     def __init__(self, client: Client, realtime: bool = False, time_scale: float | None = None) -> None:
         self._client = client

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sideline_client.errors import SidelineError
 from sideline_client.games.options import ImageOrder
 from sideline_client.games.unity import communicator_pb2 as unity
 from sideline_client.games.unity.behaviors import Actions, ActionSpec, Behavior, Records
 from sideline_client.games.unity.sensors import Sensor, read_column
+from sideline_client.protocol.errors import SidelineError
 from sideline_client.protocol.spaces import Array
 
 

@@ -1,0 +1,10 @@
+"""The `sideline-play` command, and what the `sideline` command shares with it."""
+
+from sideline_client.cli import play
+from sideline_client.cli.app import make_app, run_app
+
+
+def main() -> None:
+    app = make_app()
+    app.command()(play.play)
+    run_app(app)

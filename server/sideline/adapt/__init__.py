@@ -1,0 +1,1 @@
+"""Starting a new policy from an older one."""

@@ -1,0 +1,221 @@
+"""A policy that trains: its iterations, versions, stop conditions and checkpoints."""
+
+import logging
+import math
+import time
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+
+from sideline.adapt.warm_start import inherit, shapes
+from sideline.algorithms.algorithm import Algorithm
+from sideline.algorithms.assembly import ADDITIONS, assemble_within
+from sideline.algorithms.optimizer import Adam
+from sideline.config.changes import changes
+from sideline.config.policy import PolicySettings
+from sideline.config.schema import Config
+from sideline.experience.intake import Intake
+from sideline.experience.scores import mean
+from sideline.experience.segments import Segments
+from sideline.export.actor import actor_graph, actor_weights
+from sideline.learner.devices import choose_device
+from sideline.learner.engine_model import EngineModel
+from sideline.policies.policy import Policy
+from sideline.processes.link_pb2 import Publication
+from sideline.runs.checkpoints import amend_self_play, prune, write_checkpoint
+from sideline_client.acting.checkpoints import ACTOR, STATE, Checkpoint, find_checkpoint, policy_folder
+from sideline_client.protocol import sideline_pb2 as pb
+from sideline_client.protocol.errors import SidelineError
+from sideline_client.protocol.spaces import Spaces
+
+log = logging.getLogger("sideline")
+
+
+class TrainingPolicy(Policy):
+    def __init__(
+        self, name: str, spaces: Spaces, settings: PolicySettings, config: Config, resumed: Checkpoint | None
+    ) -> None:
+        donor = None
+        if settings.init_path and not resumed:
+            donor = find_checkpoint(settings.init_path, name, any_sole=True)
+            spaces = spaces if spaces.difference(donor.spaces) else donor.spaces  # to read images as it does
+        self.algorithm = assemble_within(config.limits, name, spaces, settings)
+        self.algorithm.to(choose_device(config.device, spaces))
+        if resumed:
+            _restore(self.algorithm, resumed, settings)
+        elif donor:
+            inherit(self.algorithm, name, settings, donor)
+        network = self.algorithm.network
+        publication = Publication(
+            policy=name,
+            # The clock keeps versions unique after a crash, which loses those since the last checkpoint.
+            version=max(time.time_ns() // 1000, resumed.version + 1 if resumed else 0),
+            graph=actor_graph(network),
+            weights=actor_weights(network),
+            spaces=spaces.to_proto(),
+            logged_state_size=network.state_size if network.state_interval else 0,
+            lessons=resumed.lessons if resumed else None,
+        )
+        intake = Intake(self.algorithm.batch_spec, settings.return_window, config.limits.orphan_ticks)
+        super().__init__(publication, settings, intake)
+        self.engine_model = EngineModel(name)
+        self._seconds_before, self._began = 0.0, time.monotonic()
+        self._lag = 0.0
+        if resumed:
+            self.iteration, self._seconds_before = resumed.iteration, resumed.seconds
+            intake.env_steps = resumed.env_steps
+            intake.score.earlier = resumed.returns
+        self.saved_iteration = self.iteration
+        self.finished = ""
+        self._check_finished(resumed.episode_return_mean if resumed and resumed.has_full_score else None)
+
+    @property
+    def is_due(self) -> bool:
+        """Whether it has an iteration to make even with no batch."""
+        return not self.finished and self.algorithm.cloning is not None and self.algorithm.cloning.is_due
+
+    def learn(self, segments: Segments | None) -> dict[str, Any]:
+        """Make the next version. Returns the iteration's line of metrics."""
+        version, started = self.publication.version, time.monotonic()
+        self._lag = float((version - segments.rows.version[segments.learn]).mean()) if segments else 0.0
+        metrics = self.algorithm.iterate(segments, self.intake.env_steps)
+        if not all(tensor.isfinite().all() for tensor in self.algorithm.state_dict().values()):
+            raise SidelineError(
+                f"Policy {self.name!r} has weights that are not finite. Lower its learning_rate."
+            )
+        publication = Publication()
+        publication.CopyFrom(self.publication)
+        publication.version, publication.weights = version + 1, actor_weights(self.algorithm.network)
+        optimizers = (module for module in self.algorithm.modules() if isinstance(module, Adam))
+        with self.lock:
+            self.publication = publication
+            self.iteration += 1
+            self.intake.digest()
+            score = self.intake.score
+            self._check_finished(score.mean if score.is_full else None)
+            return {
+                "policy": self.name,
+                "iteration": self.iteration,
+                "env_steps": self.intake.env_steps,
+                "episode_return_mean": score.mean,
+                "seconds": round(self._seconds(), 3),
+                "episode_length_mean": mean(score.lengths),
+                "evaluation_return_mean": self.intake.evaluation_score.mean,
+                "episodes": self.intake.episodes_finished,
+                "batch_steps": segments.steps if segments else 0,
+                "lag": self._lag,
+                "dropped": self.intake.counts.dropped,
+                "update_seconds": round(time.monotonic() - started, 4),
+                "skipped_gradients": sum(optimizer.skipped for optimizer in optimizers),
+            } | {name: value if math.isfinite(value) else None for name, value in metrics.items()}
+
+    def save(self, run: Path) -> Path:
+        """Write a checkpoint, unless the run has this one already, and the engine's model."""
+        self.saved_iteration = self.iteration  # also if it fails, which is not worth a try at every beat
+        with self.lock:
+            env_steps, returns = self.intake.env_steps, self.intake.score.returns
+        path = policy_folder(run, self.name) / f"{self.iteration:06}-{env_steps}"
+        self_play, snapshots = self.side.keepsakes() if self.side else ({}, {})
+        if not path.exists():
+            self._write(path, env_steps, returns, self_play, snapshots)
+            prune(path.parent, self.settings.keep_checkpoints)
+        elif self_play:
+            amend_self_play(path, self_play, snapshots)
+        self.engine_model.write(self.algorithm.network, path, run)
+        return path
+
+    def _write(
+        self,
+        path: Path,
+        env_steps: int,
+        returns: list[float],
+        self_play: dict[str, Any],
+        snapshots: dict[str, bytes],
+    ) -> None:
+        checkpoint = Checkpoint(
+            path,
+            policy=self.name,
+            iteration=self.iteration,
+            env_steps=env_steps,
+            seconds=self._seconds(),
+            version=self.publication.version,
+            episode_return_mean=mean(returns),
+            returns=returns,
+            settings=self.settings.model_dump(mode="json"),
+            spaces=self.codec.spaces,
+            logged_state_size=self.publication.logged_state_size,
+            sha256={},
+            lessons=dict(self.publication.lessons),
+            self_play=self_play,
+        )
+        state = {
+            name: tensor.cpu().clone().contiguous() for name, tensor in self.algorithm.state_dict().items()
+        }
+        files = {
+            STATE: safetensors.torch.save(state),
+            ACTOR: self.publication.graph + self.publication.weights,
+        }
+        write_checkpoint(checkpoint, files | snapshots)
+
+    def status(self) -> pb.PolicyStatus:
+        status, settings = super().status(), self.settings
+        status.state, status.lag = "finished" if self.finished else "training", self._lag
+        status.finished_because = self.finished
+        goals = ((self.iteration, settings.stop_iters), (status.env_steps, settings.stop_timesteps))
+        fractions = [done / goal for done, goal in goals if goal]
+        if settings.stop_reward is not None and settings.stop_reward > 0:
+            fractions.append(max(status.episode_return_mean / settings.stop_reward, 0))
+        if fractions or self.finished:
+            status.progress = 1.0 if self.finished else min(max(fractions), 0.99)
+        return status
+
+    def _check_finished(self, score: float | None) -> None:
+        settings = self.settings
+        if score is not None and settings.stop_reward is not None and score >= settings.stop_reward:
+            self.finished = "stop_reward"
+        elif self.intake.env_steps >= (settings.stop_timesteps or math.inf):
+            self.finished = "stop_timesteps"
+        elif self.iteration >= (settings.stop_iters or math.inf):
+            self.finished = "stop_iters"
+        if self.finished:
+            self.intake.close_queue()
+
+    def _seconds(self) -> float:
+        return self._seconds_before + time.monotonic() - self._began
+
+
+def _restore(algorithm: Algorithm, checkpoint: Checkpoint, settings: PolicySettings) -> None:
+    changed = changes(checkpoint.settings, settings.model_dump(mode="json"))
+    in_words = "; ".join(changed.values())
+    try:
+        state = safetensors.torch.load(checkpoint.read(STATE))
+    except safetensors.SafetensorError as error:
+        raise SidelineError(
+            f"The checkpoint {checkpoint.path} has a {STATE} of another format: {error}"
+        ) from None
+    # Reward signals and cloning may be added to a run, or dropped from it.
+    fresh = algorithm.state_dict()
+    for part in ADDITIONS:
+        saved, made = (
+            {key: tensors[key] for key in tensors if key.startswith(part)} for tensors in (state, fresh)
+        )
+        if not (saved and made):
+            state = {key: tensor for key, tensor in state.items() if key not in saved} | made
+    # These change what the weights mean, and not their shapes.
+    unseen = {"algo", "network.activation", *["memory.heads"] * (settings.memory.kind == "attention")}
+    if shapes(state) != shapes(fresh) or unseen & set(changed):
+        raise SidelineError(
+            f"Policy {checkpoint.policy!r} cannot resume from {checkpoint.path}, as its model has changed: "
+            f"{in_words}. Undo that, or start a new run with --run-dir or --no-restore."
+        )
+    algorithm.load_state_dict(state)
+    log.info(
+        "Policy %r resumes at step %s, iteration %d.%s",
+        checkpoint.policy,
+        f"{checkpoint.env_steps:,}",
+        checkpoint.iteration,
+        f" Changed: {in_words}." if changed else "",
+    )
+    for key in changed.keys() & {"init_path", "self_play.initial_elo"}:
+        log.warning("%s is for a new policy, so it has no effect on this one. See --no-restore.", key)

@@ -1,0 +1,1 @@
+"""What the server's processes share: how each is started and ends, and the links between them."""

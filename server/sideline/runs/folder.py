@@ -1,0 +1,94 @@
+"""The run folder: one server at a time, and nothing in it is ever destroyed by starting afresh."""
+
+import contextlib
+import itertools
+import logging
+import os
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+import filelock
+
+from sideline.config import recorded
+from sideline.config.schema import Config
+from sideline.runs import metrics
+from sideline.runs.files import move_aside
+from sideline.runs.games_file import is_record, record
+from sideline_client.protocol.errors import SidelineError
+
+log = logging.getLogger("sideline")
+
+_LOCK = ".lock"
+_CONTENTS = ("checkpoints", metrics.FILE, metrics.BOARDS, recorded.FILE, "*.onnx")
+
+
+class RunFolder:
+    def __init__(self, config: Config, moved: Callable[[], object]) -> None:
+        """Makes the folder and locks it. `moved` is called whenever it has had to be made again."""
+        self._config, self._moved = config, moved
+        self._start = Path.cwd()  # the program that embeds a server may change its own
+        self._mutex = threading.Lock()
+        try:
+            self._claim(config.run_dir)
+            self._make_room(self._start / config.run_dir)
+        except filelock.Timeout:
+            raise SidelineError(
+                f"Another server is training into {config.run_dir}. Stop it, or choose another --run-dir."
+            ) from None
+        except OSError as error:
+            raise SidelineError(f"Cannot use the run folder {config.run_dir}: {error.strerror}.") from None
+
+    def locate(self) -> Path:
+        """Where to write now. If the folder was moved or removed, the run goes on in a new one."""
+        with self._mutex:
+            if not self._is_ours():
+                before = self.path
+                self._claim_again()
+                log.warning(
+                    "The run folder %s was moved or removed. The run goes on in %s", before, self.path
+                )
+                record(self._config, self._start / self.path)
+                self._moved()
+            return self._start / self.path
+
+    def release(self) -> None:
+        self._lock.release()
+
+    def _claim(self, path: Path) -> None:
+        (self._start / path).mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(self._start / path / _LOCK, timeout=0, thread_local=False)
+        lock.acquire()
+        self.path, self._lock, self._identity = path, lock, Path(lock.lock_file).stat()
+
+    def _claim_again(self) -> None:
+        """Under its own name, unless something else has taken that."""
+        run = self._config.run_dir
+        for path in itertools.chain([run], (Path(f"{run}-{n}") for n in itertools.count(2))):
+            if not any((self._start / path).glob("*")):
+                with contextlib.suppress(filelock.Timeout):
+                    return self._claim(path)
+        return None
+
+    def _is_ours(self) -> bool:
+        try:
+            return os.path.samestat(self._identity, Path(self._lock.lock_file).stat())
+        except FileNotFoundError:
+            return False
+
+    def _make_room(self, run: Path) -> None:
+        present = [path for pattern in _CONTENTS for path in run.glob(pattern)]
+        if present and not self._config.restore:
+            log.info("Starting afresh. The earlier run is now in %s", move_aside(present))
+        for name, is_ours in ((metrics.FILE, metrics.is_metrics), (recorded.FILE, is_record)):
+            if (run / name).exists() and not is_ours(run / name):
+                log.warning("%s is not Sideline's, so it is now in %s", name, move_aside([run / name]))
+
+
+def check_claimed(run: Path) -> None:
+    """A learner on another machine would otherwise save to a folder of that name on its own disk."""
+    if not (run / _LOCK).exists():
+        raise SidelineError(
+            f"The learner's machine does not see the run folder {run}. In a cluster, put the folder on "
+            "storage that has the same path on every node."
+        )

@@ -1,0 +1,87 @@
+"""Each iteration's metrics, with the games' own stats, in metrics.jsonl and for TensorBoard."""
+
+import io
+import json
+import logging
+import os
+import threading
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sideline.runs.files import append_whole
+from sideline_client.acting.checkpoints import file_name
+from sideline_client.protocol import sideline_pb2 as pb
+
+log = logging.getLogger("sideline")
+
+FILE, BOARDS = "metrics.jsonl", "tensorboard"
+MAX_STATS = 1000  # names, in one iteration
+MOST_HELD = 1000  # iterations that wait for room on the disk
+
+
+@dataclass
+class _Tally:
+    total: float = 0.0
+    count: int = 0
+
+    def add(self, stat: pb.Stat) -> None:
+        self.total = stat.value + (0 if stat.summary == pb.Stat.LATEST else self.total)
+        self.count = self.count + 1 if stat.summary == pb.Stat.MEAN else 1
+
+
+class Metrics:
+    def __init__(self, locate_run: Callable[[], Path]) -> None:
+        self._locate_run = locate_run
+        self._lock = threading.Lock()
+        self._stats: dict[str, _Tally] = {}
+        self._events = f"events.out.tfevents.{int(time.time())}.{os.getpid()}"
+        self._held: dict[Path, deque[bytes]] = defaultdict(lambda: deque(maxlen=MOST_HELD))  # by file
+
+    def add_stats(self, report: pb.Report) -> None:
+        with self._lock:
+            for stat in report.stats:
+                if stat.name in self._stats or len(self._stats) < MAX_STATS:
+                    self._stats.setdefault(stat.name, _Tally()).add(stat)
+
+    def write(self, line: dict[str, Any]) -> None:
+        """The stats that came since the last line, of whichever policy, join this one."""
+        with self._lock:
+            stats, self._stats, was_failing = self._stats, {}, bool(self._held)
+            line = line | {f"game/{name}": tally.total / tally.count for name, tally in stats.items()}
+            self._held[Path(FILE)].append(json.dumps(line).encode() + b"\n")
+            self._held[Path(BOARDS, file_name(line["policy"]), self._events)].append(_event(line))
+            try:
+                run = self._locate_run()
+                for name in list(self._held):
+                    (run / name).parent.mkdir(parents=True, exist_ok=True)
+                    append_whole(run / name, b"".join(self._held[name]))
+                    del self._held[name]
+            except OSError as error:
+                if not was_failing:
+                    log.warning(
+                        "Metrics cannot be written, so they are held, and training goes on: %s", error
+                    )
+
+
+def is_metrics(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b'{"policy": '.startswith(file.read(11))
+
+
+def _event(line: dict[str, Any]) -> bytes:
+    """TensorBoard's own writer has a thread, which a full disk ends for good."""
+    # These are slow to import, and not needed before an iteration.
+    from tensorboard.compat.proto.event_pb2 import Event
+    from tensorboard.plugins.scalar.summary_v2 import scalar_pb
+    from tensorboard.summary.writer.record_writer import RecordWriter
+
+    event, record = Event(wall_time=time.time(), step=line["env_steps"]), io.BytesIO()
+    for name, value in line.items():
+        if isinstance(value, int | float) and name != "env_steps":
+            event.summary.MergeFrom(scalar_pb(name, float(value)))
+    RecordWriter(record).write(event.SerializeToString())
+    return record.getvalue()
