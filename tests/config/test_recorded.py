@@ -39,7 +39,8 @@ def test_a_config_that_names_no_game_does_not_make_the_run_forget_its_own():
 
 
 def test_a_frozen_server_needs_nothing_that_could_end_the_runs_lessons():
-    note(parameters={"gap": {"lessons": [{"value": 1, "until": {"progress": 0.5}}, 2]}})
+    lessons = [{"value": 1, "until": {"progress": 0.5}}, 2]
+    note(parameters={"gap": {"lessons": lessons}}, defaults={"stop_timesteps": 10})
     config = load_config({"run_dir": "runs/new", "frozen": True})
     assert all_settings(config) and config.parameters["gap"].criteria[0].progress == 0.5
 

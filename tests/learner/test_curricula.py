@@ -1,7 +1,6 @@
 import pytest
 
 from sideline.config.loading import load_config
-from sideline.config.resolving import all_settings
 from sideline.learner.curricula import Curricula
 from sideline.policies.league import League
 from sideline_client import SidelineError

@@ -294,9 +294,11 @@ def _unbounded(space: Space) -> Space:
 def _as_sent(space: Space) -> Space:
     """Without what must not tell two games apart, since a policy goes on reading as it first did.
 
-    Some clients and stored runs call grey and stacked frames flat. Their bytes are the same.
+    Some clients and stored runs call grey and stacked frames flat, or take a stack's width for its channels.
+    Their bytes are the same.
     """
-    layout = "flat" if space.is_image and len(space.shape) != 3 else space.layout
+    is_stack = len(space.shape) == 3 and 4 < space.shape[0] < min(space.shape[1:])
+    layout = "flat" if space.is_image and (is_stack or len(space.shape) != 3) else space.layout
     return replace(space, layout=layout, low=(), high=(), parts=tuple(map(_as_sent, space.parts)))
 
 

@@ -105,8 +105,8 @@ def _image(key: str, shape: tuple[int, ...], order: ImageOrder) -> Space:
     """
     layout: Layout = "flat"
     match shape:
-        case height, width:
-            shape, layout = (height, width, 1), "image_hwc"
+        case _, _:
+            layout = "image_chw"
         case channels, height, width if channels <= RGBA and order != ImageOrder.CHW:
             shape, layout = (height, width, channels), "image_hwc"
         case channels, height, width:
