@@ -117,7 +117,7 @@ def measure_unity_model() -> tuple[str, bool]:
 
 
 def measure_agreement() -> tuple[str, bool]:
-    command = [sys.executable, "-m", "pytest", "-q", "tests/shipping/test_agreement.py"]
+    command = [sys.executable, "-m", "pytest", "-q", "tests/export/test_agreement.py"]
     variables = os.environ | {"SIDELINE_WHOLE_GRID": "1"}
     result = subprocess.run(command, cwd=SCRIPTS.parent, env=variables, capture_output=True, encoding="utf-8")
     return result.stdout.splitlines()[-1].partition(" in ")[0], result.returncode == 0

@@ -9,7 +9,7 @@ from sideline.config.loading import load_config
 from sideline.config.recorded import recorded
 from sideline.config.resolving import all_settings
 from sideline.runs.games_file import record
-from tests.shipping.crafted import FIXTURE
+from tests.crafted import FIXTURE
 
 
 @pytest.fixture(autouse=True)

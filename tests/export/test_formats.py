@@ -8,7 +8,7 @@ from sideline.algorithms.loading import load_algorithm
 from sideline.export.formats import write_export
 from sideline_client import Policy, SidelineError, Space
 from sideline_client.protocol.spaces import Spaces
-from tests.shipping.crafted import OnnxFile, TorchFile, craft, export, save
+from tests.crafted import OnnxFile, TorchFile, craft, export, save
 
 ACTIONS = Dict([("move", Discrete(6)), ("aim", Box(-2, 2, (2,)))])
 

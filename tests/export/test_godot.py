@@ -9,8 +9,8 @@ from gymnasium.spaces import Box, Discrete, MultiDiscrete
 from sideline_client import Policy, SidelineError, Space
 from sideline_client.games.godot.spaces import action_space, find_sensors
 from sideline_client.games.options import ImageOrder
+from tests.crafted import OnnxFile, craft, export, save
 from tests.games.godot.outside import GODOT_RL_PYTHON, needs_godot_rl
-from tests.shipping.crafted import OnnxFile, craft, export, save
 
 SEES = {"rays": {"space": "box", "size": [2, 3]}, "gear": {"space": "discrete", "size": 4}}
 STEER, AIM = ({"action_type": "continuous", "size": size} for size in (1, 2))

@@ -11,9 +11,9 @@ from sideline_client import Policy, SidelineError, Space
 from sideline_client.games.options import ImageOrder
 from sideline_client.games.unity import communicator_pb2 as unity
 from sideline_client.games.unity.sensors import find_sensors, read_column
+from tests.crafted import OnnxFile, craft, export, save
 from tests.games.unity.outside import UNITY_FILES, needs_unity_files
 from tests.games.unity.standin.sensors import png_image
-from tests.shipping.crafted import OnnxFile, craft, export, save
 
 
 def vector(size):

@@ -9,8 +9,8 @@ from sideline.learner.registry import Registry
 from sideline_client import SidelineError
 from sideline_client.acting.checkpoints import checkpoint_sources, find_checkpoint
 from sideline_client.protocol import sideline_pb2 as pb
+from tests.crafted import FIXTURE
 from tests.policies.standins import SPACES
-from tests.shipping.crafted import FIXTURE
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ from gymnasium.spaces import Discrete
 from torch import nn
 
 from sideline_client import Space
-from tests.shipping.crafted import craft, export, save
+from tests.crafted import craft, export, save
 
 ACTION = Discrete(3)
 

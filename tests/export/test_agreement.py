@@ -12,8 +12,8 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tu
 from sideline import Server
 from sideline.algorithms import ALGORITHMS
 from sideline_client import Client, Policy, SidelineError, Space, Status, Tick
+from tests.crafted import Http, OnnxFile, TorchFile, craft, export, save
 from tests.models.test_parity import MEMORIES, random_batch, random_masks
-from tests.shipping.crafted import Http, OnnxFile, TorchFile, craft, export, save
 
 AGENTS, STEPS, AROUND = 25, 8, 1000.0  # 200 observations, far from zero
 OBSERVATIONS = {

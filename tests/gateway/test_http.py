@@ -12,7 +12,7 @@ from sideline import Server
 from sideline.gateway.acting import read_question
 from sideline.gateway.http import LARGE_BODIES
 from sideline_client import Policy, SidelineError
-from tests.shipping.crafted import Http, OnnxFile, craft, export, save
+from tests.crafted import Http, OnnxFile, craft, export, save
 
 VECTOR, SEEN = Box(-1, 1, (3,)), [0.1, 0.2, 0.3]
 ODD_NAME = "red team/goalie?"

@@ -7,9 +7,9 @@ import numpy as np
 from gymnasium.spaces import Discrete
 
 from sideline_client import Client, Policy
+from tests.crafted import OnnxFile
 from tests.games.unity.standin import build
 from tests.processes import policy_status
-from tests.shipping.crafted import OnnxFile
 from tests.toys import NUMBER, QUICK, play_signs
 
 

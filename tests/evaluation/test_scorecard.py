@@ -10,9 +10,9 @@ import pytest
 from sideline import evaluation
 from sideline.evaluation.scorecard import Scorecard
 from sideline_client import Squad, Status, Tick
+from tests.crafted import craft, save
+from tests.evaluation.echo import Echo
 from tests.processes import PATIENCE
-from tests.shipping.crafted import craft, save
-from tests.shipping.echo import Echo
 
 FIRST, RUNNING, END = Status.FIRST, Status.RUNNING, Status.TERMINATED
 RED, BLUE = Squad(0, "red", 0, None), Squad(1, "blue", 0, None)

@@ -16,7 +16,7 @@ from sideline.runs.checkpoints import write_checkpoint
 from sideline_client.acting.checkpoints import ACTOR, STATE, Checkpoint, policy_folder
 from tests.rehearsal import Rehearsal
 
-FIXTURE = Path(__file__).resolve().parents[1] / "fixtures" / "format-1"
+FIXTURE = Path(__file__).resolve().parent / "fixtures" / "format-1"
 
 
 def craft(observation_space, action_space, algo="ppo", around=0.0, seed=0, **settings):

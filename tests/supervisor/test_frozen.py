@@ -11,8 +11,8 @@ import yaml
 from gymnasium.spaces import Box, Discrete
 
 from sideline_client import Client, Policy, SidelineError
+from tests.crafted import FIXTURE, Http, craft, save
 from tests.processes import eventually, policy_status
-from tests.shipping.crafted import FIXTURE, Http, craft, save
 from tests.toys import first_tick
 
 SPACES, SEEN = (Box(-1, 1, (3,)), Box(-9, 9, (1,))), [0.1, 0.2, 0.3]

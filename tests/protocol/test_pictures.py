@@ -8,8 +8,8 @@ from gymnasium.spaces import Box, Dict, Discrete
 from sideline.algorithms.replay.storage import Planes, channels
 from sideline_client import Client, Policy, Space
 from sideline_client.protocol.gymnasium_spaces import as_space
+from tests.crafted import craft, export, save
 from tests.rehearsal import Rehearsal
-from tests.shipping.crafted import craft, export, save
 from tests.toys import first_tick
 
 

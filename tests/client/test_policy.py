@@ -8,9 +8,9 @@ import pytest
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary
 
 from sideline_client import Policy, SidelineError
+from tests.crafted import FIXTURE, craft, save
 from tests.games.unity.outside import MLAGENTS_BIN, NEWEST_BIN, needs_mlagents, needs_newest_python
 from tests.processes import ROOT
-from tests.shipping.crafted import FIXTURE, craft, save
 
 VECTOR, SEEN = Box(-1, 1, (3,)), [0.1, 0.2, 0.3]
 
