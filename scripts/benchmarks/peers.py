@@ -1,7 +1,10 @@
 """Other trainers, each in an environment of its own that is made on first use. They need Linux."""
 
+import io
+import os
 import subprocess
 import sys
+import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,6 +14,17 @@ HOME = SCRIPTS.parent / ".venv-peers"
 # Ray asks cloud metadata addresses, and mlagents-learn listens on every interface.
 ONLY_LOOPBACK = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 _TORCH = ["torch", "--constraint", str(SCRIPTS.parent / "constraints.txt")]
+RELEASE = "621deb4"
+
+
+def release() -> dict[str, str]:
+    """The variables under which this Python runs that release of Sideline, on the same libraries."""
+    folder = HOME / RELEASE
+    if not (folder / "installed").exists():
+        archive = subprocess.check_output(["git", "archive", "--format=zip", RELEASE], cwd=SCRIPTS.parent)
+        zipfile.ZipFile(io.BytesIO(archive)).extractall(folder)
+        (folder / "installed").touch()
+    return {"PYTHONPATH": os.pathsep.join(str(folder / part) for part in ("server", "clients/python"))}
 
 
 def stable_baselines() -> Path:
