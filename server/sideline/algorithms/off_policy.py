@@ -4,12 +4,14 @@ import copy
 from abc import abstractmethod
 from typing import TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from sideline.algorithms.algorithm import Algorithm
 from sideline.algorithms.replay.drawing import Minibatch, Replay
 from sideline.config.algorithms import ReplaySettings
+from sideline.experience.outside import Shown
 from sideline.experience.segments import Segments
 from sideline.models.batch import Batch
 from sideline.models.network import Network
@@ -38,6 +40,23 @@ class OffPolicy(Algorithm):
             "replay_rows": len(self.replay.ring),
             "learning_rate": learning_rate,
         }
+
+    def add_recording(self, shown: Shown) -> None:
+        """As if it had been played from outside. An LSTM's states were not recorded, so they are zeros."""
+        rows, network = shown.rows, self.network
+        if interval := network.state_interval:
+            logged = (rows.is_step & (shown.age % interval == 0)).astype(np.uint8)
+            states = np.zeros((rows.size, network.state_size), np.float32)
+            rows = rows._replace(has_state=logged, state=states)
+        shown = Shown(rows, -1 - shown.episode, shown.age)  # no live episode has these numbers
+        # In parts, since the ring cannot take more rows at once than it holds.
+        order, size = np.lexsort((shown.age, shown.episode)), max(self.replay.ring.fewest_rows - 1, 1)
+        for start in range(0, len(order), size):
+            batch = Batch.of(
+                segments := shown.take(order[start : start + size + 1]).segments(), network.layout
+            )
+            self.observe(batch)
+            self.replay.add(segments, batch)
 
     @abstractmethod
     def learn(self, minibatch: Minibatch, learning_rate: float) -> dict[str, Tensor]:

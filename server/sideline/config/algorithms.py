@@ -1,5 +1,6 @@
 """Each algorithm's own settings, and its defaults for those that every policy has."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator, model_validator
@@ -78,6 +79,8 @@ class ReplaySize(Section):
 
     bytes: Count = 1 << 30
     rows: Count = 1_000_000
+    demonstrations: Path | None = None
+    """A recording, or a folder of them, for a new replay to start with."""
 
 
 class ReplayNetworkSettings(NetworkSettings):
@@ -97,7 +100,7 @@ class ReplaySettings(PolicySettings):
     """How many steps are replayed for each new one."""
     minibatch_size: Count = 256
     warmup: CountOrZero = 1000
-    """Steps to gather before learning, also after resuming: a checkpoint does not keep the replay."""
+    """Steps to gather before learning."""
     n_step: Count = 1
     priority: Fraction = 0.0
     """Steps are drawn in proportion to their error, raised to this power."""

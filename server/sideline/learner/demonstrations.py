@@ -2,12 +2,14 @@
 
 import logging
 
-from sideline.algorithms.imitation.examples import Examples
+from sideline.algorithms.assembly import examples_of
+from sideline.algorithms.off_policy import OffPolicy
+from sideline.config.algorithms import ReplaySettings, ReplaySize
 from sideline.config.policy import ImitationSettings, PolicySettings
 from sideline.config.schema import Config
 from sideline.demonstrations.format import Demonstration
 from sideline.demonstrations.reading import demonstration_files, read_demonstrations
-from sideline.policies.policy import Policy
+from sideline.learner.training_policy import TrainingPolicy
 from sideline_client.protocol.spaces import Spaces
 
 log = logging.getLogger("sideline")
@@ -19,21 +21,37 @@ def check_demonstrations(settings: PolicySettings, config: Config) -> Demonstrat
         return None
     if gail := settings.rewards.gail:
         _recorded(gail, settings, config, None)
+    if isinstance(settings, ReplaySettings):
+        _recorded(settings.replay, settings, config, None)
     cloned = _recorded(settings.cloning, settings, config, None) if settings.cloning else None
     return None if settings.needs_a_game else cloned
 
 
-def supply(examples: Examples, policy: Policy, config: Config) -> None:
-    if recorded := _recorded(examples.settings, policy.settings, config, policy.codec.spaces):
-        examples.add_recording(recorded.shown)
-        steps = f"{recorded.shown.steps:,}"
-        log.info("Policy %r imitates %s steps from %s", policy.name, steps, examples.settings.demonstrations)
-    if examples.settings.live_rows:
-        policy.intake.watchers.append(examples)
+def supply(policy: TrainingPolicy, config: Config) -> None:
+    """Give its recordings to each part of a policy that learns from them."""
+    algorithm, spaces = policy.algorithm, policy.codec.spaces
+    for examples in examples_of(algorithm):
+        if recorded := _recorded(examples.settings, policy.settings, config, spaces):
+            examples.add_recording(recorded.shown)
+            steps = f"{recorded.shown.steps:,}"
+            log.info(
+                "Policy %r imitates %s steps from %s", policy.name, steps, examples.settings.demonstrations
+            )
+        if examples.settings.live_rows:
+            policy.intake.watchers.append(examples)
+    if not isinstance(algorithm, OffPolicy) or not (path := algorithm.settings.replay.demonstrations):
+        return
+    if len(algorithm.replay.ring):
+        log.info("Policy %r has its replay back, so %s is not added to it.", policy.name, path)
+    elif recorded := _recorded(algorithm.settings.replay, policy.settings, config, spaces):
+        algorithm.add_recording(recorded.shown)
+        log.info(
+            "Policy %r has %s steps from %s in its replay.", policy.name, f"{recorded.shown.steps:,}", path
+        )
 
 
 def _recorded(
-    imitation: ImitationSettings, settings: PolicySettings, config: Config, spaces: Spaces | None
+    imitation: ImitationSettings | ReplaySize, settings: PolicySettings, config: Config, spaces: Spaces | None
 ) -> Demonstration | None:
     if (path := imitation.demonstrations) is None:
         return None

@@ -99,7 +99,7 @@ class Learner:
         if not is_due or policy.iteration == policy.saved_iteration:
             return
         try:
-            self._save(policy)
+            self._save(policy, in_passing=not is_idle)
         except OSError as error:  # the disk may have room again by the next one
             log.warning("Policy %r could not be saved, and trains on: %s", policy.name, error)
         if policy.finished:
@@ -121,11 +121,11 @@ class Learner:
             raise SidelineError(" ".join([*unsaved, "Earlier checkpoints are untouched."]))
         return "\n".join(saved)
 
-    def _save(self, policy: TrainingPolicy) -> Path:
+    def _save(self, policy: TrainingPolicy, in_passing: bool = False) -> Path:
         run = self._supervisor.ask(Envelope(where_to_save={})).result()
         if run.refusal:
             raise OSError(run.refusal)
-        return policy.save(Path(run.text))
+        return policy.save(Path(run.text), in_passing)
 
     def _beat(self) -> None:
         while not self._stopping.is_set():

@@ -4,7 +4,6 @@ import logging
 import threading
 from pathlib import Path
 
-from sideline.algorithms.assembly import examples_of
 from sideline.config.mapping import map_to_policy
 from sideline.config.resolving import all_settings, policy_settings
 from sideline.config.schema import Config
@@ -104,8 +103,7 @@ class Registry:
             untrained = TrainingPolicy(name, spaces, settings, self._config, None).publication
             policy = Policy(untrained, settings, Intake(None, settings.return_window, orphan_ticks))
         if isinstance(policy, TrainingPolicy):
-            for examples in examples_of(policy.algorithm):
-                supply(examples, policy, self._config)
+            supply(policy, self._config)
             if settings.self_play:
                 policy.side = self._league.join(policy, settings.self_play, checkpoint)
         if settings.record:

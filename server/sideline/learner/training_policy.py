@@ -11,6 +11,7 @@ import safetensors.torch
 from sideline.adapt.warm_start import inherit, shapes
 from sideline.algorithms.algorithm import Algorithm
 from sideline.algorithms.assembly import ADDITIONS, assemble_within
+from sideline.algorithms.off_policy import OffPolicy
 from sideline.algorithms.optimizer import Adam
 from sideline.config.changes import changes
 from sideline.config.policy import PolicySettings
@@ -21,6 +22,7 @@ from sideline.experience.segments import Segments
 from sideline.export.actor import actor_graph, actor_weights
 from sideline.learner.devices import choose_device
 from sideline.learner.engine_model import EngineModel
+from sideline.learner.replay_file import ReplayFile
 from sideline.policies.policy import Policy
 from sideline.processes.link_pb2 import Publication
 from sideline.runs.checkpoints import amend_self_play, prune, write_checkpoint
@@ -60,6 +62,11 @@ class TrainingPolicy(Policy):
         intake = Intake(self.algorithm.batch_spec, settings.return_window, config.limits.orphan_ticks)
         super().__init__(publication, settings, intake)
         self.engine_model = EngineModel(name)
+        self._replay = (
+            ReplayFile(self.algorithm.replay, name) if isinstance(self.algorithm, OffPolicy) else None
+        )
+        if resumed and self._replay:
+            self._replay.restore(resumed.path.parent)
         self._seconds_before, self._began = 0.0, time.monotonic()
         self._lag = 0.0
         if resumed:
@@ -110,8 +117,8 @@ class TrainingPolicy(Policy):
                 "skipped_gradients": sum(optimizer.skipped for optimizer in optimizers),
             } | {name: value if math.isfinite(value) else None for name, value in metrics.items()}
 
-    def save(self, run: Path) -> Path:
-        """Write a checkpoint, unless the run has this one already, and the engine's model."""
+    def save(self, run: Path, in_passing: bool = False) -> Path:
+        """Write a checkpoint, unless the run has this one already, the engine's model and the replay."""
         self.saved_iteration = self.iteration  # also if it fails, which is not worth a try at every beat
         with self.lock:
             env_steps, returns = self.intake.env_steps, self.intake.score.returns
@@ -123,6 +130,8 @@ class TrainingPolicy(Policy):
         elif self_play:
             amend_self_play(path, self_play, snapshots)
         self.engine_model.write(self.algorithm.network, path, run)
+        if self._replay:
+            self._replay.save(path.parent, in_passing)
         return path
 
     def _write(

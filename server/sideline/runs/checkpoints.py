@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from sideline.runs.files import write_through, write_whole
+from sideline.runs.files import write_whole
 from sideline_client.acting.checkpoints import (
     ACTOR,
     FORMAT,
@@ -37,8 +37,8 @@ def write_checkpoint(checkpoint: Checkpoint, files: Mapping[str, bytes]) -> None
     try:
         scratch.mkdir(parents=True)
         for name, data in files.items():
-            write_through(scratch / name, data)
-        write_through(scratch / RECORD, json.dumps({"format": FORMAT, **record}, indent=1).encode())
+            write_whole(scratch / name, data)
+        write_whole(scratch / RECORD, json.dumps({"format": FORMAT, **record}, indent=1).encode())
         scratch.rename(checkpoint.path)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)

@@ -2,24 +2,28 @@
 
 import itertools
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 
-def write_whole(path: Path, data: bytes) -> None:
+@contextmanager
+def writing_whole(path: Path) -> Iterator[BinaryIO]:
     scratch = path.with_name(f".{path.name}.partial")
     try:
-        write_through(scratch, data)
+        with scratch.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
 
 
-def write_through(path: Path, data: bytes) -> None:
-    with path.open("wb") as file:
+def write_whole(path: Path, data: bytes) -> None:
+    with writing_whole(path) as file:
         file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
 
 
 def append_whole(path: Path, data: bytes) -> None:

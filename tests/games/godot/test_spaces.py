@@ -40,7 +40,7 @@ def test_alpha_that_was_not_declared_is_dropped():
 @pytest.mark.parametrize(
     ("size", "shape", "layout"),
     [
-        ([36, 40], (36, 40, 1), "image_hwc"),
+        ([36, 40], (36, 40), "image_chw"),
         ([1, 36, 40], (36, 40, 1), "image_hwc"),
         ([6, 36, 40], (6, 36, 40), "image_chw"),
         ([36, 40, 6], (36, 40, 6), "image_hwc"),

@@ -1,6 +1,6 @@
 """Drawing minibatches from past steps, by priority (Schaul et al., 2016)."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -91,6 +91,17 @@ class Replay:
         self._steps += segments.steps
         after_warmup = min(max(self._steps - settings.warmup, 0), segments.steps)
         self._owed += after_warmup * settings.replay_ratio / settings.minibatch_size
+
+    def arrays(self) -> dict[str, Array]:
+        return self.ring.arrays() | {"totals": np.array([self._steps, self._starts, self._interval])}
+
+    def restore(self, arrays: Mapping[str, Array]) -> None:
+        """Its steps count towards the warm-up, and are owed no minibatches."""
+        steps, starts, interval = arrays["totals"].tolist()
+        if interval != self._interval:
+            raise ValueError("its states were logged at another memory.sequence_length")
+        self.ring.restore(arrays)
+        self._steps, self._starts = steps, starts
 
     def minibatches(self) -> Iterator[Minibatch]:
         """As many as the replay ratio asks for the steps that were added since the last call.

@@ -1,13 +1,14 @@
 """A ring of rows within a budget of bytes. Each row is held once, and linked to its agent's next."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from sideline.algorithms.replay.storage import Planes, Store, channels, plane_shape
+from sideline.algorithms.replay.storage import Planes, Store, channels, newest, plane_shape
 from sideline.config.algorithms import ReplaySize
 from sideline.experience.segments import Segments
 from sideline.models.batch import Batch
@@ -106,6 +107,35 @@ class Ring:
         self._count += int(np.count_nonzero(new))
         self._retire_the_incomplete()
         return int(np.count_nonzero(starts))
+
+    def arrays(self) -> dict[str, Array]:
+        """All that `restore` needs, without a copy."""
+        arrays = {name: column[: len(self)] for name, column in self.columns.items()}
+        for name, store in self.stores.items():
+            arrays |= {f"{name}.items": store.items[: store.count], f"{name}.count": np.array(store.count)}
+        return arrays | {"count": np.array(self._count)}
+
+    def restore(self, arrays: Mapping[str, Array]) -> None:
+        """Fill an empty ring with the newest rows of another, whose capacity may differ.
+
+        If that fails, the ring is still empty.
+        """
+        count, held, columns = int(arrays["count"]), len(arrays["key"]), self.columns
+        slots = newest(count, held, self.capacity) % max(held, 1)
+        own = np.arange(len(slots))
+        for name, column in columns.items():
+            column[own] = arrays[name][slots]
+        moved_to = np.full(held, -1)
+        moved_to[slots] = own
+        for link in ("next", "previous"):
+            columns[link][own] = np.where((to := moved_to[columns[link][own]]) < 0, own, to)
+        # Their episodes are over, and those to come will be numbered from 0 again.
+        columns["key"][own] -= columns["key"][own].max(initial=0) + (1 << 32)
+        columns["waiting"][own] = False
+        for name, store in self.stores.items():
+            store.restore(arrays[f"{name}.items"], int(arrays[f"{name}.count"]))
+        self._count = len(slots)
+        self._retire_the_incomplete()
 
     def follow(self, slots: Array, link: str, rows: int) -> Array:
         """[slots, 1 + rows]: each slot, and where its links lead. A path that ends early repeats its end."""

@@ -7,6 +7,11 @@ from sideline_client.protocol.spaces import Array, Space
 CHANNELS_IN_A_FRAME = (1, 3)
 
 
+def newest(count: int, *capacities: int) -> Array:
+    """Of so many numbers, those that rings of all these capacities hold."""
+    return np.arange(count - min(count, *capacities), count)
+
+
 class Store:
     """A ring of arrays. Each gets the next number, by which it can be had until it is overwritten."""
 
@@ -26,6 +31,12 @@ class Store:
 
     def __getitem__(self, numbers: Array) -> Array:
         return self.items[numbers % len(self.items)]
+
+    def restore(self, items: Array, count: int) -> None:
+        """From another's, whose capacity may differ."""
+        self.count, latest = count, newest(count, len(items), len(self.items))
+        if len(latest):
+            self.items[latest % len(self.items)] = items[latest % len(items)]
 
 
 class Planes:

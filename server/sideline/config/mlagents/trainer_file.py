@@ -74,7 +74,7 @@ class Sac(Section):
     learning_rate_schedule: ScheduleKind = "constant"
     tau: Fraction = 0.005
     init_entcoef: Annotated[Amount, Field(gt=0)] = 1.0
-    save_replay_buffer: Annotated[bool, Unused("a resumed run fills its replay again")] = False
+    save_replay_buffer: bool = False  # it always is
     reward_signal_steps_per_update: Annotated[Amount, Field(gt=0)] = Field(
         default_factory=lambda given: given["steps_per_update"]
     )
