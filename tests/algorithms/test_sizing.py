@@ -146,8 +146,6 @@ def test_normalising_and_learning_in_pieces_changes_no_result(monkeypatch):
         ({"observation": image(20), "network": {"encoder": "nature"}}, "read by the encoder small"),
         ({"observation": image(7), "network": {"encoder": "small"}}, "read as a vector"),
         ({"algo": "sac", "continuous_entropy": -2}, "continuous_entropy has no effect"),
-        ({"memory": {"size": 8}}, "memory.size has no effect without a memory"),
-        ({"memory": {"kind": "lstm", "window": 8}}, "memory.window has no effect"),
         ({"observation": image(7), "network": {"encoder": "match3"}}, None),
         ({"network": {"encoder": "small"}}, None),
         ({"algo": "sac", "discrete_entropy": 0.5}, None),

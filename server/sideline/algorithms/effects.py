@@ -1,8 +1,8 @@
-"""Settings that do nothing for a game's spaces, or beside the policy's other settings."""
+"""Settings that do nothing for a game's spaces. config/idle.py names those that others make idle."""
 
 from collections.abc import Iterator
-from typing import Any
 
+from sideline.config.algorithms import SacSettings
 from sideline.config.policy import NetworkSettings, PolicySettings, SignalSettings
 from sideline.models.sensors import encoder_for
 from sideline_client.protocol.spaces import Spaces, observation_label
@@ -14,20 +14,11 @@ def without_effect(spaces: Spaces, settings: PolicySettings) -> Iterator[str]:
     for name, signal in settings.rewards:
         if isinstance(signal, SignalSettings):
             yield from _of_encoder(f"rewards.{name}.network.encoder", spaces, signal.network)
-    kind, defaults = settings.memory.kind, type(settings).model_construct()
-    needs = {
-        "continuous_entropy": (spaces.continuous, "continuous actions"),
-        "discrete_entropy": (spaces.branches, "discrete actions"),
-        "burn_in": (kind == "lstm", "--memory lstm"),
-        "priority_correction": (_value(settings, "priority"), "a priority above 0"),
-        **dict.fromkeys(("memory.size", "memory.sequence_length"), (kind != "none", "a memory")),
-        **dict.fromkeys(
-            ("memory.window", "memory.layers", "memory.heads"), (kind == "attention", "--memory attention")
-        ),
-    }
-    for key, (has, needed) in needs.items():
-        if not has and _value(settings, key) != _value(defaults, key):
-            yield f"{key} has no effect without {needed}."
+    if isinstance(settings, SacSettings):
+        for kind, has in (("continuous", spaces.continuous), ("discrete", spaces.branches)):
+            key = f"{kind}_entropy"
+            if not has and getattr(settings, key) != type(settings).model_fields[key].default:
+                yield f"{key} has no effect without {kind} actions."
 
 
 def _of_encoder(key: str, spaces: Spaces, network: NetworkSettings) -> Iterator[str]:
@@ -45,9 +36,3 @@ def _of_encoder(key: str, spaces: Spaces, network: NetworkSettings) -> Iterator[
                 f"{key} is {wanted}, but {observation_label(index, leaf)} is too small an image for it, at "
                 f"{list(leaf.shape)}. It is read {f'by the encoder {used}' if used else 'as a vector'}."
             )
-
-
-def _value(settings: PolicySettings, key: str) -> Any:
-    """None if this algorithm has no such key."""
-    section, _, name = key.rpartition(".")
-    return getattr(getattr(settings, section) if section else settings, name, None)
