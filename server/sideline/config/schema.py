@@ -87,6 +87,7 @@ class Config(Section):
     port: int = Field(9900, ge=0, le=65535)
     http_port: int | None = Field(None, ge=0, le=65535)
     seed: Annotated[CountOrZero, Field(lt=1 << 31)] | None = None
+    repeatable: bool = False
     device: Device = "auto"
     num_cpus: Count = 1
     num_workers: Annotated[Count, Field(le=256)] = 1
