@@ -1,9 +1,13 @@
 """The `sideline` command."""
 
+import sys
+
 from sideline.processes.importing import for_life
+from sideline.processes.interpreters import start_spare
 
 
 def main() -> None:
+    _give_head_start(sys.argv[1:])
     with for_life():
         from sideline.cli.evaluation import evaluate
         from sideline.cli.export import export
@@ -27,3 +31,13 @@ def main() -> None:
     for name, command in commands.items():
         app.command(name)(command)
     run_app(app)
+
+
+def _give_head_start(words: list[str]) -> None:
+    """A server is ready once its slowest child has imported its libraries, so that one begins before we do.
+
+    This is a guess, made before the flags can be read. A wrong one costs only processor time.
+    """
+    command = words[0] if words else ""
+    if command in ("train", "serve", "eval") and not {"--help", "--dry-run", "--ray"}.intersection(words):
+        start_spare("gateway" if command == "eval" or "--frozen" in words else "learner")

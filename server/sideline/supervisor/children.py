@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from sideline.config.schema import Config
+from sideline.processes.interpreters import dismiss_spares
 from sideline.processes.link import LinkClosed
 from sideline.processes.link_pb2 import Answer, Envelope, LearnerAddress, Ready, Resume
 from sideline.processes.placement import Job, Placement, ThisMachine
@@ -40,6 +41,7 @@ class Children:
         self._in_service = False  # before, a death fails the start; after, it is mended
         for job in _jobs(config):
             self._start(job)
+        dismiss_spares()  # the config may have made the run frozen, or placed it on a cluster
 
     def await_ready(self) -> None:
         """Wait until every child has checked the config."""
