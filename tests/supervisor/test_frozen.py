@@ -53,6 +53,12 @@ def test_a_frozen_server_plays_both_modes_without_torch_and_leaves_the_run_untou
     assert contents(tmp_path / "run") == before
 
 
+def test_the_learner_that_starts_before_the_config_is_read_ends_if_that_needs_none(sideline):
+    command = sideline("serve", "--set=frozen=true", f"--run-dir={FIXTURE / 'run'}", "--port=0")
+    command.expect("Listening")
+    assert [child.cmdline()[-1] for child in command.process.children()] == ["sideline.gateway"]
+
+
 def test_a_resumed_run_answers_over_http_before_any_game_and_then_with_what_it_learns(start_server, tmp_path):
     shutil.copytree(FIXTURE / "run", tmp_path / "run")
     server = start_server(http_port=0, **yaml.safe_load((FIXTURE / "config.yaml").read_bytes()))
