@@ -69,6 +69,9 @@ class ServerFlags:
 @dataclass(frozen=True)
 class PolicyFlags:
     algo: Annotated[str | None, _policy("--algo", "--run", help="The algorithm. Default: ppo.")] = None
+    init_path: Annotated[
+        Path | None, _policy("--init-from", help="Start from an older policy, whatever has changed since.")
+    ] = None
     memory: Annotated[str | None, _policy(metavar="none|lstm|attention", help="Default: none.")] = None
     prev_action: Annotated[bool, _policy("--prev-action", help="The memory sees the last action.")] = False
     prev_reward: Annotated[bool, _policy("--prev-reward", help="The memory sees the last reward.")] = False

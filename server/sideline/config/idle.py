@@ -11,7 +11,15 @@ from sideline.config.schema import Config, Limits, Rule
 log = logging.getLogger("sideline")
 
 _READ_WHEN_FROZEN = {"frozen", "checkpoint", "record", "return_window"}
-_SHAPING = {"algo", "network", "memory", "dueling", "epsilon", "init_path"}  # of one that has no checkpoint
+_SHAPING = {
+    "algo",
+    "network",
+    "memory",
+    "dueling",
+    "epsilon",
+    "init_path",
+    "init_match",
+}  # with no checkpoint
 _ANYTHING = "\0"  # a character that only a pattern matches
 
 

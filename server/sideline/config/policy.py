@@ -159,6 +159,31 @@ class SelfPlaySettings(Section):
     """Other runs, or checkpoints in them, that stay in the pool."""
 
 
+class Origin(Section):
+    """Where an observation or an action was in the policy at `init_path`. A name or a number is `was`."""
+
+    was: str | None = None
+    """The old one's name or number, or `new`."""
+    places: tuple[Annotated[str, Field(pattern=r"^(new|\d{1,9}(-\d{1,9})?)$")], ...] | None = None
+    """For each of its numbers or choices, the old place: as in [0-3, new, 4]. Any further ones are new."""
+    stack: tuple[Count, Count] = (1, 1)
+    """How many frames it had and has, with the newest last. `places` is then for one frame."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _short(cls, data: Any) -> Any:
+        if isinstance(data, dict) and isinstance(data.get("stack"), int):
+            return data | {"stack": [data["stack"]] * 2}
+        return {"was": data} if isinstance(data, str | int) else data
+
+
+class InitMatch(Section):
+    """By the name or number that each has in the game as it is."""
+
+    observations: dict[str, Origin] = Field(default_factory=dict)
+    actions: dict[str, Origin] = Field(default_factory=dict)
+
+
 class PolicySettings(Section):
     algo: Annotated[str, BeforeValidator(lambda name: str(name).lower())] = "ppo"
     frozen: bool = False
@@ -166,6 +191,9 @@ class PolicySettings(Section):
     """For a frozen policy: another run, or one checkpoint in it, to take the weights from."""
     init_path: UserPath | None = None
     """The same for a policy that trains, unless it has a checkpoint of its own to resume from."""
+    init_match: InitMatch = InitMatch()
+    init_steps: Count | None = None
+    """The steps in which the policy at `init_path` lets go of the new one."""
     record: UserPath | None = None
     """A folder for recordings of what is played from outside."""
 

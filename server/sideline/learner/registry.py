@@ -4,8 +4,9 @@ import logging
 import threading
 from pathlib import Path
 
+from sideline.adapt.lineage import settings_and_donor
 from sideline.config.mapping import map_to_policy
-from sideline.config.resolving import all_settings, policy_settings
+from sideline.config.resolving import all_settings
 from sideline.config.schema import Config
 from sideline.demonstrations.recorder import Recorder
 from sideline.experience.intake import Intake
@@ -90,17 +91,18 @@ class Registry:
         return owners.get(folder.name, "") == self._own_policy
 
     def _add(self, name: str, spaces: Spaces, checkpoint: Checkpoint | None) -> None:
-        settings, orphan_ticks = policy_settings(self._config, name), self._config.limits.orphan_ticks
+        settings, donor = settings_and_donor(self._config, name, checkpoint)
+        orphan_ticks = self._config.limits.orphan_ticks
         if settings.checkpoint:
             checkpoint = find_checkpoint(settings.checkpoint, name, any_sole=True)
         if not settings.frozen:
-            policy: Policy = TrainingPolicy(name, spaces, settings, self._config, checkpoint)
+            policy: Policy = TrainingPolicy(name, spaces, settings, self._config, checkpoint, donor)
         elif checkpoint:
             policy = frozen_policy(name, checkpoint, settings, orphan_ticks)
         else:
             if not settings.init_path:
                 log.warning("Policy %r is frozen and has no checkpoint, so it plays untrained.", name)
-            untrained = TrainingPolicy(name, spaces, settings, self._config, None).publication
+            untrained = TrainingPolicy(name, spaces, settings, self._config, None, donor).publication
             policy = Policy(untrained, settings, Intake(None, settings.return_window, orphan_ticks))
         if isinstance(policy, TrainingPolicy):
             supply(policy, self._config)

@@ -26,7 +26,7 @@ from sideline.learner.replay_file import ReplayFile
 from sideline.policies.policy import Policy
 from sideline.processes.link_pb2 import Publication
 from sideline.runs.checkpoints import amend_self_play, prune, write_checkpoint
-from sideline_client.acting.checkpoints import ACTOR, STATE, Checkpoint, find_checkpoint, policy_folder
+from sideline_client.acting.checkpoints import ACTOR, STATE, Checkpoint, policy_folder
 from sideline_client.protocol import sideline_pb2 as pb
 from sideline_client.protocol.errors import SidelineError
 from sideline_client.protocol.spaces import Spaces
@@ -36,11 +36,15 @@ log = logging.getLogger("sideline")
 
 class TrainingPolicy(Policy):
     def __init__(
-        self, name: str, spaces: Spaces, settings: PolicySettings, config: Config, resumed: Checkpoint | None
+        self,
+        name: str,
+        spaces: Spaces,
+        settings: PolicySettings,
+        config: Config,
+        resumed: Checkpoint | None,
+        donor: Checkpoint | None = None,
     ) -> None:
-        donor = None
-        if settings.init_path and not resumed:
-            donor = find_checkpoint(settings.init_path, name, any_sole=True)
+        if donor:
             spaces = spaces if spaces.difference(donor.spaces) else donor.spaces  # to read images as it does
         self.algorithm = assemble_within(config.limits, name, spaces, settings)
         self.algorithm.to(choose_device(config.device, spaces))
