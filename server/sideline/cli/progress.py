@@ -3,7 +3,7 @@
 import contextlib
 import threading
 import time
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -11,12 +11,13 @@ from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
 
-from sideline.cli.tables import games_table, number, policies_table, worth_watching
+from sideline.cli.tables import bottleneck_in_words, games_table, number, policies_table, worth_watching
 from sideline.supervisor.supervisor import Supervisor
 from sideline_client.transport.channel import as_dict
 
 REFRESH_SECONDS = 0.5
 GAMES_SHOWN = 8
+STEADY_REFRESHES = 10  # before a bottleneck is worth a line
 
 Show = Callable[[dict[str, Any], dict[str, float], bool], None]
 """Takes the status, each policy's steps per second, and whether this is the last time."""
@@ -56,6 +57,8 @@ def _live_view(live: Live) -> Show:
             parts += ["", games_table(status["games"][:GAMES_SHOWN])]
             if more := len(status["games"][GAMES_SHOWN:]):
                 parts.append(f"and {more} more")
+        if (timed := [policy for policy in status["policies"] if policy["bottleneck"]]) and not last:
+            parts += ["", *(Text(bottleneck_in_words(policy), style="dim") for policy in timed)]
         if status["waiting_for"] and not last:
             parts.append(Text(f"Waiting for {status['waiting_for']}.", style="yellow"))
         live.update(Group(*parts), refresh=True)
@@ -70,6 +73,7 @@ class _Lines:
         self._began = self._printed_at = time.monotonic()
         self._iterations: dict[str, int] = {}
         self._waiting_for = self._said_waiting_for = ""
+        self._bottlenecks: Counter[tuple[str, str]] = Counter()  # how often each policy has had each
 
     def __call__(self, status: dict[str, Any], rates: dict[str, float], last: bool) -> None:
         # Only a wait that lasts is worth a line.
@@ -78,6 +82,11 @@ class _Lines:
             if self._waiting_for:
                 print(f"Waiting for {self._waiting_for}.", flush=True)
         self._waiting_for = status["waiting_for"]
+        for policy in status["policies"]:
+            if policy["bottleneck"]:
+                self._bottlenecks[seen := (policy["policy"], policy["bottleneck"]["part"])] += 1
+                if self._bottlenecks[seen] == STEADY_REFRESHES:
+                    print(bottleneck_in_words(policy), flush=True)
         now = time.monotonic()
         if not last and now - self._printed_at < min(1 + (now - self._began) / 30, 60):
             return

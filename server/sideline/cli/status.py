@@ -6,7 +6,7 @@ from typing import Annotated
 from rich.console import Console
 from typer import Option
 
-from sideline.cli.tables import games_table, policies_table, rows_table
+from sideline.cli.tables import bottleneck_in_words, games_table, policies_table, rows_table
 from sideline_client.cli.app import Flags, flag_groups
 from sideline_client.cli.play import AccessFlags, ServerAddress
 from sideline_client.transport.channel import DEFAULT_ADDRESS, fetch_status
@@ -35,3 +35,5 @@ def status(
         console.print("", policies_table(report["policies"]), "", rows_table(report["policies"]))
     if report["games"]:
         console.print("", games_table(report["games"]))
+    if sentences := [bottleneck_in_words(policy) for policy in report["policies"] if policy["bottleneck"]]:
+        console.print("", *sentences, sep="\n", soft_wrap=True)

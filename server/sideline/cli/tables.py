@@ -24,6 +24,16 @@ def worth_watching(policy: Entry) -> dict[str, float]:
     return {name: value for name, value in figures.items() if value is not None}
 
 
+def bottleneck_in_words(policy: Entry) -> str:
+    """Of a policy that has one."""
+    part, shares = policy["bottleneck"]["part"], policy["bottleneck"]["shares"]
+    measured = ", ".join(f"{name} {share:.0%}" for name, share in shares.items() if share is not None)
+    return (
+        f"{policy['policy']} waits for the {part} (the games' time: {measured}). "
+        f"{policy['bottleneck']['advice']}"
+    )
+
+
 def policies_table(policies: Sequence[Entry], rates: Mapping[str, float] | None = None) -> Table:
     rate = ["steps/s"] if rates is not None else []
     extras = list(dict.fromkeys(name for policy in policies for name in worth_watching(policy)))

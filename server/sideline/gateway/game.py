@@ -12,6 +12,7 @@ from sideline.config.schema import Config
 from sideline.gateway.limits import check_block_size, check_declare, check_limit, checked_name, shown
 from sideline.gateway.policy import ServedPolicy
 from sideline.gateway.relay import GATHER_SECONDS, Relay, ask
+from sideline.gateway.stopwatch import Stopwatch
 from sideline.processes.link import UNLIMITED, Link
 from sideline.processes.link_pb2 import Envelope
 from sideline_client.acting.controllers import Controllers
@@ -67,7 +68,7 @@ class Game:
         self._warning: asyncio.Task[None] | None = None
         self._taken = self._receipt = 1  # messages, of which the Hello is the first
         self._stage = "connected"
-        self._held = False
+        self._stopwatch = Stopwatch()
         self._steps = 0
         self._rate, self._rate_from = 0.0, (time.monotonic(), 0)
 
@@ -98,7 +99,9 @@ class Game:
     async def receive(self, message: pb.GameMessage) -> None:
         if self.eviction:
             raise self.eviction
-        match message.WhichOneof("body"):
+        if (body := message.WhichOneof("body")) == "tick":
+            self._stopwatch.tick(message.waited_microseconds)
+        match body:
             case "tick" if self._local:
                 await self._record(message.tick)
             case "tick":
@@ -147,7 +150,6 @@ class Game:
         now, (since, steps_then) = time.monotonic(), self._rate_from
         if now - since >= RATE_SECONDS or (self._steps > steps_then and not self._rate):
             self._rate, self._rate_from = (self._steps - steps_then) / (now - since), (now, self._steps)
-        out_of_credit = self._local and any(s.steps_played >= s.credit_until for s in self._squads.values())
         return pb.GameStatus(
             game_id=self.id,
             name=self.name,
@@ -157,8 +159,14 @@ class Game:
             policies=sorted({squad.policy.name for squad in self._squads.values()}),
             steps=self._steps,
             steps_per_second=self._rate,
-            throttled=self._paced and (self._held or out_of_credit),
+            throttled=self._stopwatch.is_held,
+            shares=self._stopwatch.shares(),
+            engine=shown(max((squad.declare.engine for squad in self._squads.values()), default="")),
         )
+
+    @property
+    def _lacks_credit(self) -> bool:
+        return self._paced and any(s.steps_played >= s.credit_until for s in self._squads.values())
 
     async def _declare(self, declare: pb.Declare) -> None:
         declare.behavior = checked_name(declare.behavior, "behavior") or "default"
@@ -193,12 +201,12 @@ class Game:
             raise SidelineError("A remote game's Tick has two blocks for one squad.")
         for _, squad, _, cost in asked:
             while cost and squad.policy.room <= 0 and self._paced:
-                self._held = True
+                self._stopwatch.hold(True)
                 self._news.clear()
                 await self._news.wait()
             if self._paced and self._relay.is_full(squad.policy):
                 await self._await_link(squad.policy)
-        self._held = False
+        self._stopwatch.hold(False)
         futures = [squad.policy.decide(rows, squad.controllers, squad.team) for _, squad, rows, _ in asked]
         decisions = [await future for future in futures]
         for _, squad, _, _ in asked:
@@ -220,13 +228,13 @@ class Game:
             if block.steps_dropped and self.contributes:
                 self._relay.count_lost(squad.policy, block.steps_dropped)
             self._pass_on(block, squad, rows, cost, paced)
+        self._stopwatch.hold(self._lacks_credit)
         self._relay.flush()  # the game has gathered them already
 
     async def _await_link(self, policy: ServedPolicy) -> None:
         while self._relay.is_full(policy):
-            self._held = True
+            self._stopwatch.hold(True)
             await asyncio.sleep(GATHER_SECONDS)
-        self._held = False
 
     def _pass_on(self, block: pb.Block, squad: _Squad, rows: Rows, cost: int, paced: bool) -> None:
         self._steps += rows.steps
@@ -272,6 +280,7 @@ class Game:
                     until = UNLIMITED
                 if until > max(squad.credit_until, squad.steps_played):
                     squad.credit_until = until
+                    self._stopwatch.hold(self._lacks_credit)
                     await self.send(
                         pb.ServerMessage(credit=pb.Credit(squad=squad.declare.squad, until=until))
                     )

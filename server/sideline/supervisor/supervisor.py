@@ -14,6 +14,7 @@ from sideline.processes.link_pb2 import Answer, Envelope
 from sideline.runs.folder import RunFolder
 from sideline.runs.games_file import changes_since_recorded, record
 from sideline.runs.metrics import Metrics
+from sideline.supervisor.bottlenecks import name_bottlenecks
 from sideline.supervisor.child import Child
 from sideline.supervisor.children import Children, placement_for
 from sideline.supervisor.finishing import awaited, reason_to_finish
@@ -83,6 +84,7 @@ class Supervisor:
             status.MergeFrom(part)
         status.games.sort(key=lambda game: (game.name, game.game_id))
         status.waiting_for = self._waiting_for(status)
+        name_bottlenecks(self.config, status)
         return status
 
     def wait(self, timeout: float | None = None) -> bool:

@@ -46,18 +46,20 @@ CHOOSER_SNAPSHOT: Chooser
 CHOOSER_OUTSIDE: Chooser
 
 class GameMessage(_message.Message):
-    __slots__ = ("hello", "declare", "tick", "report", "goodbye")
+    __slots__ = ("hello", "declare", "tick", "report", "goodbye", "waited_microseconds")
     HELLO_FIELD_NUMBER: _ClassVar[int]
     DECLARE_FIELD_NUMBER: _ClassVar[int]
     TICK_FIELD_NUMBER: _ClassVar[int]
     REPORT_FIELD_NUMBER: _ClassVar[int]
     GOODBYE_FIELD_NUMBER: _ClassVar[int]
+    WAITED_MICROSECONDS_FIELD_NUMBER: _ClassVar[int]
     hello: Hello
     declare: Declare
     tick: Tick
     report: Report
     goodbye: Goodbye
-    def __init__(self, hello: _Optional[_Union[Hello, _Mapping]] = ..., declare: _Optional[_Union[Declare, _Mapping]] = ..., tick: _Optional[_Union[Tick, _Mapping]] = ..., report: _Optional[_Union[Report, _Mapping]] = ..., goodbye: _Optional[_Union[Goodbye, _Mapping]] = ...) -> None: ...
+    waited_microseconds: int
+    def __init__(self, hello: _Optional[_Union[Hello, _Mapping]] = ..., declare: _Optional[_Union[Declare, _Mapping]] = ..., tick: _Optional[_Union[Tick, _Mapping]] = ..., report: _Optional[_Union[Report, _Mapping]] = ..., goodbye: _Optional[_Union[Goodbye, _Mapping]] = ..., waited_microseconds: _Optional[int] = ...) -> None: ...
 
 class ServerMessage(_message.Message):
     __slots__ = ("welcome", "assignment", "actions", "credit", "settings", "finished", "warning", "receipt")
@@ -407,7 +409,7 @@ class GatewayStatus(_message.Message):
     def __init__(self, address: _Optional[str] = ..., blocks: _Optional[int] = ..., batches: _Optional[int] = ...) -> None: ...
 
 class PolicyStatus(_message.Message):
-    __slots__ = ("policy", "algo", "state", "version", "iteration", "env_steps", "episode_return_mean", "evaluation_return_mean", "lag", "progress", "finished_because", "elo", "snapshots", "rows", "episodes", "episodes_open", "episodes_cut")
+    __slots__ = ("policy", "algo", "state", "version", "iteration", "env_steps", "episode_return_mean", "evaluation_return_mean", "lag", "progress", "finished_because", "elo", "snapshots", "bottleneck", "rows", "episodes", "episodes_open", "episodes_cut")
     POLICY_FIELD_NUMBER: _ClassVar[int]
     ALGO_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
@@ -421,6 +423,7 @@ class PolicyStatus(_message.Message):
     FINISHED_BECAUSE_FIELD_NUMBER: _ClassVar[int]
     ELO_FIELD_NUMBER: _ClassVar[int]
     SNAPSHOTS_FIELD_NUMBER: _ClassVar[int]
+    BOTTLENECK_FIELD_NUMBER: _ClassVar[int]
     ROWS_FIELD_NUMBER: _ClassVar[int]
     EPISODES_FIELD_NUMBER: _ClassVar[int]
     EPISODES_OPEN_FIELD_NUMBER: _ClassVar[int]
@@ -438,11 +441,32 @@ class PolicyStatus(_message.Message):
     finished_because: str
     elo: float
     snapshots: int
+    bottleneck: Bottleneck
     rows: RowCounts
     episodes: int
     episodes_open: int
     episodes_cut: int
-    def __init__(self, policy: _Optional[str] = ..., algo: _Optional[str] = ..., state: _Optional[str] = ..., version: _Optional[int] = ..., iteration: _Optional[int] = ..., env_steps: _Optional[int] = ..., episode_return_mean: _Optional[float] = ..., evaluation_return_mean: _Optional[float] = ..., lag: _Optional[float] = ..., progress: _Optional[float] = ..., finished_because: _Optional[str] = ..., elo: _Optional[float] = ..., snapshots: _Optional[int] = ..., rows: _Optional[_Union[RowCounts, _Mapping]] = ..., episodes: _Optional[int] = ..., episodes_open: _Optional[int] = ..., episodes_cut: _Optional[int] = ...) -> None: ...
+    def __init__(self, policy: _Optional[str] = ..., algo: _Optional[str] = ..., state: _Optional[str] = ..., version: _Optional[int] = ..., iteration: _Optional[int] = ..., env_steps: _Optional[int] = ..., episode_return_mean: _Optional[float] = ..., evaluation_return_mean: _Optional[float] = ..., lag: _Optional[float] = ..., progress: _Optional[float] = ..., finished_because: _Optional[str] = ..., elo: _Optional[float] = ..., snapshots: _Optional[int] = ..., bottleneck: _Optional[_Union[Bottleneck, _Mapping]] = ..., rows: _Optional[_Union[RowCounts, _Mapping]] = ..., episodes: _Optional[int] = ..., episodes_open: _Optional[int] = ..., episodes_cut: _Optional[int] = ...) -> None: ...
+
+class Bottleneck(_message.Message):
+    __slots__ = ("part", "shares", "advice")
+    PART_FIELD_NUMBER: _ClassVar[int]
+    SHARES_FIELD_NUMBER: _ClassVar[int]
+    ADVICE_FIELD_NUMBER: _ClassVar[int]
+    part: str
+    shares: TimeShares
+    advice: str
+    def __init__(self, part: _Optional[str] = ..., shares: _Optional[_Union[TimeShares, _Mapping]] = ..., advice: _Optional[str] = ...) -> None: ...
+
+class TimeShares(_message.Message):
+    __slots__ = ("game", "network", "learner")
+    GAME_FIELD_NUMBER: _ClassVar[int]
+    NETWORK_FIELD_NUMBER: _ClassVar[int]
+    LEARNER_FIELD_NUMBER: _ClassVar[int]
+    game: float
+    network: float
+    learner: float
+    def __init__(self, game: _Optional[float] = ..., network: _Optional[float] = ..., learner: _Optional[float] = ...) -> None: ...
 
 class RowCounts(_message.Message):
     __slots__ = ("received", "trained", "queued", "dropped", "not_for_training")
@@ -459,7 +483,7 @@ class RowCounts(_message.Message):
     def __init__(self, received: _Optional[int] = ..., trained: _Optional[int] = ..., queued: _Optional[int] = ..., dropped: _Optional[int] = ..., not_for_training: _Optional[int] = ...) -> None: ...
 
 class GameStatus(_message.Message):
-    __slots__ = ("game_id", "name", "inference_mode", "realtime", "stage", "policies", "steps", "steps_per_second", "throttled")
+    __slots__ = ("game_id", "name", "inference_mode", "realtime", "stage", "policies", "steps", "steps_per_second", "throttled", "shares", "engine")
     GAME_ID_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     INFERENCE_MODE_FIELD_NUMBER: _ClassVar[int]
@@ -469,6 +493,8 @@ class GameStatus(_message.Message):
     STEPS_FIELD_NUMBER: _ClassVar[int]
     STEPS_PER_SECOND_FIELD_NUMBER: _ClassVar[int]
     THROTTLED_FIELD_NUMBER: _ClassVar[int]
+    SHARES_FIELD_NUMBER: _ClassVar[int]
+    ENGINE_FIELD_NUMBER: _ClassVar[int]
     game_id: str
     name: str
     inference_mode: str
@@ -478,4 +504,6 @@ class GameStatus(_message.Message):
     steps: int
     steps_per_second: float
     throttled: bool
-    def __init__(self, game_id: _Optional[str] = ..., name: _Optional[str] = ..., inference_mode: _Optional[str] = ..., realtime: _Optional[bool] = ..., stage: _Optional[str] = ..., policies: _Optional[_Iterable[str]] = ..., steps: _Optional[int] = ..., steps_per_second: _Optional[float] = ..., throttled: _Optional[bool] = ...) -> None: ...
+    shares: TimeShares
+    engine: str
+    def __init__(self, game_id: _Optional[str] = ..., name: _Optional[str] = ..., inference_mode: _Optional[str] = ..., realtime: _Optional[bool] = ..., stage: _Optional[str] = ..., policies: _Optional[_Iterable[str]] = ..., steps: _Optional[int] = ..., steps_per_second: _Optional[float] = ..., throttled: _Optional[bool] = ..., shares: _Optional[_Union[TimeShares, _Mapping]] = ..., engine: _Optional[str] = ...) -> None: ...

@@ -49,6 +49,7 @@ class Connection:
         self.connected = False
         self.streams = 0  # how many have broken; tells a sender whether its message can still be answered
         self._timeout = timeout
+        self.waited = 0.0  # seconds in all, which tell the server a slow network from a slow game
         # A remote game sends again whatever was not answered, so only a local one keeps its backlog.
         self._keeps_backlog = self._awaits_receipts = hello.inference_mode == pb.INFERENCE_MODE_LOCAL
         self._realtime = hello.realtime
@@ -92,6 +93,7 @@ class Connection:
 
     def send(self, message: pb.GameMessage) -> int:
         """Queue a message without waiting. Returns the value of `streams` that it was queued under."""
+        message.waited_microseconds = int(self.waited * 1e6)
         data = message.SerializeToString()
         if 0 < self.welcome.max_message_bytes < len(data):
             raise LimitError(
@@ -114,7 +116,7 @@ class Connection:
 
     def wait(self, done: Callable[[], object]) -> None:
         """Wait until `done()`, which is tried again after each message from the server."""
-        away_since, logged = time.monotonic(), False
+        began, away_since, logged = time.perf_counter(), time.monotonic(), False
         with self._lock:
             while not done():
                 self.check()
@@ -128,6 +130,7 @@ class Connection:
                     log.warning("Waiting for a server at %s. %s", self._addresses, self._obstacle)
                     logged = True
                 self._changed.wait(IDLE_SECONDS)  # a bounded wait also lets Ctrl-C through on Windows
+            self.waited += time.perf_counter() - began
 
     def close(self) -> None:
         """Deliver what is queued, if the server is there to take it, and leave for good."""
