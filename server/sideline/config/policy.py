@@ -71,6 +71,11 @@ class NetworkSettings(Section):
     activation: Literal["tanh", "relu", "swish"] = "tanh"
     normalize: bool = True
     encoder: Literal["small", "nature", "match3", "resnet", "fully_connected"] = "small"
+    encoder_size: Count | None = None
+    """The features that an image becomes. By default, the encoder's own number."""
+    encoder_activation: Literal["relu", "leaky_relu", "swish"] = "relu"
+    entities: Literal["separate", "joint"] = "separate"
+    """Whether each list of entities is read by itself, or all together and with the other observations."""
 
 
 MemoryKind = Literal["none", "lstm", "attention"]

@@ -30,8 +30,8 @@ OPSET, INTERFACE_VERSION = 9, 3
 # What both of Unity's engines, Barracuda and Sentis, run. The last line is not in Unity's own example models.
 OPERATORS = frozenset(
     """
-    Add ArgMax Cast Clip Concat Constant Conv Div Exp Gemm Identity Less Log MatMul Mul Multinomial
-    RandomNormalLike ReduceMean ReduceSum Relu Reshape Sigmoid Slice Softmax Sub Transpose
+    Add ArgMax Cast Clip Concat Constant Conv Div Exp Gemm Identity LeakyRelu Less Log MatMul Mul Multinomial
+    RandomNormalLike ReduceMean ReduceSum Relu Reshape Sigmoid Slice Softmax Sqrt Sub Transpose
     Abs Gather Max MaxPool Min Tanh
     """.split()  # noqa: SIM905
 )

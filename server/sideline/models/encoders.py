@@ -5,6 +5,10 @@ from typing import ClassVar, NamedTuple
 
 from torch import Tensor, nn
 
+from sideline.models.layers import Swish
+
+_ACTIVATIONS = {"relu": nn.ReLU, "leaky_relu": nn.LeakyReLU, "swish": Swish}
+
 
 @dataclass(frozen=True)
 class Convolution:
@@ -14,8 +18,8 @@ class Convolution:
     maps: ClassVar[int] = 1
     """What a gradient step keeps of it, in multiples of its output."""
 
-    def layers(self, channels: int) -> list[nn.Module]:
-        return [nn.Conv2d(channels, self.filters, self.kernel, self.stride), nn.ReLU()]
+    def layers(self, channels: int, activation: str, is_last: bool) -> list[nn.Module]:
+        return [nn.Conv2d(channels, self.filters, self.kernel, self.stride), _ACTIVATIONS[activation]()]
 
     def shrink(self, side: int) -> int:
         return (side - self.kernel) // self.stride + 1
@@ -26,18 +30,22 @@ class ResidualStage(Convolution):
 
     maps = 10
 
-    def layers(self, channels: int) -> list[nn.Module]:
+    def layers(self, channels: int, activation: str, is_last: bool) -> list[nn.Module]:
         widen, pool = nn.Conv2d(channels, self.filters, 3, padding=1), nn.MaxPool2d(self.kernel, self.stride)
-        return [widen, pool, _Residual(self.filters), _Residual(self.filters), nn.ReLU()]
+        blocks = [_Residual(self.filters, activation) for _ in range(2)]
+        # The paper activates only the last stage. A ReLU after each is checkpoint format 1.
+        after = _ACTIVATIONS[activation]() if is_last or activation == "relu" else nn.Identity()
+        return [widen, pool, *blocks, after]
 
 
 class _Residual(nn.Module):
-    def __init__(self, channels: int) -> None:
+    def __init__(self, channels: int, activation: str) -> None:
         super().__init__()
+        self.activation = _ACTIVATIONS[activation]()
         self.first, self.second = (nn.Conv2d(channels, channels, 3, padding=1) for _ in range(2))
 
     def forward(self, x: Tensor) -> Tensor:
-        return x + self.second(self.first(x.relu()).relu())
+        return x + self.second(self.activation(self.first(self.activation(x))))
 
 
 class Encoder(NamedTuple):

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from sideline.config.policy import NetworkSettings
 from sideline.models.encoders import ENCODERS
-from sideline.models.layers import linear, masked
+from sideline.models.layers import linear, masked, mlp
 from sideline_client.protocol.spaces import Space
 
 NUMBERS_AT_ONCE = 1 << 22  # that a pass over part of a batch may hold, however small `minibatch_size` is
@@ -77,19 +77,20 @@ class OneHot(Sensor):
 
 
 class Image(Sensor):
-    def __init__(self, space: Space, encoder: str) -> None:
+    def __init__(self, space: Space, encoder: str, size: int | None = None, activation: str = "relu") -> None:
         super().__init__()
-        self.size = ENCODERS[encoder].size
+        stages, self.size = ENCODERS[encoder].stages, size or ENCODERS[encoder].size
         self.channels_last, self.scale = space.layout == "image_hwc", 1 / space.brightest
         channels, height, width = self._shape = space.channels_first
         layers: list[nn.Module] = []
         self.footprint = space.width
-        for stage in ENCODERS[encoder].stages:
-            layers += stage.layers(channels)
+        for stage in stages:
+            layers += stage.layers(channels, activation, is_last=stage is stages[-1])
             channels, height, width = stage.filters, stage.shrink(height), stage.shrink(width)
             self.footprint += channels * height * width * stage.maps
         self.convolutions = nn.Sequential(*layers)
         self.output = nn.Linear(channels * height * width, self.size)
+        self.rectify = nn.LeakyReLU() if activation == "leaky_relu" else nn.ReLU()
         for layer in [*layers, self.output]:
             if isinstance(layer, nn.Conv2d | nn.Linear):
                 nn.init.kaiming_normal_(layer.weight)
@@ -100,7 +101,7 @@ class Image(Sensor):
         if self.channels_last:
             pixels = pixels.permute(0, 3, 1, 2) if pixels.dim() == 4 else pixels.permute(0, 1, 4, 2, 3)
         maps = self.convolutions(pixels if pixels.dim() == 4 else pixels.reshape(-1, *self._shape))
-        return self.output(maps.reshape(-1, self.output.in_features)).relu()
+        return self.rectify(self.output(maps.reshape(-1, self.output.in_features)))
 
     @staticmethod
     def fits(space: Space, encoder: str) -> bool:
@@ -110,45 +111,109 @@ class Image(Sensor):
         return side >= 1
 
 
-class Entities(Sensor):
-    """One layer of self-attention, then the mean. Neither order nor padding changes the result."""
+class SelfAttention(nn.Module):
+    """What the two ways of reading entities share."""
 
-    size = 64
+    size: int
     HEADS = 4
     PADDING = 0.01  # a row whose squares sum to less is no entity, as in Unity's buffer sensor
 
-    def __init__(self, space: Space) -> None:
-        super().__init__()
-        self._count, features = space.shape
-        self.footprint = self._count * (features + 8 * self.size + self.HEADS * self._count)
-        self.embed = nn.Sequential(linear(features, self.size), nn.ReLU(), linear(self.size, self.size, 1))
+    def _add_attention(self, count: int, features: int) -> None:
+        self._count = count
+        self.footprint = count * (features + 8 * self.size + self.HEADS * count)
         self.query, self.key, self.value, self.mix = (linear(self.size, self.size, 1) for _ in range(4))
 
-    def forward(self, column: Tensor) -> Tensor:
-        entities = column.float()
-        present = ((entities * entities).sum(2, keepdim=True) * -1 < -self.PADDING).float()
-        x = self.embed(entities)
+    def _present(self, entities: Tensor) -> Tensor:
+        return ((entities * entities).sum(2, keepdim=True) * -1 < -self.PADDING).float()
+
+    def _attend(self, x: Tensor, present: Tensor, scale: float) -> Tensor:
+        """x: [rows, count, size]; present: [rows, count, 1]. Gives x plus what each entity finds."""
         query, key, value = (
             layer(x).reshape(-1, self._count, self.HEADS, self.size // self.HEADS).transpose(1, 2)
             for layer in (self.query, self.key, self.value)
         )
-        scores = query @ key.transpose(2, 3) * (self.size // self.HEADS) ** -0.5
+        scores = query @ key.transpose(2, 3) * scale
         weights = masked(scores, present.reshape(-1, 1, 1, self._count)).softmax(3)
-        x = (x + self.mix((weights @ value).transpose(1, 2).reshape(-1, self._count, self.size))).relu()
+        return x + self.mix((weights @ value).transpose(1, 2).reshape(-1, self._count, self.size))
+
+    def _mean(self, x: Tensor, present: Tensor) -> Tensor:
         return (x * present).sum(1) / (present.sum(1) + 1e-6)
 
 
+class Entities(SelfAttention, Sensor):
+    """One layer of self-attention, then the mean. Neither order nor padding changes the result."""
+
+    size = 64
+
+    def __init__(self, space: Space) -> None:
+        super().__init__()
+        count, features = space.shape
+        self.embed = nn.Sequential(linear(features, self.size), nn.ReLU(), linear(self.size, self.size, 1))
+        self._add_attention(count, features)
+
+    def forward(self, column: Tensor) -> Tensor:
+        entities = column.float()
+        present = self._present(entities)
+        x = self._attend(self.embed(entities), present, (self.size // self.HEADS) ** -0.5)
+        return self._mean(x.relu(), present)
+
+
+class EntityList(Sensor):
+    """Embeds its entities for `JointEntities`, and gives no features of its own."""
+
+    size = footprint = 0
+
+    def __init__(self, space: Space) -> None:
+        super().__init__()
+        self.count, self.features = space.shape
+        self.embed = linear(self.features, JointEntities.size)
+
+
+class JointEntities(SelfAttention):
+    """One self-attention over every list's entities, each embedded with the agent's other features."""
+
+    size = 128
+
+    def __init__(self, lists: Sequence[EntityList], others: int) -> None:
+        super().__init__()
+        self._lists = tuple(lists)  # which `Sensors` holds
+        self.agent = mlp(others, [self.size], "swish") if others else None
+        self.contexts = nn.ModuleList(nn.Linear(self.size, self.size, bias=False) for _ in lists if others)
+        self._add_attention(sum(each.count for each in lists), max(each.features for each in lists))
+
+    def forward(self, columns: Sequence[Tensor], others: Sequence[Tensor]) -> Tensor:
+        embedded = [each.embed(column) for each, column in zip(self._lists, columns, strict=True)]
+        if self.agent:
+            agent = self.agent(_joined(others))
+            pairs = zip(embedded, self.contexts, strict=True)
+            embedded = [x + context(agent)[:, None] for x, context in pairs]
+        x, present = _joined(embedded), _joined([self._present(column) for column in columns])
+        x = self._attend(_standardized(x * x.sigmoid()), present, self.size**-0.5)
+        return self._mean(_standardized(x), present)
+
+
 class Sensors(nn.Module):
+    """Gives each leaf's features in order, and after them those of the `joint` entities."""
+
     def __init__(self, space: Space, settings: NetworkSettings) -> None:
         super().__init__()
         self.parts = [_sensor(leaf, settings) for leaf in space.leaves]
         self.leaves = nn.ModuleList(self.parts)
         self.size = sum(sensor.size for sensor in self.parts)
         self.footprint = sum(sensor.footprint for sensor in self.parts)
+        lists = [sensor for sensor in self.parts if isinstance(sensor, EntityList)]
+        self.joint = JointEntities(lists, self.size) if lists else None
+        if self.joint:
+            self.size += self.joint.size
+            self.footprint += self.joint.footprint
 
     def forward(self, columns: Sequence[Tensor]) -> Tensor:
-        features = [sensor(column) for sensor, column in zip(self.parts, columns, strict=True)]
-        return features[0] if len(features) == 1 else torch.cat(features, 1)
+        pairs = list(zip(self.parts, columns, strict=True))
+        features = [sensor(column) for sensor, column in pairs if not isinstance(sensor, EntityList)]
+        if self.joint:
+            lists = [column.float() for sensor, column in pairs if isinstance(sensor, EntityList)]
+            features.append(self.joint(lists, features))
+        return _joined(features)
 
     @torch.no_grad()
     def observe(self, columns: Sequence[Tensor], rows: Tensor, seen: int) -> None:
@@ -177,8 +242,19 @@ def _sensor(leaf: Space, settings: NetworkSettings) -> Sensor:
         starts, sizes = leaf.choices
         return OneHot(starts.tolist(), sizes.tolist())
     if leaf.layout == "entities":
-        return Entities(leaf)
+        return EntityList(leaf) if settings.entities == "joint" else Entities(leaf)
     if leaf.layout == "flat":
         return NormalizedVector(leaf) if settings.normalize else Vector(leaf)
-    encoder = encoder_for(leaf, settings.encoder)
-    return Image(leaf, encoder) if encoder else Vector(leaf, 1 / leaf.brightest)
+    if encoder := encoder_for(leaf, settings.encoder):
+        return Image(leaf, encoder, settings.encoder_size, settings.encoder_activation)
+    return Vector(leaf, 1 / leaf.brightest)
+
+
+def _joined(parts: Sequence[Tensor]) -> Tensor:
+    return parts[0] if len(parts) == 1 else torch.cat(list(parts), 1)
+
+
+def _standardized(x: Tensor) -> Tensor:
+    """A layer norm with no weights, written out in operators that Unity has."""
+    centred = x - x.mean(2, keepdim=True)
+    return centred / ((centred * centred).mean(2, keepdim=True) + 1e-5).sqrt()
