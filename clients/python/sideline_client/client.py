@@ -51,6 +51,7 @@ class Client:
         local = inference_mode == "local"
         mode = pb.INFERENCE_MODE_LOCAL if local else pb.INFERENCE_MODE_REMOTE
         hello = pb.Hello(game_id=uuid.uuid4().hex, name=name, inference_mode=mode, realtime=realtime)
+        hello.repeatable = local and seed is not None
         addresses = address.split(",") if isinstance(address, str) else address or [""]
         channels = [Channel(one.strip(), credentials) for one in addresses]
         connection = self._connection = Connection(channels, hello, timeout)

@@ -48,6 +48,9 @@ class ServerFlags:
     port: Annotated[int | None, _server(help="Default: 9900. 0 takes any free port.")] = None
     http_port: Annotated[int | None, _server(help="Also give actions over HTTP, on this port.")] = None
     seed: Annotated[int | None, _server(help="Seeds the weights, the exploration and the games.")] = None
+    repeatable: Annotated[
+        bool, _server("--repeatable", help="With --seed, give the same weights every time. It is slower.")
+    ] = False
     device: Annotated[str | None, _server(metavar="auto|cpu|cuda|mps", help="For the learner.")] = None
     num_cpus: Annotated[int | None, _server(help="Math threads for the learner. Default: 1.")] = None
     num_workers: Annotated[int | None, _server(help="Gateways, on consecutive ports. Default: 1.")] = None

@@ -13,6 +13,7 @@ from sideline.config.mlagents.translation import is_trainer_file, translate
 from sideline.config.policy import MemoryKind
 from sideline.config.reading import check_bounds, read_assignment, read_document
 from sideline.config.recorded import as_trained
+from sideline.config.repeating import check_repeatable
 from sideline.config.resolving import algo_of, check_policies, policy_document
 from sideline.config.schema import Config
 from sideline_client.games import game_name
@@ -42,6 +43,9 @@ def load_config(
     document["policies"] = {name: without(own or {}, for_all) for name, own in policies}
     assigned = [_spell_out(read_assignment(text)) for text in assignments]
     config = validate(Config, merge(document, *assigned), "Settings")
+    check_repeatable(config)
+    if config.repeatable:
+        config = config.model_copy(update={"device": "cpu"})  # which `auto` might not choose
     check_curricula(config, label)
     if not config.frozen:  # which reads no setting of a policy but its checkpoint
         check_policies(config)

@@ -63,7 +63,8 @@ class Intake:
     ) -> None:
         """Take a squad's blocks, numbered `first` to `last`."""
         self._deadlines.pop(game_id, None)
-        source = self._games.setdefault(game_id, {}).setdefault(squad, _Source(next(self._keys), team))
+        sources = self._games.setdefault(game_id, {})
+        source = sources[squad] = sources.get(squad) or _Source(next(self._keys), team)
         if first <= source.sequence:
             return
         if first > source.sequence + 1:

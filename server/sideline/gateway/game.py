@@ -84,16 +84,18 @@ class Game:
 
     async def welcome(self) -> None:
         config, source = self._config, self._relay.settings
+        if config.repeatable:
+            await self._relay.give_turn()
         if source.can_change:
             await self._relay.briefed.wait()  # or a resumed run's first episodes would be of its first lesson
-        settings = source.current
+        settings = self._settings = source.current
         limits = {
             "max_message_bytes": config.limits.message_bytes,
             "orphan_ticks": config.limits.orphan_ticks,
             "backlog_bytes": config.limits.backlog_bytes,
         }
         await self.send(pb.ServerMessage(welcome=pb.Welcome(settings=settings, **limits)))
-        if source.can_change:
+        if source.can_change and not config.repeatable:
             self._announcers.append(asyncio.create_task(source.follow(settings, self.send)))
 
     async def receive(self, message: pb.GameMessage) -> None:
@@ -193,6 +195,7 @@ class Game:
         if not self._local:
             policy.remote_squads += 1
             await asyncio.shield(asyncio.gather(policy.refresh_actor(), policy.opponents.load()))
+        if not self._local or self._config.repeatable:
             await self._assign(squad)
 
     async def _act(self, tick: pb.Tick) -> None:
@@ -203,7 +206,7 @@ class Game:
             while cost and squad.policy.room <= 0 and self._paced:
                 self._stopwatch.hold(True)
                 self._news.clear()
-                await self._news.wait()
+                await (self._give_turn() if self._config.repeatable else self._news.wait())
             if self._paced and self._relay.is_full(squad.policy):
                 await self._await_link(squad.policy)
         self._stopwatch.hold(False)
@@ -230,6 +233,19 @@ class Game:
             self._pass_on(block, squad, rows, cost, paced)
         self._stopwatch.hold(self._lacks_credit)
         self._relay.flush()  # the game has gathered them already
+        waiting = self._squads.get(tick.waiting_squad) if tick.HasField("waiting_squad") else None
+        # It may only have been waiting for credit that was on its way.
+        if self._config.repeatable and waiting and waiting.steps_played >= waiting.credit_until:
+            await self._give_turn()
+
+    async def _give_turn(self) -> None:
+        """In a repeatable run, news reaches the game only here, while it waits, and credit comes last."""
+        await self._relay.give_turn()
+        if self._settings is not self._relay.settings.current:
+            self._settings = self._relay.settings.current
+            await self.send(pb.ServerMessage(settings=self._settings))
+        if self._local:
+            await self._grant()
 
     async def _await_link(self, policy: ServedPolicy) -> None:
         while self._relay.is_full(policy):
@@ -272,20 +288,24 @@ class Game:
         while True:
             await self._news.wait()
             self._news.clear()
-            for squad in list(self._squads.values()):
-                policy = squad.policy
-                await self._assign(squad)
-                until = squad.steps_played + -(-policy.room // policy.learning_squads)
-                if not self._paced or policy.allowed == UNLIMITED:
-                    until = UNLIMITED
-                if until > max(squad.credit_until, squad.steps_played):
-                    squad.credit_until = until
-                    self._stopwatch.hold(self._lacks_credit)
-                    await self.send(
-                        pb.ServerMessage(credit=pb.Credit(squad=squad.declare.squad, until=until))
-                    )
+            if not self._config.repeatable:
+                await self._grant()
             if self._receipt < self._taken:
                 await self.send(pb.ServerMessage())
+
+    async def _grant(self) -> None:
+        squads = list(self._squads.values())
+        for squad in squads:
+            await self._assign(squad)
+        for squad in squads:
+            policy = squad.policy
+            until = squad.steps_played + -(-policy.room // policy.learning_squads)
+            if not self._paced or policy.allowed == UNLIMITED:
+                until = UNLIMITED
+            if until > max(squad.credit_until, squad.steps_played):
+                squad.credit_until = until
+                self._stopwatch.hold(self._lacks_credit)
+                await self.send(pb.ServerMessage(credit=pb.Credit(squad=squad.declare.squad, until=until)))
 
     async def _assign(self, squad: _Squad) -> None:
         policy = squad.policy

@@ -31,13 +31,17 @@ class Opponents:
         """The same for a remote game, by the last matchup that has been loaded."""
         return self._loaded[1] if self._loaded and team != self._loaded[0].learning_team else None
 
+    @property
+    def is_loaded(self) -> bool:
+        return self.matchup is (self._loaded[0] if self._loaded else None)
+
     def load(self) -> asyncio.Task[None]:
         if self._loading is None or self._loading.done():
             self._loading = asyncio.create_task(self._load())
         return self._loading
 
     async def _load(self) -> None:
-        if (matchup := self.matchup) and not (self._loaded and self._loaded[0] is matchup):
+        if (matchup := self.matchup) and not self.is_loaded:
             opponent = matchup.opponent
             model = opponent.graph + opponent.weights
             self._loaded = matchup, await asyncio.to_thread(Actor, model, opponent.version, self._random)

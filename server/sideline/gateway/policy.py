@@ -102,6 +102,12 @@ class ServedPolicy:
             if self.publication is not newest:  # a task of its own, so that whoever waits need not chase
                 self._building = asyncio.create_task(self._build())
 
+    async def settle(self) -> None:
+        """Wait until remote games would be played by the newest weights and the latest matchup."""
+        await self.newest()
+        while not self.opponents.is_loaded:
+            await asyncio.shield(self.opponents.load())
+
     async def newest(self) -> tuple[Policy, int]:
         """The policy at its newest version, and that version, for a caller that holds its own state."""
         wanted = self.publication.version  # not chased, since a learner may publish faster than we load

@@ -81,16 +81,22 @@ class Relay:
 
     async def enroll(self, policy: str, declare: pb.Declare, existing_only: bool) -> ServedPolicy:
         """The learner makes the policy if it is new, and checks the squad's spaces against it."""
-        learner = self._learner_of(policy)
-        await learner.connected.wait()
-        if learner.link is None:
-            raise LinkClosed
         question = Envelope(enroll=Enroll(policy=policy, declare=declare, existing_only=existing_only))
-        answer = await ask(learner.link, question)
+        answer = await ask(await self._link_to(policy), question)
         if answer.refusal:
             raise (LimitError if answer.over_limit else Mismatch)(answer.refusal)
         self.policies[policy].enrollments[None if existing_only else declare.team] = question.enroll
         return self.policies[policy]
+
+    async def give_turn(self) -> None:
+        """In a repeatable run: have the learners learn from all that was played, and wait for their news."""
+        self.flush()
+        for name in dict.fromkeys(("", *self._config.own_learners)):
+            if refusal := (await ask(await self._link_to(name), Envelope(turn={}))).refusal:
+                raise Mismatch(refusal)
+        for policy in list(self.policies.values()):
+            if policy.remote_squads:
+                await policy.settle()
 
     def add(
         self,
@@ -149,6 +155,14 @@ class Relay:
 
     def _learner_of(self, policy: str) -> _Learner:
         return self._learners[self._config.learner_of(policy)]
+
+    async def _link_to(self, policy: str) -> Link:
+        """Its learner's, once there is one."""
+        learner = self._learner_of(policy)
+        await learner.connected.wait()
+        if learner.link is None:
+            raise LinkClosed
+        return learner.link
 
     def _links(self) -> list[Link]:
         return [learner.link for learner in self._learners.values() if learner.link]

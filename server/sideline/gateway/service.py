@@ -50,6 +50,18 @@ def ending(error: SidelineError) -> Ending:
     return Ending(_CODES.get(type(error), "INVALID_ARGUMENT"), str(error)[:LONGEST_DETAILS])
 
 
+def _check_repeatable(hello: pb.Hello, contributes: bool, games: set[Game]) -> None:
+    is_local = hello.inference_mode == pb.INFERENCE_MODE_LOCAL
+    obstacles = (
+        (any(game.id != hello.game_id for game in games), "it has a game already, and two would race"),
+        (not contributes, "its one game must have the token that trains"),
+        (hello.realtime, "its game must wait for the learner, which a realtime one does not"),
+        (is_local and not hello.repeatable, "its game needs a seed (--seed), or else remote inference"),
+    )
+    if reason := next((reason for applies, reason in obstacles if applies), None):
+        raise Mismatch(f"The run is repeatable: {reason}.")
+
+
 class Service:
     def __init__(self, config: Config, access: Access, relay: Relay, supervisor: Link) -> None:
         self._config, self.access, self._relay, self._supervisor = config, access, relay, supervisor
@@ -71,6 +83,8 @@ class Service:
             if not first.HasField("hello"):
                 raise SidelineError(f"A stream starts with a Hello. Got {first.WhichOneof('body')}.")
             check_limit(self._config.limits, "connections", len(self.games) + 1, "{:,} games")
+            if self._config.repeatable:
+                _check_repeatable(first.hello, contributes, self.games)
             game = Game(first.hello, contributes, write, self._config, self._relay, self._supervisor)
             await self._converse(game, read)
         except SidelineError as error:

@@ -13,6 +13,7 @@ from sideline.learner.devices import check_device
 from sideline.learner.registry import Registry
 from sideline.learner.training_policy import TrainingPolicy
 from sideline.policies.gateways import Gateways
+from sideline.policies.lockstep import Lockstep
 from sideline.processes.child import Start
 from sideline.processes.link_pb2 import Answer, Envelope, Ready
 from sideline.runs.folder import check_claimed
@@ -29,6 +30,8 @@ def run_learner(start: Start) -> None:
     torch.set_num_threads(start.config.num_cpus)
     if start.config.seed is not None:
         torch.manual_seed(start.config.seed)
+    if start.config.repeatable:
+        torch.set_deterministic_debug_mode("warn")  # or math threads would sum in any order
     Learner(start).run()
 
 
@@ -40,7 +43,11 @@ class Learner:
         self._reporting = threading.Lock()
         self._registry = Registry(start.config, start.own_policy)
         self._curricula = Curricula(start.config)
-        self._gateways = Gateways(self._registry, start.transport, start.config.limits, self._work.set)
+        self._gateways = (
+            Lockstep(self._registry, start.transport, start.config, self._work.set)
+            if start.config.repeatable
+            else Gateways(self._registry, start.transport, start.config.limits, self._work.set)
+        )
 
     def run(self) -> None:
         self._supervisor.send(Envelope(ready=Ready(address=self._gateways.address)))
@@ -53,13 +60,16 @@ class Learner:
         self._supervisor.answer(order, Answer(status=self._status()))
         threading.Thread(target=self._beat, name="beat", daemon=True).start()
         while not self._stopping.is_set():
-            self._work.wait(0 if any(policy.is_due for policy in self._registry.training) else BEAT_SECONDS)
+            is_due = any(policy.is_due for policy in self._registry.training)
+            self._work.wait(0 if is_due and self._gateways.learner_may_work else BEAT_SECONDS)
             self._work.clear()
             while not self._commands.empty():
                 self._obey(self._commands.get())
-            for policy in self._registry.training:
-                self._iterate(policy)
-                self._save_if_due(policy)
+            if self._gateways.learner_may_work:
+                with self._gateways.turn():
+                    for policy in self._registry.training:
+                        self._iterate(policy)
+                        self._save_if_due(policy)
         self._wind_up()
 
     def _obey(self, command: Envelope) -> None:
@@ -72,10 +82,11 @@ class Learner:
 
     def _wind_up(self) -> None:
         self._gateways.wait_until_gone(timeout=2)
-        for policy in self._registry.policies.values():
-            self._gateways.digest(policy)
-            for watcher in policy.intake.watchers:
-                watcher.close()
+        with self._gateways.turn():
+            for policy in self._registry.policies.values():
+                self._gateways.digest(policy)
+                for watcher in policy.intake.watchers:
+                    watcher.close()
         try:
             self._save_all()
         finally:
@@ -125,7 +136,8 @@ class Learner:
         run = self._supervisor.ask(Envelope(where_to_save={})).result()
         if run.refusal:
             raise OSError(run.refusal)
-        return policy.save(Path(run.text), in_passing)
+        with torch.random.fork_rng(devices=[]):  # an export draws, and a save may come at any time
+            return policy.save(Path(run.text), in_passing)
 
     def _beat(self) -> None:
         while not self._stopping.is_set():
@@ -133,7 +145,7 @@ class Learner:
                 order = self._orders.get(timeout=BEAT_SECONDS)
             except queue.Empty:
                 for policy in self._registry.policies.values():
-                    self._gateways.digest(policy)
+                    self._gateways.keep_up(policy)
                 self._report()
             else:
                 self._stopping.set() if order.HasField("stop") else self._commands.put(order)

@@ -39,7 +39,7 @@ class Registry:
             for name, settings in self._named.items()
             if (recorded := check_demonstrations(settings, config))
         }
-        self._league = League(config.seed)
+        self._league = League(config.seed, by_clock=not config.repeatable)
         self._lock = threading.Lock()
         self.policies: dict[str, Policy] = {}  # replaced rather than changed, so any thread can iterate
 

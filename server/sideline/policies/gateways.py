@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Protocol
@@ -32,7 +33,7 @@ class _Account:
 
 
 @dataclass(eq=False)
-class _Gateway:
+class Gateway:
     link: Link
     accounts: dict[str, _Account] = field(default_factory=dict)
     games: set[str] = field(default_factory=set)
@@ -44,9 +45,21 @@ class Gateways:
     ) -> None:
         """`wake` is called when a policy may have a batch."""
         self._registry, self._limits, self._wake = registry, limits, wake
-        self._gateways: set[_Gateway] = set()
+        self._gateways: set[Gateway] = set()
         self._changed = threading.Condition()
         self.address, self.close = transport.listen(self._greet)
+
+    @property
+    def learner_may_work(self) -> bool:
+        return True
+
+    def turn(self) -> AbstractContextManager[None]:
+        """A round of the learner's work. Games play on meanwhile, unless they are in `Lockstep`."""
+        return nullcontext()
+
+    def keep_up(self, policy: Policy) -> None:
+        """Digest, outside the learner's turn."""
+        self.digest(policy)
 
     def publish(self, policy: Policy) -> None:
         """To every gateway, since a caller over HTTP may ask any of them for any policy."""
@@ -85,12 +98,12 @@ class Gateways:
         with self._changed:
             self._changed.wait_for(lambda: not self._gateways, timeout)
 
-    def _serving(self, policy: Policy) -> list[_Gateway]:
+    def _serving(self, policy: Policy) -> list[Gateway]:
         with self._changed:
             return [gateway for gateway in self._gateways if policy.name in gateway.accounts]
 
     def _greet(self, link: Link) -> None:
-        gateway = _Gateway(link)
+        gateway = Gateway(link)
         with self._changed:
             self._gateways.add(gateway)
         for policy in self._registry.policies.values():
@@ -99,7 +112,7 @@ class Gateways:
         gateway.link.send(Envelope(briefed={}))
         gateway.link.listen(partial(self._receive, gateway), partial(self._forget, gateway))
 
-    def _receive(self, gateway: _Gateway, envelope: Envelope) -> None:
+    def _receive(self, gateway: Gateway, envelope: Envelope) -> None:
         match envelope.WhichOneof("body"):
             case "experience":
                 self._take_in(gateway, envelope.experience)
@@ -117,7 +130,7 @@ class Gateways:
                     0 if envelope.departure.for_good else self._limits.grace_seconds,
                 )
 
-    def _enroll(self, gateway: _Gateway, question: Envelope) -> None:
+    def _enroll(self, gateway: Gateway, question: Envelope) -> None:
         request = question.enroll
         try:
             if request.existing_only and request.policy not in self._registry.policies:
@@ -134,17 +147,18 @@ class Gateways:
             if policy.name not in gateway.accounts:
                 gateway.accounts[policy.name] = _Account()
                 gateway.link.send(Envelope(publication=policy.publication))
-        self.digest(policy)
+        self.keep_up(policy)
         gateway.link.answer(question, Answer())
 
-    def _take_in(self, gateway: _Gateway, experience: Experience) -> None:
+    def _take_in(self, gateway: Gateway, experience: Experience) -> None:
         if experience.policy not in gateway.accounts:  # a new learner has refused it
             return
         policy, block = self._registry.policies[experience.policy], experience.block
         rows = policy.relay_codec.decode(block)
         gateway.games.add(experience.game_id)
         with policy.lock:
-            gateway.accounts[policy.name].relayed = experience.steps_relayed
+            account = gateway.accounts[policy.name]
+            account.relayed = max(account.relayed, experience.steps_relayed)  # `Lockstep` reorders squads
             policy.intake.receive(
                 experience.game_id,
                 block.squad,
@@ -155,14 +169,14 @@ class Gateways:
                 experience.paced,
             )
         if policy.intake.is_urgent:
-            self.digest(policy)
+            self.keep_up(policy)
 
     def _depart(self, game_id: str, grace_seconds: float) -> None:
         for policy in self._registry.policies.values():
             with policy.lock:
                 policy.intake.depart(game_id, grace_seconds)
 
-    def _forget(self, gateway: _Gateway) -> None:
+    def _forget(self, gateway: Gateway) -> None:
         for game_id in gateway.games:
             self._depart(game_id, self._limits.grace_seconds)
         with self._changed:

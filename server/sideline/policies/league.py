@@ -33,7 +33,9 @@ class Member(Protocol):
 class League:
     """The policies of a learner that have `self_play`. It has no thread: asking for a matchup moves it on."""
 
-    def __init__(self, seed: int | None) -> None:
+    def __init__(self, seed: int | None, by_clock: bool = True) -> None:
+        """Unless it goes `by_clock`, steps alone say whether a team has left."""
+        self._by_clock = by_clock
         self.lock = threading.Lock()  # is taken after a policy's, and never before
         self.chance = random.Random(seed)
         self.sides: list[Side] = []
@@ -65,6 +67,8 @@ class League:
             self._has_warned = True
         later = [team for team in teams if self.team is not None and team > self.team]
         self.team, self.turn, self._learned = (later or teams)[0], self.turn + 1, -1
+        for side in self.sides:
+            side.steps_this_turn()  # they count from here
 
     def _turn_is_over(self) -> bool:
         learners = self.learners
@@ -77,7 +81,8 @@ class League:
             self._learned, self._learned_at = learned, (opposed, time.monotonic())
         opposed_then, then = self._learned_at
         patience = min(side.settings.team_change for side in self.sides)
-        return opposed - opposed_then >= patience and time.monotonic() - then > ABSENT_SECONDS
+        has_waited = not self._by_clock or time.monotonic() - then > ABSENT_SECONDS
+        return opposed - opposed_then >= patience and has_waited
 
 
 class Side:

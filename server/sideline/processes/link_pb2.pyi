@@ -8,11 +8,12 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Envelope(_message.Message):
-    __slots__ = ("enroll", "experience", "departure", "lost", "publication", "briefed", "allowance", "eviction", "matchup", "surplus", "launch", "resume", "learner", "stop", "ready", "failure", "note", "status", "metrics", "report", "which_policy", "whole_status", "where_to_save", "command", "answer", "question")
+    __slots__ = ("enroll", "experience", "departure", "lost", "turn", "publication", "briefed", "allowance", "eviction", "matchup", "surplus", "launch", "resume", "learner", "stop", "ready", "failure", "note", "status", "metrics", "report", "which_policy", "whole_status", "where_to_save", "command", "answer", "question")
     ENROLL_FIELD_NUMBER: _ClassVar[int]
     EXPERIENCE_FIELD_NUMBER: _ClassVar[int]
     DEPARTURE_FIELD_NUMBER: _ClassVar[int]
     LOST_FIELD_NUMBER: _ClassVar[int]
+    TURN_FIELD_NUMBER: _ClassVar[int]
     PUBLICATION_FIELD_NUMBER: _ClassVar[int]
     BRIEFED_FIELD_NUMBER: _ClassVar[int]
     ALLOWANCE_FIELD_NUMBER: _ClassVar[int]
@@ -39,6 +40,7 @@ class Envelope(_message.Message):
     experience: Experience
     departure: Departure
     lost: Drops
+    turn: Turn
     publication: Publication
     briefed: Briefed
     allowance: Allowance
@@ -61,7 +63,7 @@ class Envelope(_message.Message):
     command: _sideline_pb2.CommandRequest
     answer: Answer
     question: int
-    def __init__(self, enroll: _Optional[_Union[Enroll, _Mapping]] = ..., experience: _Optional[_Union[Experience, _Mapping]] = ..., departure: _Optional[_Union[Departure, _Mapping]] = ..., lost: _Optional[_Union[Drops, _Mapping]] = ..., publication: _Optional[_Union[Publication, _Mapping]] = ..., briefed: _Optional[_Union[Briefed, _Mapping]] = ..., allowance: _Optional[_Union[Allowance, _Mapping]] = ..., eviction: _Optional[_Union[Eviction, _Mapping]] = ..., matchup: _Optional[_Union[Matchup, _Mapping]] = ..., surplus: _Optional[_Union[Drops, _Mapping]] = ..., launch: _Optional[_Union[Launch, _Mapping]] = ..., resume: _Optional[_Union[Resume, _Mapping]] = ..., learner: _Optional[_Union[LearnerAddress, _Mapping]] = ..., stop: _Optional[_Union[Stop, _Mapping]] = ..., ready: _Optional[_Union[Ready, _Mapping]] = ..., failure: _Optional[str] = ..., note: _Optional[_Union[Note, _Mapping]] = ..., status: _Optional[_Union[_sideline_pb2.Status, _Mapping]] = ..., metrics: _Optional[str] = ..., report: _Optional[_Union[_sideline_pb2.Report, _Mapping]] = ..., which_policy: _Optional[_Union[_sideline_pb2.Declare, _Mapping]] = ..., whole_status: _Optional[_Union[_sideline_pb2.StatusRequest, _Mapping]] = ..., where_to_save: _Optional[_Union[WhereToSave, _Mapping]] = ..., command: _Optional[_Union[_sideline_pb2.CommandRequest, _Mapping]] = ..., answer: _Optional[_Union[Answer, _Mapping]] = ..., question: _Optional[int] = ...) -> None: ...
+    def __init__(self, enroll: _Optional[_Union[Enroll, _Mapping]] = ..., experience: _Optional[_Union[Experience, _Mapping]] = ..., departure: _Optional[_Union[Departure, _Mapping]] = ..., lost: _Optional[_Union[Drops, _Mapping]] = ..., turn: _Optional[_Union[Turn, _Mapping]] = ..., publication: _Optional[_Union[Publication, _Mapping]] = ..., briefed: _Optional[_Union[Briefed, _Mapping]] = ..., allowance: _Optional[_Union[Allowance, _Mapping]] = ..., eviction: _Optional[_Union[Eviction, _Mapping]] = ..., matchup: _Optional[_Union[Matchup, _Mapping]] = ..., surplus: _Optional[_Union[Drops, _Mapping]] = ..., launch: _Optional[_Union[Launch, _Mapping]] = ..., resume: _Optional[_Union[Resume, _Mapping]] = ..., learner: _Optional[_Union[LearnerAddress, _Mapping]] = ..., stop: _Optional[_Union[Stop, _Mapping]] = ..., ready: _Optional[_Union[Ready, _Mapping]] = ..., failure: _Optional[str] = ..., note: _Optional[_Union[Note, _Mapping]] = ..., status: _Optional[_Union[_sideline_pb2.Status, _Mapping]] = ..., metrics: _Optional[str] = ..., report: _Optional[_Union[_sideline_pb2.Report, _Mapping]] = ..., which_policy: _Optional[_Union[_sideline_pb2.Declare, _Mapping]] = ..., whole_status: _Optional[_Union[_sideline_pb2.StatusRequest, _Mapping]] = ..., where_to_save: _Optional[_Union[WhereToSave, _Mapping]] = ..., command: _Optional[_Union[_sideline_pb2.CommandRequest, _Mapping]] = ..., answer: _Optional[_Union[Answer, _Mapping]] = ..., question: _Optional[int] = ...) -> None: ...
 
 class Answer(_message.Message):
     __slots__ = ("refusal", "over_limit", "text", "status")
@@ -128,6 +130,10 @@ class WhereToSave(_message.Message):
     def __init__(self) -> None: ...
 
 class Briefed(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class Turn(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 

@@ -47,7 +47,7 @@ class _SquadState:
 class LocalInference:
     def __init__(self, connection: Connection, realtime: bool, seed: int | None) -> None:
         self._connection = connection
-        self._paced = not realtime
+        self._paced, self._is_repeatable = not realtime, seed is not None
         self._fetcher = WeightsFetcher(np.random.default_rng(seed))
         self._squads: dict[int, _SquadState] = {}
         self._lock = threading.RLock()  # the connection's threads flush the logs and swap the actors
@@ -72,7 +72,7 @@ class LocalInference:
     def _act(self, number: int, rows: Rows) -> Array:
         state, cost = self._squads[number], rows.training_steps
         if cost and self._paced and not self._may_play(state):
-            self.flush()
+            self.flush(waiting_squad=number if self._is_repeatable else None)
             self._connection.wait(lambda: self._may_play(state))
         with self._lock:
             size = rows.size * state.codec.row_bytes
@@ -91,7 +91,7 @@ class LocalInference:
     def _may_play(self, state: _SquadState) -> bool:
         return state.steps_played < state.credit_until or not self._connection.connected
 
-    def flush(self, last: bool = False) -> None:
+    def flush(self, last: bool = False, waiting_squad: int | None = None) -> None:
         with self._lock:
             message, must_drop = pb.GameMessage(), self._connection.must_drop and not last
             for number, state in self._squads.items():
@@ -111,7 +111,9 @@ class LocalInference:
                         block.observations.extend(b"" for _ in state.codec.spaces.observation_formats)
                     state.log, state.dropped = [], 0
             self._log_bytes, self._flushed_at = 0, time.monotonic()
-            if message.tick.blocks:
+            if waiting_squad is not None:
+                message.tick.waiting_squad = waiting_squad
+            if message.HasField("tick"):
                 self._connection.send(message)
             if self._unmentioned and (last or self._flushed_at - self._warned_at > WARNING_SECONDS):
                 log.warning(

@@ -82,16 +82,18 @@ class ServerMessage(_message.Message):
     def __init__(self, welcome: _Optional[_Union[Welcome, _Mapping]] = ..., assignment: _Optional[_Union[Assignment, _Mapping]] = ..., actions: _Optional[_Union[Actions, _Mapping]] = ..., credit: _Optional[_Union[Credit, _Mapping]] = ..., settings: _Optional[_Union[Settings, _Mapping]] = ..., finished: _Optional[_Union[Finished, _Mapping]] = ..., warning: _Optional[str] = ..., receipt: _Optional[int] = ...) -> None: ...
 
 class Hello(_message.Message):
-    __slots__ = ("game_id", "name", "inference_mode", "realtime")
+    __slots__ = ("game_id", "name", "inference_mode", "realtime", "repeatable")
     GAME_ID_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     INFERENCE_MODE_FIELD_NUMBER: _ClassVar[int]
     REALTIME_FIELD_NUMBER: _ClassVar[int]
+    REPEATABLE_FIELD_NUMBER: _ClassVar[int]
     game_id: str
     name: str
     inference_mode: InferenceMode
     realtime: bool
-    def __init__(self, game_id: _Optional[str] = ..., name: _Optional[str] = ..., inference_mode: _Optional[_Union[InferenceMode, str]] = ..., realtime: _Optional[bool] = ...) -> None: ...
+    repeatable: bool
+    def __init__(self, game_id: _Optional[str] = ..., name: _Optional[str] = ..., inference_mode: _Optional[_Union[InferenceMode, str]] = ..., realtime: _Optional[bool] = ..., repeatable: _Optional[bool] = ...) -> None: ...
 
 class Goodbye(_message.Message):
     __slots__ = ()
@@ -249,10 +251,12 @@ class Assignment(_message.Message):
     def __init__(self, squad: _Optional[int] = ..., policy: _Optional[str] = ..., version: _Optional[int] = ..., snapshot: _Optional[bool] = ...) -> None: ...
 
 class Tick(_message.Message):
-    __slots__ = ("blocks",)
+    __slots__ = ("blocks", "waiting_squad")
     BLOCKS_FIELD_NUMBER: _ClassVar[int]
+    WAITING_SQUAD_FIELD_NUMBER: _ClassVar[int]
     blocks: _containers.RepeatedCompositeFieldContainer[Block]
-    def __init__(self, blocks: _Optional[_Iterable[_Union[Block, _Mapping]]] = ...) -> None: ...
+    waiting_squad: int
+    def __init__(self, blocks: _Optional[_Iterable[_Union[Block, _Mapping]]] = ..., waiting_squad: _Optional[int] = ...) -> None: ...
 
 class Block(_message.Message):
     __slots__ = ("squad", "sequence", "agent", "status", "reward", "observations", "mask", "purpose", "tick", "group", "group_reward", "chooser", "action", "logp", "version", "has_state", "state", "steps_played", "steps_dropped")

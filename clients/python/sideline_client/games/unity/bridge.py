@@ -102,7 +102,7 @@ class _Bridge:
         self._unseen.update((behavior.name, behavior) for behavior in output.greeting.behaviors)
         self._channels.receive(unpack(output.step.side_channels))
         names, step = {}, {}
-        for name, sent in output.step.behaviors.items():
+        for name, sent in sorted(output.step.behaviors.items()):  # a map's order differs between runs
             if sent.records:
                 behavior = self._behaviors.get(name) or self._declare(name, sent.records[0])
                 names[behavior] = name
