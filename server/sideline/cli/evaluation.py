@@ -22,8 +22,8 @@ from sideline.evaluation.scorecard import Scorecard, ScoredClient
 from sideline.supervisor.supervisor import Supervisor
 from sideline_client.acting.checkpoints import find_checkpoint, find_checkpoints
 from sideline_client.cli.app import Flags, flag_groups
-from sideline_client.cli.play import connector
 from sideline_client.games import game_name, open_games
+from sideline_client.games.connecting import connector
 from sideline_client.games.options import GameOptions
 from sideline_client.protocol.errors import RunFinished
 
@@ -92,6 +92,8 @@ def evaluate(
 
 
 def _game_options(trained: GameOptions, flags: Flags) -> GameOptions:
+    if flags.get("num_processes", 1) > 1:
+        log.warning("--num-processes has no effect: `eval` keeps its score in one process.")
     if flags.keys() & NAMES_A_GAME:
         return GameOptions(**flags)
     undone: Flags = {"render": False}

@@ -6,7 +6,6 @@ import logging
 import sys
 import threading
 from collections.abc import Iterator
-from functools import partial
 
 import yaml
 
@@ -26,10 +25,8 @@ from sideline.config.schema import Config
 from sideline.supervisor.supervisor import Supervisor
 from sideline_client.cli.app import Flags, flag_groups
 from sideline_client.cli.output import shield_output
-from sideline_client.cli.play import connector
-from sideline_client.client import Client
-from sideline_client.games import Games, open_games
 from sideline_client.games.options import GameOptions
+from sideline_client.games.sharing.job import Job
 from sideline_client.protocol.errors import RunFinished, SidelineError
 from sideline_client.transport.credentials import Credentials, read_token
 
@@ -84,11 +81,9 @@ def _run(config: Config, dry_run: bool, as_test: bool, with_games: bool) -> None
         with contextlib.ExitStack() as stack:
             stack.callback(supervisor.kill)
             supervisor.launch()  # first, so that the games load while the learner does
-            games = (
-                stack.enter_context(contextlib.closing(open_games(config.game, config.seed)))
-                if with_games
-                else None
-            )
+            games = Job(config.game, config.seed, may_choose=not config.repeatable) if with_games else None
+            if games:
+                stack.callback(games.close)
             supervisor.start()
             if as_test:
                 _refuse_finished(supervisor)
@@ -150,7 +145,7 @@ def _wait(supervisor: Supervisor) -> None:
         pass
 
 
-def _play(games: Games, supervisor: Supervisor) -> None:
+def _play(games: Job, supervisor: Supervisor) -> None:
     returned = threading.Event()
 
     def call_back_the_games() -> None:
@@ -163,10 +158,9 @@ def _play(games: Games, supervisor: Supervisor) -> None:
     threading.Thread(target=call_back_the_games, daemon=True).start()
     config = supervisor.config
     address = supervisor.address.replace("0.0.0.0:", "127.0.0.1:").replace("[::]:", "[::1]:")
-    make = partial(Client, credentials=Credentials(read_token(config.security.token_file)))
     try:
         with contextlib.suppress(RunFinished):
-            games.play(connector(address, config.game, config.seed, make))
+            games.play(address, Credentials(read_token(config.security.token_file)))
     finally:
         returned.set()
 

@@ -1,6 +1,7 @@
 """`sideline play` as Ray tasks."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from sideline_client.transport.credentials import Credentials
 
 log = logging.getLogger("sideline")
 
-SEEDS_APART = 1 << 16  # the copies in one process count up from its seed
+SEEDS_APART = 1 << 16  # the copies in one task count up from its seed
 FAREWELL_SECONDS = 10.0
 
 
@@ -31,7 +32,9 @@ def spread_games(
     join(cluster)
     workers = workers or max(sum(node["Alive"] and "CPU" in node["Resources"] for node in ray.nodes()), 1)
     log.info("Playing on %s, in %d Ray %s.", server, workers, "task" if workers == 1 else "tasks")
-    task: Any = ray.remote(_play).options(num_cpus=1, scheduling_strategy="SPREAD", max_retries=-1)
+    cpus = options.num_processes or 1  # a task keeps to those that it has reserved
+    options = replace(options, num_processes=cpus)
+    task: Any = ray.remote(_play).options(num_cpus=cpus, scheduling_strategy="SPREAD", max_retries=-1)
     seeds = [None if seed is None else (seed + n * SEEDS_APART) % (1 << 31) for n in range(workers)]
     tasks = [task.remote(Path.cwd(), server, options, credentials, own) for own in seeds]
     try:

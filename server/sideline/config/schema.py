@@ -110,6 +110,12 @@ class Config(Section):
             raise ValueError("with `ray`, each gateway listens on its node's address, so leave out `host`")
         return self
 
+    @model_validator(mode="after")
+    def _check_processes(self) -> "Config":
+        if self.repeatable and (self.game.num_processes or 1) > 1:
+            raise ValueError("a repeatable run plays in one process, so leave out --num-processes")
+        return self
+
     def checkpoint_of(self, policy: str) -> Path | None:
         """Where a frozen policy takes its weights from, unless that is its own folder in the run."""
         source = self.policies.get(policy, {}).get("checkpoint") or self.defaults.get("checkpoint")

@@ -1,9 +1,7 @@
 """`sideline play`, which is also `sideline-play` on machines with only the light client."""
 
 import contextlib
-import itertools
 import logging
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,9 +11,8 @@ from typer import Option
 
 from sideline_client.cli.app import Flags, flag_groups
 from sideline_client.cli.output import shield_output
-from sideline_client.client import Client
-from sideline_client.games import Connect, open_games
 from sideline_client.games.options import GameOptions
+from sideline_client.games.sharing.job import Job
 from sideline_client.protocol.errors import RunFinished
 from sideline_client.transport.channel import DEFAULT_ADDRESS
 from sideline_client.transport.credentials import Credentials, read_token
@@ -51,24 +48,12 @@ def play(game: Flags, access: Flags, server: ServerAddress = DEFAULT_ADDRESS, se
 
 def play_games(server: str, options: GameOptions, credentials: Credentials, seed: int | None) -> str:
     """Returns why they have ended."""
-    with contextlib.closing(open_games(options, seed)) as games:
+    with contextlib.closing(Job(options, seed)) as games:
         log.info("Playing on %s, with %s inference.", server, options.inference_mode.value)
         try:
-            games.play(connector(server, options, seed, partial(Client, credentials=credentials)))
+            games.play(server, credentials)
         except RunFinished as finished:
             return str(finished)
         except KeyboardInterrupt:
             pass
     return "Stopped."
-
-
-def connector(
-    address: str, options: GameOptions, seed: int | None, make: Callable[..., Client] = Client
-) -> Connect:
-    seeds = itertools.repeat(None) if seed is None else itertools.count(seed)
-
-    def connect(name: str) -> Client:
-        mode = options.inference_mode.value
-        return make(address, mode, name=name, realtime=options.realtime, seed=next(seeds))
-
-    return connect

@@ -21,15 +21,21 @@ class Games(Protocol):
     def close(self) -> None: ...
 
 
-def open_games(options: GameOptions, seed: int | None) -> Games:
-    """Prepare the games, so that a mistake in the options shows before any server is involved."""
+def check_game(options: GameOptions) -> None:
     in_engine = options.engine or options.game
     if sum(kind is not None for kind in (options.env, options.env_fn, in_engine)) != 1:
         raise SidelineError(
             "Name one game: --env ID, --env-fn MODULE:CALLABLE, --game BUILD, or --engine unity|godot for "
             "the editor. For example: --env CartPole-v1"
         )
-    if in_engine:
+    if not in_engine and (flags := options.engine_flags()):
+        raise SidelineError(f"Only a game in an engine takes {', '.join(flags)}, not a Python environment.")
+
+
+def open_games(options: GameOptions, seed: int | None) -> Games:
+    """Prepare the games in this process, so that a mistake shows before any server is involved."""
+    check_game(options)
+    if options.engine or options.game:
         from sideline_client.games.engines import EngineGames
         from sideline_client.games.godot.bridge import Godot
         from sideline_client.games.unity.bridge import Unity
@@ -37,8 +43,6 @@ def open_games(options: GameOptions, seed: int | None) -> Games:
         if options.engine == EngineName.GODOT:
             return EngineGames(Godot(options), options, seed)
         return EngineGames(Unity(options), options, seed)
-    if flags := options.engine_flags():
-        raise SidelineError(f"Only a game in an engine takes {', '.join(flags)}, not a Python environment.")
     from sideline_client.games.environments import open_environments
 
     return open_environments(options, seed)

@@ -81,6 +81,22 @@ def split_arguments(text: str) -> list[str]:
         raise SidelineError(f"Cannot read --game-args {text!r}: {error}.") from None
 
 
+def end_process(process: "subprocess.Popen[bytes]", patience: float) -> None:
+    """Give it so many seconds to quit, then kill it and whatever it has started."""
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        process.wait(patience)
+    if sys.platform == "win32":
+        process.kill()
+    else:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+
+
+def fate_of(code: int) -> str:
+    return f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
+
+
 class Build:
     """A running build. The engine may write `log_file`, and what the process prints goes beside it."""
 
@@ -107,15 +123,7 @@ class Build:
         return self._process.poll() is None
 
     def end(self, patience: float) -> None:
-        """Give it so many seconds to quit, then kill it and whatever it has started."""
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(patience)
-        if sys.platform == "win32":
-            self._process.kill()
-        else:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.wait()
+        end_process(self._process, patience)
 
     @property
     def succeeded(self) -> bool:
@@ -123,8 +131,7 @@ class Build:
 
     @property
     def fate(self) -> str:
-        code = self._process.returncode
-        return f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
+        return fate_of(self._process.returncode)
 
     def last_lines(self) -> str:
         parts = []

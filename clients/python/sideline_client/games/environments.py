@@ -13,15 +13,14 @@ import gymnasium
 from sideline_client.games import Connect, atari, cartpole, game_name
 from sideline_client.games.copies import Copies
 from sideline_client.games.gymnasium import play_gymnasium
-from sideline_client.games.options import GameOptions
+from sideline_client.games.options import DEFAULT_COPIES, GameOptions
 from sideline_client.games.parameters import offer_parameters
 from sideline_client.games.pettingzoo import play_pettingzoo
+from sideline_client.games.sharing.variables import watch_variables
 from sideline_client.protocol.checks import check_spaces
 from sideline_client.protocol.errors import SidelineError
 from sideline_client.protocol.gymnasium_spaces import as_space
 from sideline_client.protocol.spaces import Spaces
-
-DEFAULT_COPIES = 8
 
 gymnasium.register(cartpole.NAME, cartpole.without_velocities)
 
@@ -29,23 +28,29 @@ gymnasium.register(cartpole.NAME, cartpole.without_velocities)
 class Environments:
     """Copies of one environment. They are one game, so their rows travel in one message."""
 
-    def __init__(self, name: str, envs: Sequence[Any], seed: int | None) -> None:
-        self._name, self._envs, self._seed = name, envs, seed
+    def __init__(
+        self, name: str, envs: Sequence[Any], seed: int | None, is_divisible: Callable[[], bool]
+    ) -> None:
+        """`is_divisible` says whether the copies would be the same if several processes made them."""
+        self.name, self._envs, self.seed, self.is_divisible = name, envs, seed, is_divisible
+        self.copies = envs[0].num_envs if isinstance(envs[0], gymnasium.vector.VectorEnv) else len(envs)
 
     def play(self, connect: Connect) -> None:
-        with connect(self._name) as client:
-            offer_parameters(client.parameters, self._envs, self._name)
+        with connect(self.name) as client:
+            offer_parameters(client.parameters, self._envs, self.name)
             if isinstance(self._envs[0], gymnasium.vector.VectorEnv):
-                play_gymnasium(client, self._envs[0], self._seed)
+                play_gymnasium(client, self._envs[0], self.seed)
             else:
-                play_pettingzoo(client, self._envs, self._seed)
+                play_pettingzoo(client, self._envs, self.seed)
 
     def close(self) -> None:
         for env in self._envs:
             env.close()
 
 
-def open_environments(options: GameOptions, seed: int | None) -> Environments:
+def open_environments(
+    options: GameOptions, seed: int | None, usual_copies: int = DEFAULT_COPIES
+) -> Environments:
     make = _import_callable(options.env_fn) if options.env_fn else partial(_make_registered, str(options.env))
     if options.render:
         make = _rendered(make, game_name(options))
@@ -56,7 +61,7 @@ def open_environments(options: GameOptions, seed: int | None) -> Environments:
     if isinstance(first, gymnasium.vector.VectorEnv):
         if options.num_envs not in (None, first.num_envs):
             raise SidelineError(f"{name} makes its own {first.num_envs} copies, so leave out --num-envs.")
-        return Environments(name, [first], seed)
+        return Environments(name, [first], seed, is_divisible=lambda: False)
     if not isinstance(first, gymnasium.Env) and not hasattr(first, "possible_agents"):
         raise SidelineError(f"{name} gave {first!r:.80}, not a Gymnasium or PettingZoo environment.")
     for needed in ("observation_space", "action_space"):
@@ -64,16 +69,15 @@ def open_environments(options: GameOptions, seed: int | None) -> Environments:
             raise SidelineError(f"{name} gave an environment that has no `{needed}`.")
     if not _takes(first.reset, seed=None):
         raise SidelineError(f"{name} gave an environment whose reset() does not take the argument `seed`.")
-    envs = [
-        first,
-        *(make() for _ in range((options.num_envs or (1 if options.render else DEFAULT_COPIES)) - 1)),
-    ]
+    is_divisible = watch_variables(make, first)
+    copies = options.num_envs or (1 if options.render else usual_copies)
+    envs = [first, *(make() for _ in range(copies - 1))]
     if isinstance(first, gymnasium.Env):
         check_spaces(
             Spaces(as_space(first.observation_space), as_space(first.action_space, for_actions=True))
         )
         envs = [Copies(envs)]
-    return Environments(name, envs, seed)
+    return Environments(name, envs, seed, is_divisible)
 
 
 def _takes(function: Callable[..., Any], **arguments: Any) -> bool:

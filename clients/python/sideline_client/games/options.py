@@ -6,6 +6,8 @@ from typing import Annotated, get_args
 
 from typer import Option
 
+DEFAULT_COPIES = 8  # of a Python game
+
 _PANEL = "Games"
 _ENGINE_PANEL = "Games in an engine"
 
@@ -44,6 +46,16 @@ class GameOptions:
         Option(
             min=1,
             help="Copies of the game. Default: 8 of a Python one, 1 of a build.",
+            rich_help_panel=_PANEL,
+        ),
+    ] = None
+    num_processes: Annotated[
+        int | None,
+        Option(
+            min=1,
+            max=1024,
+            help="Processes that share a Python game's copies. Default: as many as its speed and the cores "
+            "make worth it.",
             rich_help_panel=_PANEL,
         ),
     ] = None
