@@ -27,7 +27,8 @@ def make(algo, action=CHOICE, **settings):
     settings = {"algo": algo, "gamma": 0.5, "batch_size": 2, "network": TINY} | settings
     spaces = Spaces(Space("box", (1,)), action)
     algorithm, losses = assemble(spaces, SETTINGS[algo].model_validate(settings)), []
-    algorithm.optimizer.minimize = lambda loss, _: losses.append(loss)
+    algorithm.optimizer.gradient, algorithm.optimizer.descend = losses.append, lambda *_: None
+    algorithm.differentiate.refusal = "a replay makes no losses"
     return algorithm, losses
 
 
@@ -72,7 +73,7 @@ def test_ppo_weighs_stale_steps_by_a_capped_ratio_and_fits_its_critic_to_their_r
 
 def test_ppo_reports_how_far_its_last_epoch_is_from_where_it_began():
     ppo, _ = on_policy("ppo", epochs=2)
-    ppo.optimizer.minimize = lambda *_: with_bias(ppo.network.head.output, [0, 0])
+    ppo.optimizer.descend = lambda *_: with_bias(ppo.network.head.output, [0, 0])
     assert ppo.update(two_steps(ppo), 0)["kl"] == near(log(1 / 2 * 3 / 2) / 2)
 
 
@@ -127,7 +128,9 @@ def test_pocas_critics_are_both_fitted_to_returns_that_stop_at_a_true_ending():
     assert estimates.advantages[batch.learn].tolist() == near([3, 7])
     with_bias(poca.baseline.output, [3])
     # In the critics' units, the first return is -1.
-    assert estimates.value_loss(tensor([0]), torch.zeros(1, 1)).item() == near((1 + 16) / 2)
+    assert poca.value_loss(tensor([0]), torch.zeros(1, 1), *estimates.for_critics).item() == near(
+        (1 + 16) / 2
+    )
 
 
 def replayed(algorithm, **steps):
@@ -164,7 +167,7 @@ def test_sac_learns_soft_values_from_its_targets_and_a_policy_from_its_critics()
     target = 1 + 0.5 * (6 + 2 * ENTROPY)
     value_loss = (3 * ((target - 1) ** 2 + (target - 3) ** 2) + 2**2) / 4
     policy_loss = -(4 + 2 * ENTROPY)
-    assert {name: value.item() for name, value in report.items()} == near(
+    assert report == near(
         {"policy_loss": policy_loss, "value_loss": value_loss, "value_mean": 4}
         | {"discrete_entropy": ENTROPY, "discrete_temperature": 2}
     )
@@ -189,8 +192,8 @@ def test_sacs_critics_see_a_number_from_minus_one_to_one_whatever_its_bounds(mon
     sac.critics.weights[0].data = tensor([[[0.0], [2]]] * 2)
     sac.critics.weights[1].data.fill_(2)
     report = sac.learn(replayed(sac, actions=(1.5, 3)), 0)
-    assert report["value_mean"].item() == near(tanh(1) + tanh(2))
-    assert report["policy_loss"].item() == near(PEAK)
+    assert report["value_mean"] == near(tanh(1) + tanh(2))
+    assert report["policy_loss"] == near(PEAK)
 
 
 @pytest.mark.parametrize("algo", ["dqn", "sac"])

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from sideline.algorithms.off_policy import OffPolicy, target_of, track
+from sideline.algorithms.off_policy import Judgement, OffPolicy
 from sideline.algorithms.optimizer import Adam
 from sideline.algorithms.replay.drawing import Minibatch
 from sideline.config.algorithms import DqnSettings
@@ -82,7 +82,7 @@ class Dqn(OffPolicy):
                 "Use --algo sac or --algo ppo."
             )
         super().__init__(Network(spaces, settings, partial(EpsilonGreedyHead, settings=settings)), settings)
-        self.target = target_of(self.network)
+        self.target = self.target_of(self.network)
         self.optimizer = Adam(self.network.parameters(), settings.max_grad_norm)
 
     def observe(self, batch: Batch) -> None:
@@ -95,7 +95,7 @@ class Dqn(OffPolicy):
         self.network.head.get_buffer("epsilon").fill_(epsilon)
         return super().update(segments, env_steps) | {"epsilon": epsilon}
 
-    def learn(self, minibatch: Minibatch, learning_rate: float) -> dict[str, Tensor]:
+    def judge(self, minibatch: Minibatch) -> Judgement:
         network, layout, batch = self.network, self.network.layout, minibatch.batch
         steps, outcomes = minibatch.read(network)
         with torch.no_grad():
@@ -105,7 +105,4 @@ class Dqn(OffPolicy):
             targets = minibatch.targets(onward)
         values = action_values(network.head(steps.hidden), batch.sample[steps.rows], layout)
         loss = q_loss(values, targets, minibatch.weights)
-        self.optimizer.minimize(loss, learning_rate)
-        self.replay.prioritize(minibatch, targets - values)
-        track(self.target, network, self.settings.tau)
-        return {"value_loss": loss.detach(), "value_mean": values.detach().mean()}
+        return Judgement(loss, targets - values, {"value_loss": loss, "value_mean": values.mean()})

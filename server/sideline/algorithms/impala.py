@@ -1,5 +1,7 @@
 """IMPALA (Espeholt et al., 2018): a policy gradient that V-trace corrects for the age of its steps."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 
@@ -7,12 +9,22 @@ from sideline.algorithms.actor_critic import ActorCritic, total_loss
 from sideline.algorithms.returns import standardize, vtrace
 from sideline.config.algorithms import ImpalaSettings
 from sideline.experience.segments import Segments
+from sideline.models.batch import Batch, Sequences
 from sideline_client.protocol.spaces import Spaces
 
 
 def policy_gradient(logp: Tensor, acting_logp: Tensor, advantages: Tensor) -> Tensor:
     """The objective for each step, to be maximised, with its ratio truncated at 1. All tensors are [N]."""
     return (logp.detach() - acting_logp).clamp(max=0).exp() * advantages * logp
+
+
+class Lesson(NamedTuple):
+    """What an update's gradient steps share."""
+
+    batch: Batch
+    advantages: Tensor
+    targets: Tensor
+    entropy_weight: Tensor
 
 
 class Impala(ActorCritic):
@@ -35,20 +47,12 @@ class Impala(ActorCritic):
         returns, advantages = vtrace(batch.reward, discounts, values, ratio, learn, settings.trace_lambda)
         self.critic.adapt(returns[learn])
         targets = self.critic.normalize(returns)
-        advantages = standardize(advantages, learn)
+        lesson = Lesson(batch, standardize(advantages, learn), targets, ratio.new_tensor(entropy_weight))
 
         parts = self.count_minibatches(segments.steps, settings.batch_size, settings.minibatch_size)
         reports = []
-        for minibatch in sequences.containing(learn).shuffled(parts):
-            rows, hidden, situation = self.network.unroll(batch, minibatch).where(learn)
-            policy = self.network.head.distribution(self.network.head(hidden), batch.mask[rows])
-            logp = policy.log_prob(batch.sample[rows])
-            gain = policy_gradient(logp, batch.logp[rows], advantages[rows]).mean()
-            value_loss = (self.critic(situation) - targets[rows]).square().mean()
-            entropy = policy.entropy().mean()
-            loss = total_loss(gain, value_loss, entropy, settings.value_weight, entropy_weight)
-            self.descend(loss, learning_rate)
-            reports.append(torch.stack([-gain, value_loss, entropy]).detach())
+        for minibatch in sequences.containing(learn).dealt(parts):
+            reports += self.descend(lesson, minibatch, learning_rate)
 
         self.observe(batch)
         means = torch.stack(reports).mean(0).tolist()
@@ -57,3 +61,13 @@ class Impala(ActorCritic):
             "ratio_error": float((ratio[learn] - 1).abs().mean()),
             "learning_rate": learning_rate,
         }
+
+    def loss(self, lesson: Lesson, minibatch: Sequences, reports: bool) -> tuple[Tensor, Tensor]:
+        batch, advantages, targets, entropy_weight = lesson
+        rows, hidden, situation = self.read(batch, minibatch)
+        policy = self.network.head.distribution(self.network.head(hidden), batch.mask[rows])
+        gain = policy_gradient(policy.log_prob(batch.sample[rows]), batch.logp[rows], advantages[rows]).mean()
+        value_loss = (self.critic(situation) - targets[rows]).square().mean()
+        entropy = policy.entropy().mean()
+        loss = total_loss(gain, value_loss, entropy, self.settings.value_weight, entropy_weight)
+        return loss, torch.stack([-gain, value_loss, entropy]).detach()

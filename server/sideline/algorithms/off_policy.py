@@ -2,13 +2,15 @@
 
 import copy
 from abc import abstractmethod
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from sideline.algorithms.algorithm import Algorithm
+from sideline.algorithms.compiled.step import Compiled
+from sideline.algorithms.optimizer import Adam
 from sideline.algorithms.replay.drawing import Minibatch, Replay
 from sideline.config.algorithms import ReplaySettings
 from sideline.experience.outside import Shown
@@ -19,14 +21,32 @@ from sideline.models.network import Network
 M = TypeVar("M", bound=nn.Module)
 
 
+class Judgement(NamedTuple):
+    loss: Tensor
+    errors: Tensor  # [S], which become the steps' priorities
+    metrics: dict[str, Tensor]
+
+
 class OffPolicy(Algorithm):
     """It learns from steps of any age, whoever chose them."""
+
+    optimizer: Adam
 
     def __init__(self, network: Network, settings: ReplaySettings) -> None:
         super().__init__(network.spaces, settings)
         self.settings, self.network = settings, network
         self.replay = Replay(network, settings, self.rewards)
         self.batch_spec = network.batch_spec(settings.batch_size, settings.n_step, max_lag=None, outside=True)
+        self.differentiate = Compiled(self._differentiate, self)
+        self._followers: list[Tensor] = []
+        self._leaders: list[Tensor] = []
+
+    def target_of(self, module: M) -> M:
+        """A copy that is not trained, but moves towards the module after each gradient step."""
+        target = copy.deepcopy(module).requires_grad_(False)
+        self._followers += target.parameters()
+        self._leaders += module.parameters()
+        return target
 
     def update(self, segments: Segments, env_steps: int) -> dict[str, float]:
         batch = Batch.of(segments, self.network.layout)
@@ -35,7 +55,7 @@ class OffPolicy(Algorithm):
         learning_rate = self.settings.scheduled(self.settings.learning_rate, env_steps)
         reports = [self.learn(minibatch, learning_rate) for minibatch in self.replay.minibatches()]
         names = reports[0] if reports else ()
-        return {name: float(torch.stack([report[name] for report in reports]).mean()) for name in names} | {
+        return {name: sum(report[name] for report in reports) / len(reports) for name in names} | {
             "gradient_steps": len(reports),
             "replay_rows": len(self.replay.ring),
             "learning_rate": learning_rate,
@@ -59,16 +79,18 @@ class OffPolicy(Algorithm):
             self.replay.add(segments, batch)
 
     @abstractmethod
-    def learn(self, minibatch: Minibatch, learning_rate: float) -> dict[str, Tensor]:
-        """Take one gradient step, and return metrics that carry no gradient."""
+    def judge(self, minibatch: Minibatch) -> Judgement:
+        """It keeps to the rules of `Compiled`: it changes nothing, and only picks rows of the batch."""
 
+    def learn(self, minibatch: Minibatch, learning_rate: float) -> dict[str, float]:
+        """Take one gradient step, and return its metrics."""
+        gradient, errors, metrics = self.differentiate(*minibatch)
+        self.optimizer.descend(gradient, learning_rate)
+        self.replay.prioritize(minibatch, errors)
+        with torch.no_grad():
+            torch._foreach_lerp_(self._followers, self._leaders, self.settings.tau)
+        return {name: value.item() for name, value in metrics.items()}
 
-def target_of(module: M) -> M:
-    """A copy that is not trained, but follows by `track`."""
-    return copy.deepcopy(module).requires_grad_(False)
-
-
-@torch.no_grad()
-def track(target: nn.Module, module: nn.Module, tau: float) -> None:
-    for follower, leader in zip(target.parameters(), module.parameters(), strict=True):
-        follower.lerp_(leader, tau)
+    def _differentiate(self, *minibatch: Any) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
+        loss, errors, metrics = self.judge(Minibatch(*minibatch))
+        return self.optimizer.gradient(loss), errors, metrics

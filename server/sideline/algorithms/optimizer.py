@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from itertools import accumulate
 
 import torch
 from torch import Tensor, nn
@@ -32,38 +33,65 @@ class Adam(nn.Module):
         self.register_buffer("average_square", torch.zeros(size))
         self.register_buffer("steps", torch.zeros((), dtype=torch.int64))
 
+    def gradient(self, loss: Tensor) -> Tensor:
+        """In the order of the flat vector."""
+        gradients = torch.autograd.grad(loss, self._trained, allow_unused=True, materialize_grads=True)
+        return torch.cat([gradient.reshape(-1) for gradient in gradients])
+
     def minimize(self, loss: Tensor, learning_rate: float) -> None:
-        self.accumulate(loss)
-        self.step(learning_rate)
+        self.descend(self.gradient(loss), learning_rate)
 
     def accumulate(self, loss: Tensor) -> None:
         """Add a loss to the next step's, so that a minibatch can be taken in pieces."""
-        gradients = torch.autograd.grad(loss, self._trained, allow_unused=True, materialize_grads=True)
-        gradient = torch.cat([gradient.reshape(-1) for gradient in gradients])
+        gradient = self.gradient(loss)
         self._gradient = gradient if self._gradient is None else self._gradient.add_(gradient)
 
     def step(self, learning_rate: float) -> None:
         gradient, self._gradient = self._gradient, None
         assert gradient is not None
-        norm = float(gradient.norm())
+        self.descend(gradient, learning_rate)
+
+    def descend(self, gradient: Tensor, learning_rate: float) -> None:
+        """It may change the gradient."""
+        norm = math.sqrt(gradient.dot(gradient).item())
         if not math.isfinite(norm):
             self.skipped += 1
             return
         if norm > self._max_grad_norm:
             gradient *= self._max_grad_norm / norm
-        steps, (first, second) = int(self.steps.add_(1)), self.BETAS
-        self.average.lerp_(gradient, 1 - first)
-        self.average_square.lerp_(gradient.square_(), 1 - second)
-        correction = math.sqrt(1 - second**steps)
-        deviation = torch.sqrt(self.average_square, out=gradient).add_(self._epsilon * correction)
-        self._weights().addcdiv_(
-            self.average, deviation, value=-learning_rate * correction / (1 - first**steps)
+        torch._fused_adam_(
+            [self._weights()],
+            [gradient],
+            [self.average],
+            [self.average_square],
+            [],
+            [self.steps.add_(1).float()],
+            lr=learning_rate,
+            beta1=self.BETAS[0],
+            beta2=self.BETAS[1],
+            eps=self._epsilon,
+            weight_decay=0.0,
+            amsgrad=False,
+            maximize=False,
         )
 
     def _weights(self) -> Tensor:
-        """The parameters become views of one vector, and again if another optimiser has since taken them."""
         if self._flat is None or self._places != list(map(Tensor.data_ptr, self._trained)):
-            self._flat = nn.utils.parameters_to_vector(self._trained).detach()
-            nn.utils.vector_to_parameters(self._flat, self._trained)
+            self._flat = flattened(self._trained)
             self._places = list(map(Tensor.data_ptr, self._trained))
         return self._flat
+
+
+def flattened(parameters: list[Tensor]) -> Tensor:
+    """One vector, of which the parameters become views. They stay put if they are lined up already."""
+    first, sizes = parameters[0].detach(), [parameter.numel() for parameter in parameters]
+    storage, starts = first.untyped_storage(), accumulate(sizes, initial=first.storage_offset())
+    if all(
+        (parameter.untyped_storage(), parameter.storage_offset()) == (storage, start)
+        and parameter.is_contiguous()
+        for parameter, start in zip(parameters, starts, strict=False)
+    ):
+        return first.as_strided([sum(sizes)], [1])
+    flat = torch.cat([parameter.detach().reshape(-1) for parameter in parameters])
+    nn.utils.vector_to_parameters(flat, parameters)
+    return flat

@@ -84,16 +84,12 @@ class Poca(Ppo):
         sensed = torch.cat([network.sensors(piece) for piece in pieces])
         acting = torch.cat([sensed, network.layout.encode(batch.sample)], 1)
 
-        def views(rows: Tensor, situation: Tensor) -> tuple[Tensor, Tensor]:
-            return self.company(situation, sensed, mates[rows]), self.acting_company(
-                situation, acting, mates[rows]
-            )
-
         logp, values, baselines = torch.zeros(3, len(learn), device=learn.device)
         for piece in sequences.in_pieces(self.rows_at_once // mates.shape[1]):
             rows, hidden, situation = network.unroll(batch, piece)
             policy = network.head.distribution(network.head(hidden), batch.mask[rows])
-            logp[rows], (before, after) = policy.log_prob(batch.sample[rows]), views(rows, situation)
+            logp[rows] = policy.log_prob(batch.sample[rows])
+            before, after = self._views(situation, sensed, acting, mates[rows])
             values[rows], baselines[rows] = self.critic.value(before), self.baseline.value(after)
 
         strength = settings.rewards.game
@@ -105,10 +101,20 @@ class Poca(Ppo):
         returns = posthumous_returns(rewards, worth, learn, heirs, settings.gamma, settings.gae_lambda)
         for critic in (self.critic, self.baseline):
             critic.adapt(returns[learn])
+        return Estimates(logp, values, returns - baselines, (returns, sensed, acting, mates))
 
-        def value_loss(rows: Tensor, situation: Tensor) -> Tensor:
-            pairs = zip((self.critic, self.baseline), views(rows, situation), strict=True)
-            errors = [critic(view) - critic.normalize(returns[rows]) for critic, view in pairs]
-            return torch.cat(errors).square().mean()
+    def value_loss(self, rows: Tensor, situation: Tensor, *for_critics: Tensor) -> Tensor:
+        returns, sensed, acting, mates = for_critics
+        views = self._views(situation, sensed, acting, mates[rows])
+        pairs = zip((self.critic, self.baseline), views, strict=True)
+        return (
+            torch.cat([critic(view) - critic.normalize(returns[rows]) for critic, view in pairs])
+            .square()
+            .mean()
+        )
 
-        return Estimates(logp, values, returns - baselines, value_loss)
+    def _views(
+        self, situation: Tensor, sensed: Tensor, acting: Tensor, mates: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """For the critic, and for the baseline, which also sees what the mates did."""
+        return self.company(situation, sensed, mates), self.acting_company(situation, acting, mates)

@@ -1,11 +1,9 @@
 """Proximal policy optimisation (Schulman et al., 2017), for steps that older weights chose."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import mse_loss
 
 from sideline.algorithms.actor_critic import ActorCritic, total_loss
 from sideline.algorithms.returns import gae, standardize
@@ -17,10 +15,12 @@ from sideline_client.protocol.spaces import Spaces
 MAX_WEIGHT = 2.0  # bounds the variance that a stale step can add
 
 
-def clipped_surrogate(logp: Tensor, proximal_logp: Tensor, advantages: Tensor, clip: float) -> Tensor:
-    """PPO's objective for each step, to be maximised. All tensors are [N]."""
+def clipped_surrogate(
+    logp: Tensor, proximal_logp: Tensor, advantages: Tensor, clip: Tensor | float
+) -> Tensor:
+    """PPO's objective for each step, to be maximised: its ratio gains nothing past 1 ± clip. All are [N]."""
     ratio = (logp - proximal_logp).exp()
-    return torch.minimum(ratio * advantages, ratio.clamp(1 - clip, 1 + clip) * advantages)
+    return (ratio * advantages).clamp(max=advantages + clip * advantages.abs())
 
 
 class Estimates(NamedTuple):
@@ -29,8 +29,17 @@ class Estimates(NamedTuple):
     logp: Tensor
     values: Tensor
     advantages: Tensor
-    value_loss: Callable[[Tensor, Tensor], Tensor]
-    """Under the latest weights, for some of the rows and their situations."""
+    for_critics: tuple[Tensor, ...]
+    """What `value_loss` takes."""
+
+
+class Lesson(NamedTuple):
+    """What an update's gradient steps share."""
+
+    batch: Batch
+    estimates: Estimates
+    clip: Tensor
+    entropy_weight: Tensor | None
 
 
 class Ppo(ActorCritic):
@@ -52,40 +61,49 @@ class Ppo(ActorCritic):
 
         # The clip is around the weights as they are now, and a step's staleness is corrected apart from
         # it, by an importance weight (Hilton et al., 2022).
-        proximal_logp, values, advantages, judge = self.estimate(segments, batch, sequences)
-        ratio = (proximal_logp - batch.logp).exp()
-        advantages = standardize(advantages, learn) * ratio.clamp(max=MAX_WEIGHT)
+        estimates = self.estimate(segments, batch, sequences)
+        ratio = (estimates.logp - batch.logp).exp()
+        advantages = standardize(estimates.advantages, learn) * ratio.clamp(max=MAX_WEIGHT)
+        lesson = Lesson(
+            batch,
+            estimates._replace(advantages=advantages),
+            ratio.new_tensor(clip),
+            ratio.new_tensor(entropy_weight) if entropy_weight else None,
+        )
 
         sequences = sequences.containing(learn)
         parts = self.count_minibatches(segments.steps, settings.batch_size, settings.minibatch_size)
         reports = []
         for epochs_left in reversed(range(settings.epochs)):
-            for minibatch in sequences.shuffled(parts):
-                rows, hidden, situation = self.network.unroll(batch, minibatch).where(learn)
-                mask, sample, before, advantage = (
-                    column.index_select(0, rows)
-                    for column in (batch.mask, batch.sample, proximal_logp, advantages)
-                )
-                policy = self.network.head.distribution(self.network.head(hidden), mask)
-                logp = policy.log_prob(sample)
-                gain = clipped_surrogate(logp, before, advantage, clip).mean()
-                value_loss = judge(rows, situation)
-                entropy = policy.entropy().mean() if entropy_weight else 0.0
-                loss = total_loss(gain, value_loss, entropy, settings.value_weight, entropy_weight)
-                self.descend(loss, learning_rate)
-                if not epochs_left:
-                    with torch.no_grad():
-                        entropy, kl = policy.entropy().mean(), (before - logp).mean()
-                        reports.append(torch.stack([-gain, value_loss, entropy, kl]))
+            for minibatch in sequences.dealt(parts):
+                reports += self.descend(lesson, minibatch, learning_rate, reports=not epochs_left)
 
         # Last, so that the steps were judged under the statistics that chose them.
         self.observe(batch)
         last_epoch = torch.stack(reports).mean(0).tolist()
         return dict(zip(("policy_loss", "value_loss", "entropy", "kl"), last_epoch, strict=True)) | {
-            "value_mean": float(values[learn].mean()),
+            "value_mean": float(estimates.values[learn].mean()),
             "ratio_error": float((ratio[learn] - 1).abs().mean()),
             "learning_rate": learning_rate,
         }
+
+    def loss(self, lesson: Lesson, minibatch: Sequences, reports: bool) -> tuple[Tensor, Tensor | None]:
+        batch, estimates, clip, entropy_weight = lesson
+        rows, hidden, situation = self.read(batch, minibatch)
+        mask, sample, before, advantages = (
+            column.index_select(0, rows)
+            for column in (batch.mask, batch.sample, estimates.logp, estimates.advantages)
+        )
+        policy = self.network.head.distribution(self.network.head(hidden), mask)
+        logp = policy.log_prob(sample)
+        gain = clipped_surrogate(logp, before, advantages, clip).mean()
+        value_loss = self.value_loss(rows, situation, *estimates.for_critics)
+        bonus = (0.0, 0.0) if entropy_weight is None else (policy.entropy().mean(), entropy_weight)
+        loss = total_loss(gain, value_loss, bonus[0], self.settings.value_weight, bonus[1])
+        if not reports:
+            return loss, None
+        with torch.no_grad():
+            return loss, torch.stack([-gain, value_loss, policy.entropy().mean(), (before - logp).mean()])
 
     def estimate(self, segments: Segments, batch: Batch, sequences: Sequences) -> Estimates:
         settings, learn = self.settings, batch.learn
@@ -93,9 +111,9 @@ class Ppo(ActorCritic):
         advantages = gae(batch.reward, settings.gamma * batch.continues, values, learn, settings.gae_lambda)
         returns = advantages + values
         self.critic.adapt(returns[learn])
-        targets = self.critic.normalize(returns)
+        return Estimates(logp, values, advantages, (self.critic.normalize(returns),))
 
-        def value_loss(rows: Tensor, situation: Tensor) -> Tensor:
-            return mse_loss(self.critic(situation), targets.index_select(0, rows))
-
-        return Estimates(logp, values, advantages, value_loss)
+    def value_loss(self, rows: Tensor, situation: Tensor, *for_critics: Tensor) -> Tensor:
+        (targets,) = for_critics
+        errors = self.critic(situation) - targets.index_select(0, rows)
+        return (errors * errors).mean()

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sideline.algorithms.off_policy import OffPolicy, target_of, track
+from sideline.algorithms.off_policy import Judgement, OffPolicy
 from sideline.algorithms.optimizer import Adam
 from sideline.algorithms.replay.drawing import Minibatch
 from sideline.config.algorithms import SacSettings
@@ -52,9 +52,11 @@ def attempt(policy: Distribution, normal: Tensor) -> tuple[Tensor, list[Tensor],
 
 def wanted_entropies(mask: Tensor, layout: ActionLayout, settings: SacSettings) -> Tensor:
     """The targets for the continuous numbers and for the choices, [2], in rows with these masks."""
-    most = sum(float(legal.sum(1).log().mean()) for legal in layout.by_branch(mask))
-    wanted = [settings.continuous_entropy * layout.continuous, settings.discrete_entropy * most]
-    return torch.tensor(wanted, device=mask.device)
+    one = mask.new_ones((), dtype=torch.float32)
+    most = sum((legal.float().sum(1).log().mean() for legal in layout.by_branch(mask)), 0 * one)
+    return torch.stack(
+        [settings.continuous_entropy * layout.continuous * one, settings.discrete_entropy * most]
+    )
 
 
 @dataclass(frozen=True)
@@ -135,9 +137,9 @@ class Sac(OffPolicy):
         # One for the continuous numbers and one for the choices, whose entropies are on different scales.
         self.log_temperatures = nn.Parameter(torch.full((2,), math.log(settings.temperature)))
         self.optimizer = Adam(self.parameters(), settings.max_grad_norm)
-        self.target = target_of(self.critics)
+        self.target = self.target_of(self.critics)
 
-    def learn(self, minibatch: Minibatch, learning_rate: float) -> dict[str, Tensor]:
+    def judge(self, minibatch: Minibatch) -> Judgement:
         layout, batch = self.network.layout, minibatch.batch
         temperatures = self.log_temperatures.detach().exp()
         steps, outcomes = minibatch.read(self.network)
@@ -156,14 +158,11 @@ class Sac(OffPolicy):
         wanted = wanted_entropies(batch.mask[steps.rows], layout, self.settings)
         temperature_loss = self.log_temperatures @ (entropy - wanted)
 
-        self.optimizer.minimize(value_loss + policy_loss + temperature_loss, learning_rate)
-        self.replay.prioritize(minibatch, targets - values.mean(0))
-        track(self.target, self.critics, self.settings.tau)
         report = {"policy_loss": policy_loss, "value_loss": value_loss, "value_mean": values.mean()}
         for index, (kind, present) in enumerate({"continuous": count, "discrete": layout.branches}.items()):
             if present:
                 report |= {f"{kind}_entropy": entropy[index], f"{kind}_temperature": temperatures[index]}
-        return {name: value.detach() for name, value in report.items()}
+        return Judgement(value_loss + policy_loss + temperature_loss, targets - values.mean(0), report)
 
     def _try_out(self, features: Features, mask: Tensor, critics: TwinCritics) -> tuple[Tensor, Tensor]:
         """What the critics make of the policy in these rows, [2, N], and its two entropies, [N, 2]."""

@@ -198,10 +198,9 @@ class PolicyGradientHead(Head):
         self.register_buffer("widest", torch.tensor(widest), persistent=False)
         self.register_load_state_dict_post_hook(lambda head, _: head.confine())
 
-    @torch.no_grad()
     def confine(self) -> None:
         if self.log_std is not None:
-            self.log_std.clamp_(min=self.LOG_STD[0]).clamp_(max=self.widest)
+            self.log_std.detach().clamp_(min=self.LOG_STD[0]).clamp_(max=self.widest)
 
     def forward(self, hidden: Tensor) -> Tensor:
         output, count = self.output(hidden), self.layout.continuous

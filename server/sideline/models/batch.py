@@ -95,6 +95,19 @@ class Sequences:
         order = torch.randperm(len(self), device=self.index.device)
         return [self[part] for part in order.tensor_split(min(parts, len(self)))]
 
+    def dealt(self, parts: int) -> list[Sequences]:
+        """Shuffled into parts of one size, since a compiled step is made for a size. A few may come twice.
+
+        The size is rounded up to seven binary digits, so batches that differ a little have the same.
+        """
+        parts = min(parts, len(self))
+        size = -(-len(self) // parts)
+        size += -size % (1 << max(size.bit_length() - 7, 0))
+        order = torch.randperm(len(self), device=self.index.device)
+        whole = self[torch.cat([order, order[: parts * size - len(self)]])]
+        pieces = zip(whole.index.split(size), whole.valid.split(size), strict=True)
+        return [Sequences(index, valid, self.lookback) for index, valid in pieces]
+
     def in_pieces(self, rows: int) -> list[Sequences]:
         """Pieces of about this many rows, to bound the memory that a pass takes."""
         size = max(rows // self.index.shape[1], 1)

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 
 FORBIDDEN = 1e9  # subtracted from a score to take it out of a softmax; unlike infinity, it makes no NaN
 
@@ -18,10 +20,10 @@ class Swish(nn.Module):
         return x * x.sigmoid()
 
 
-class _TanhBySigmoid(torch.autograd.Function):
+class _TanhByNumpy(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, x: Tensor) -> Tensor:
-        y = (x + x).sigmoid_().mul_(2).sub_(1)
+        y = torch.from_numpy(np.tanh(x.detach().numpy()))
         context.save_for_backward(y)
         return y
 
@@ -31,15 +33,15 @@ class _TanhBySigmoid(torch.autograd.Function):
 
 
 class Tanh(nn.Module):
-    """On a CPU, torch takes over twice as long for a tanh as for a sigmoid, and longer than for the layer."""
+    """On a CPU, torch takes eight times as long for a tanh as NumPy does, and longer than for the layer."""
 
-    WORTH_IT = 1 << 15  # numbers; for fewer, the extra calls cost more than they save
+    WORTH_IT = 1 << 13  # numbers; for fewer, the extra calls cost more than they save
 
     def forward(self, x: Tensor) -> Tensor:
         traced = torch.compiler.is_exporting() or torch.overrides.has_torch_function((x,))
-        if traced or not x.is_cpu or x.numel() < self.WORTH_IT:
+        if traced or is_in_torch_dispatch_mode() or not x.is_cpu or x.numel() < self.WORTH_IT:
             return x.tanh()
-        return _TanhBySigmoid.apply(x)
+        return _TanhByNumpy.apply(x)
 
 
 ACTIVATIONS = {"tanh": Tanh, "relu": nn.ReLU, "swish": Swish}

@@ -1,8 +1,9 @@
 """Drawing minibatches from past steps, by priority (Schaul et al., 2016)."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -18,9 +19,10 @@ from sideline.models.network import Features, Network
 from sideline_client.protocol.errors import Mismatch
 from sideline_client.protocol.spaces import Array
 
+BLOCK = 32  # slots
 
-@dataclass(frozen=True)
-class Minibatch:
+
+class Minibatch(NamedTuple):
     """S steps. The target of each is its reward, plus its discount times the value of its outcome."""
 
     batch: Batch
@@ -30,7 +32,7 @@ class Minibatch:
     rewards: Tensor  # [S]
     discounts: Tensor  # [S]
     weights: Tensor  # [S], which undo the bias of drawing by priority
-    starts: Array  # the slots that were drawn
+    starts: Tensor  # the slots that were drawn, on the CPU
     owners: Tensor  # [S], which of `starts` each step came from
 
     def targets(self, onward: Tensor) -> Tensor:
@@ -51,14 +53,34 @@ class Minibatch:
     def read_outcomes(self, network: Network) -> Features:
         return self._alone(network, self.outcomes) if self.sequences is None else self.read(network)[1]
 
+    def split(self, parts: int) -> list["Minibatch"]:
+        """Equal parts that share the batch. With no memory only, where each start is one step."""
+        names = ("steps", "outcomes", "rewards", "discounts", "weights", "starts")
+        columns = zip(*(getattr(self, name).chunk(parts) for name in names), strict=True)
+        owners = self.owners[: len(self.owners) // parts]
+        return [self._replace(owners=owners, **dict(zip(names, part, strict=True))) for part in columns]
+
     def _alone(self, network: Network, rows: Tensor) -> Features:
         return network.unroll(self.batch, Sequences(rows[:, None], torch.ones_like(rows[:, None]).bool()))
 
 
+def draw(priorities: Array, count: int, random: np.random.Generator) -> Array:
+    """Slots, in proportion to their priorities: first a block, and then a slot in it.
+
+    A running sum over a million slots would take longer than several gradient steps.
+    """
+    blocks = np.append(priorities, np.zeros(-len(priorities) % BLOCK, priorities.dtype)).reshape(-1, BLOCK)
+    bounds = np.cumsum(np.einsum("ij->i", blocks), dtype=np.float64)
+    chosen = np.searchsorted(bounds, random.random(count) * bounds[-1], side="right")
+    within = torch.from_numpy(blocks.take(chosen, axis=0)).cumsum(1, dtype=torch.float64)
+    points = torch.from_numpy(random.random((count, 1))) * within[:, -1:]
+    return chosen * BLOCK + torch.searchsorted(within, points, right=True)[:, 0].numpy()
+
+
 def corrections(priorities: Array, power: float) -> Array:
-    """Weights with a mean of 1. At a power of 1, they wholly undo the bias of drawing by these priorities."""
+    """Weights with a mean of 1 in each row. At a power of 1, they wholly undo the bias of the draw."""
     weights = priorities**-power
-    return weights / weights.mean()
+    return weights / weights.mean(-1, keepdims=True)
 
 
 class Replay:
@@ -70,6 +92,7 @@ class Replay:
                 f"{name} cannot replay an {settings.memory.kind} memory. Use --memory lstm, or --algo ppo."
             )
         self._settings, self._interval = settings, network.state_interval
+        self._rows_at_once = network.rows_at_once
         try:
             self.ring = Ring(network, settings.replay)
         except (MemoryError, ValueError):  # the second for a size that no array can have
@@ -108,15 +131,19 @@ class Replay:
 
         All are drawn by the priorities as they are at first, which is cheaper than a tree of their sums.
         """
-        count, self._owed = divmod(self._owed, 1)
-        priorities = self.ring.priorities.copy()
+        owed, self._owed = divmod(self._owed, 1)
+        count, priorities = int(owed), self.ring.priorities
         if not count or not priorities.any():
             return
         size = max(round(self._settings.minibatch_size * self._starts / self._steps), 1)
-        bounds = np.cumsum(priorities, dtype=np.float64)
-        for _ in range(int(count)):
-            starts = np.searchsorted(bounds, self._random.random(size) * bounds[-1], side="right")
-            yield self.minibatch(starts, corrections(priorities[starts], self._settings.priority_correction))
+        starts = draw(priorities, count * size, self._random).reshape(count, size)
+        weights = corrections(priorities[starts], self._settings.priority_correction)
+        # Fetching costs more in calls than in rows, so minibatches of single steps are fetched together.
+        together = 1 if self._interval else max(self._rows_at_once // (2 * size), 1)
+        for first in range(0, count, together):
+            some = slice(first, first + together)
+            fetched = self.minibatch(starts[some].ravel(), weights[some].ravel())
+            yield from [fetched] if together == 1 else fetched.split(len(starts[some]))
 
     def minibatch(self, starts: Array, weights: Array) -> Minibatch:
         """The step in each of these slots, or with an LSTM, the sequence that starts there."""
@@ -148,14 +175,15 @@ class Replay:
             slots, sequences = slots[torch.cat([steps, outcomes]).cpu().numpy()], None
             steps, outcomes = tensor(np.arange(len(slots))).chunk(2)
         batch, own_weights = ring.batch(slots), tensor(weights)[owners]
-        return Minibatch(batch, sequences, steps, outcomes, rewards, discounts, own_weights, starts, owners)
+        drawn = torch.from_numpy(starts)
+        return Minibatch(batch, sequences, steps, outcomes, rewards, discounts, own_weights, drawn, owners)
 
     def prioritize(self, minibatch: Minibatch, errors: Tensor) -> None:
         """Take each step's error, [S]. A sequence has the priority of its worst step."""
-        if self._settings.priority and errors.isfinite().all():
-            worst = errors.new_zeros(len(minibatch.starts))
-            worst.scatter_reduce_(0, minibatch.owners, errors.detach().abs(), "amax")
-            self.ring.priorities[minibatch.starts] = (worst.cpu().numpy() + 1e-4) ** self._settings.priority
+        if self._settings.priority and np.isfinite(sizes := np.abs(errors.detach().cpu().numpy())).all():
+            worst = np.zeros(len(minibatch.starts), np.float32)
+            np.maximum.at(worst, minibatch.owners.cpu().numpy(), sizes)
+            self.ring.priorities[minibatch.starts.numpy()] = (worst + 1e-4) ** self._settings.priority
 
     def _burn_in(self, starts: Array) -> tuple[Array, Array]:
         """Where to unroll from, and how many rows early that is: a whole sequence, if it is still held."""
