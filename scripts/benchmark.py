@@ -22,6 +22,7 @@ SUITES = [
     "soak",
     "shipping",
     "speed",
+    "learner",
     "unity",
     "godot",
     "cpp",
