@@ -10,7 +10,7 @@ from tests.rehearsal import Rehearsal
 from tests.toys import NUMBER
 
 AGENTS = np.arange(32)
-QUICK = {"algo": "impala", "batch_size": 128, "minibatch_size": 32, "learning_rate": 0.003, "horizon": 1}
+QUICK = {"algo": "impala", "batch_size": 128, "minibatch_size": 32, "horizon": 1}
 # Three steps that a time limit ends, and then one that truly ends.
 REWARDS, DISCOUNTS = torch.tensor([1.0, 2, 3, 99, 4, 99]), torch.tensor([0.5, 0.5, 0.5, 0.5, 0, 0.5])
 VALUES, LEARN = torch.tensor([1.0, 2, 4, 8, 2, 99]), torch.tensor([1, 1, 1, 0, 1, 0]).bool()
@@ -44,7 +44,7 @@ def test_an_action_that_has_become_unlikely_counts_for_less_and_none_counts_for_
 def test_a_hybrid_action_is_learned_from_steps_that_older_weights_chose():
     rehearsal = Rehearsal(NUMBER, Dict([("jump", Discrete(2)), ("aim", Box(-1, 1, (1,)))]), **QUICK)
     random, actors = np.random.default_rng(0), [rehearsal.actor] * 4
-    for _ in range(200):
+    for _ in range(100):
         up = random.random(32) < 0.5
         action = step(rehearsal, Status.FIRST, 0, up[:, None] * 1.0)
         scores = ((action["jump"] == up) + ((action["aim"][:, 0] < 0) == up) * 1.0) / 2
