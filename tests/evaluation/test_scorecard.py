@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from sideline import evaluation
+from sideline.evaluation import scorecard
 from sideline.evaluation.scorecard import Scorecard
 from sideline_client import Squad, Status, Tick
 from tests.crafted import craft, save
@@ -107,8 +107,8 @@ def test_a_score_that_is_stopped_early_has_as_many_episodes_of_the_slow_as_of_th
 
 
 def test_an_episode_that_never_ends_is_reported_and_then_cut_with_its_return(monkeypatch, caplog):
-    monkeypatch.setattr(evaluation, "PATIENCE_SECONDS", 0)
-    monkeypatch.setattr(evaluation, "LONGEST_EPISODE", 50)
+    monkeypatch.setattr(scorecard, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(scorecard, "LONGEST_EPISODE", 50)
     card, clock = score(3, [(RED, 0, FIRST), *[(RED, 0, RUNNING)] * 99])
     assert (clock, card.summary()["episodes"], card.summary()["episode_return_mean"]) == (50, 1, 50)
     assert "still open" in caplog.messages[0] and "cut after 50 steps" in caplog.messages[-1]
