@@ -228,7 +228,6 @@ def test_a_harmless_setting_is_named_once_in_a_warning(load, caplog):
     [
         ("trainer_type: dqn", "trainer_type is 'dqn'"),
         ("behavioral_cloning: {steps: 5}", "behavioral_cloning.demo_path"),
-        ("init_path: a.pt", "init_path"),
         ("network_settings: {num_layers: 1.0e9}", "network_settings.num_layers"),
         (
             "hyperparameters: {learning_rate_schedule: fast}",

@@ -1,17 +1,21 @@
 """Which policy a new one starts from, and the settings that it takes over. It needs no torch."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
+from sideline.adapt.mlagents.finding import find_policy
 from sideline.config.documents import Document, merge, validate
+from sideline.config.mlagents.results import left_to_resume, lessons_reached
 from sideline.config.policy import PolicySettings
 from sideline.config.resolving import policy_document, policy_settings
 from sideline.config.schema import Config
-from sideline_client.acting.checkpoints import Checkpoint, find_checkpoint
+from sideline_client.acting.checkpoints import Checkpoint
+from sideline_client.protocol.spaces import Spaces
 
 
 def settings_and_donor(
-    config: Config, policy: str | None, resumed: Checkpoint | None
+    config: Config, policy: str | None, resumed: Checkpoint | None, game: Spaces | None = None
 ) -> tuple[PolicySettings, Checkpoint | None]:
     """A policy's settings, and the checkpoint that it is to start from, unless it resumes.
 
@@ -19,8 +23,13 @@ def settings_and_donor(
     its own checkpoints, and so resumes without the donor.
     """
     settings, donor = policy_settings(config, policy), None
-    if settings.init_path and not (resumed or settings.checkpoint):
-        donor = find_checkpoint(settings.init_path, policy, any_sole=True)
+    is_new = not (resumed or settings.checkpoint)
+    if is_new and (left := left_to_resume(config, policy)):
+        donor = replace(find_policy(left, policy, game), lessons=lessons_reached(config.run_dir))
+        model = _model_of(donor.settings)
+        model["init_path"] = str(left)
+    elif is_new and settings.init_path:
+        donor = find_policy(settings.init_path, policy, game)
         model = _model_of(donor.settings)
     elif resumed and resumed.settings.get("init_path"):
         model = _model_of(resumed.settings) | {"init_path": resumed.settings["init_path"]}

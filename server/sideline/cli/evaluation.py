@@ -13,10 +13,12 @@ from typing import Annotated, Any
 from rich.console import Console
 from typer import Option
 
+from sideline.adapt.mlagents.finding import choose_behavior
 from sideline.cli.flags import Best, PolicyId, Run
 from sideline.cli.tables import scores_table
 from sideline.config.loading import load_config
 from sideline.config.mapping import map_to_policy
+from sideline.config.mlagents.results import find_models
 from sideline.config.recorded import NAMES_A_GAME, recorded
 from sideline.evaluation.scorecard import Scorecard, ScoredClient
 from sideline.supervisor.supervisor import Supervisor
@@ -25,7 +27,7 @@ from sideline_client.cli.app import Flags, flag_groups
 from sideline_client.games import game_name, open_games
 from sideline_client.games.connecting import connector
 from sideline_client.games.options import GameOptions
-from sideline_client.protocol.errors import RunFinished
+from sideline_client.protocol.errors import RunFinished, SidelineError
 
 log = logging.getLogger("sideline")
 
@@ -47,15 +49,15 @@ def evaluate(
     if as_json:
         log.setLevel(logging.WARNING)
     run = Path(os.path.expanduser(run))  # noqa: PTH111 - Path's own raises if there is no such user
-    found = [find_checkpoint(run, policy, best=best)] if policy else find_checkpoints(run, best)
-    pinned = {checkpoint.policy: {"checkpoint": str(checkpoint.path)} for checkpoint in found}
+    found = _checkpoints(run, policy, best)
+    pinned = {name: {"checkpoint": str(path)} for name, path in found.items()}
     config = load_config({"run_dir": run, "frozen": True, "port": 0, "seed": seed, "policies": pinned})
     trained = recorded(run)
     options = _game_options(trained.game, game)
     is_sole = policy or (len(found) == 1 and not trained.policies)  # then it plays whatever fits it
 
     def policy_for(behavior: str, team: int) -> str:
-        return found[0].policy if is_sole else map_to_policy(config, behavior, team)
+        return next(iter(found)) if is_sole else map_to_policy(config, behavior, team)
 
     supervisor = Supervisor(config, policy_for)
     scorecard = Scorecard(episodes, policy_for, config.limits.orphan_ticks)
@@ -89,6 +91,16 @@ def evaluate(
         console = Console(highlight=False)
         console.width = console.width if console.is_terminal else 160
         console.print(scores_table(report["policies"]))
+
+
+def _checkpoints(run: Path, policy: str | None, best: bool) -> dict[str, Path]:
+    """What is to be played, by its policy."""
+    if not (models := find_models(run)):
+        found = [find_checkpoint(run, policy, best=best)] if policy else find_checkpoints(run, best)
+        return {checkpoint.policy: checkpoint.path for checkpoint in found}
+    if best:
+        raise SidelineError(f"--best is for Sideline's own runs. Name the file in {run} that is to play.")
+    return {policy: models[choose_behavior(run, models, policy)]} if policy else models
 
 
 def _game_options(trained: GameOptions, flags: Flags) -> GameOptions:

@@ -5,6 +5,7 @@ import logging
 from pathlib import Path
 
 from sideline.config.documents import validate
+from sideline.config.mlagents.results import find_models
 from sideline.config.schema import Config, Rule
 from sideline_client.acting.checkpoints import checkpoint_sources
 from sideline_client.protocol.errors import SidelineError
@@ -45,7 +46,7 @@ def as_trained(config: Config) -> Config:
     update["parameters"] = run.parameters | config.parameters
     borrowed = {}
     for name, own in run.policies.items():
-        if checkpoint_sources(Path(own["checkpoint"])):
+        if checkpoint_sources(source := Path(own["checkpoint"])) or find_models(source):
             borrowed[name] = own
         elif name not in config.policies:  # a run is often deployed without its opponents
             log.warning("Policy %r is left out, since %s has no checkpoint.", name, own["checkpoint"])

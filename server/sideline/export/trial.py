@@ -33,7 +33,7 @@ def try_out(play: Play, policy: Policy, network: Network) -> None:
     for rows in BATCHES:
         export_state = state = played = None
         for _ in range(STEPS):
-            situation = _imagine(network, rows, random)
+            situation = imagine(network, rows, random)
             observations = spaces.observation.join(iter(situation.observations))
             actions, state, info = policy.compute_actions(
                 observations, state, played, situation.reward, masks=situation.mask
@@ -63,7 +63,7 @@ def _tied(found: Array, mask: Array, dist_inputs: Array, spaces: Spaces) -> Arra
     return tied
 
 
-def _imagine(network: Network, rows: int, random: np.random.Generator) -> Situation:
+def imagine(network: Network, rows: int, random: np.random.Generator) -> Situation:
     pairs = zip(network.spaces.observation.leaves, network.sensors.parts, strict=True)
     observations = [
         _values(leaf, sensor, rows, random).reshape(rows, *leaf.shape).astype(leaf.column_dtype)

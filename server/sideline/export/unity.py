@@ -53,7 +53,7 @@ class UnityStep(nn.Module):
             for values in (layout.scale, layout.offset, layout.low, layout.high)
         ]
         self._one_range = all(len(bounds.unique()) == 1 for bounds in self._scaling[2:])
-        self.inputs = {f"obs_{index}": _shape_in_unity(leaf) for index, leaf in enumerate(self._leaves)}
+        self.inputs = {f"obs_{index}": shape_in_unity(leaf) for index, leaf in enumerate(self._leaves)}
         self.outputs: dict[str, tuple[int, ...]] = {}
         for kind, count in (("continuous", layout.continuous), ("discrete", len(layout.branches))):
             if count:
@@ -157,10 +157,9 @@ def load_unity(data: bytes, network: Network, barracuda: bool = False) -> Play:
         for index, (leaf, column) in enumerate(
             zip(spaces.observation.leaves, situation.observations, strict=True)
         ):
-            column = column.transpose(0, 3, 1, 2) if leaf.layout == "image_hwc" else column
             if barracuda and len(leaf.shape) == 2:
                 column = column.reshape(rows, *leaf.shape[::-1]).transpose(0, 2, 1)
-            inputs[f"obs_{index}"] = column.reshape(rows, *_shape_in_unity(leaf)) / _brightest(leaf)
+            inputs[f"obs_{index}"] = as_unity_feeds(leaf, column)
         results = session.run(None, {name: inputs[name].astype(np.float32) for name in taken})
         outputs = {value.name: result for value, result in zip(session.get_outputs(), results, strict=True)}
         kinds = (outputs.get(f"deterministic_{kind}_actions") for kind in ("continuous", "discrete"))
@@ -168,6 +167,11 @@ def load_unity(data: bytes, network: Network, barracuda: bool = False) -> Play:
         return actions.numpy(), outputs.get("recurrent_out", state)
 
     return play
+
+
+def as_unity_feeds(leaf: Space, column: Array) -> Array:
+    column = column.transpose(0, 3, 1, 2) if leaf.layout == "image_hwc" else column
+    return column.reshape(-1, *shape_in_unity(leaf)) / _brightest(leaf)
 
 
 def _obstacle(network: Network) -> str | None:
@@ -210,5 +214,5 @@ def _brightest(leaf: Space) -> float:
     return leaf.brightest if leaf.is_image else 1
 
 
-def _shape_in_unity(leaf: Space) -> tuple[int, ...]:
+def shape_in_unity(leaf: Space) -> tuple[int, ...]:
     return (leaf.shape[2], *leaf.shape[:2]) if leaf.layout == "image_hwc" else leaf.shape or (1,)

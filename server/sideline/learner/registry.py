@@ -5,7 +5,9 @@ import threading
 from pathlib import Path
 
 from sideline.adapt.lineage import settings_and_donor
+from sideline.adapt.mlagents.finding import check_source, find_policy
 from sideline.config.mapping import map_to_policy
+from sideline.config.mlagents.results import find_models
 from sideline.config.resolving import all_settings
 from sideline.config.schema import Config
 from sideline.demonstrations.recorder import Recorder
@@ -19,7 +21,6 @@ from sideline_client.acting.checkpoints import (
     Checkpoint,
     file_name,
     find_checkpoint,
-    find_checkpoints,
     policy_folders,
 )
 from sideline_client.protocol import sideline_pb2 as pb
@@ -55,13 +56,15 @@ class Registry:
         for name, settings in self._named.items():
             if self._config.learner_of(name or "") != self._own_policy:
                 continue
-            if name and settings.checkpoint and name not in self.policies:
+            if settings.checkpoint and find_models(settings.checkpoint):  # it waits for its game's spaces
+                check_source(settings.checkpoint)
+            elif name and settings.checkpoint and name not in self.policies:
                 self._add(name, find_checkpoint(settings.checkpoint, name, any_sole=True).spaces, None)
             has_resumed = name in self.policies if name else self.training
             if settings.init_path and not has_resumed:  # a wrong path shows before any game has come
-                find_checkpoints(settings.init_path)
+                check_source(settings.init_path)
             for opponent in settings.self_play.opponents if settings.self_play else ():
-                find_checkpoints(opponent)
+                check_source(opponent)
         for name, (behavior, spaces) in self._offline.items():
             name = name or map_to_policy(self._config, behavior, 0)
             if name not in self.policies and self._config.learner_of(name) == self._own_policy:
@@ -91,10 +94,10 @@ class Registry:
         return owners.get(folder.name, "") == self._own_policy
 
     def _add(self, name: str, spaces: Spaces, checkpoint: Checkpoint | None) -> None:
-        settings, donor = settings_and_donor(self._config, name, checkpoint)
+        settings, donor = settings_and_donor(self._config, name, checkpoint, spaces)
         orphan_ticks = self._config.limits.orphan_ticks
         if settings.checkpoint:
-            checkpoint = find_checkpoint(settings.checkpoint, name, any_sole=True)
+            checkpoint = find_policy(settings.checkpoint, name, spaces)
         if not settings.frozen:
             policy: Policy = TrainingPolicy(name, spaces, settings, self._config, checkpoint, donor)
         elif checkpoint:

@@ -14,6 +14,7 @@ from sideline.algorithms.assembly import ADDITIONS, assemble_within
 from sideline.algorithms.off_policy import OffPolicy
 from sideline.algorithms.optimizer import Adam
 from sideline.config.changes import changes
+from sideline.config.mlagents.results import left_to_resume
 from sideline.config.policy import PolicySettings
 from sideline.config.schema import Config
 from sideline.experience.intake import Intake
@@ -52,6 +53,8 @@ class TrainingPolicy(Policy):
             _restore(self.algorithm, resumed, settings)
         elif donor:
             inherit(self.algorithm, name, settings, donor)
+        # A run that mlagents-learn began goes on at its step and its lessons.
+        earlier = donor if donor and donor.path == left_to_resume(config, name) else resumed
         network = self.algorithm.network
         publication = Publication(
             policy=name,
@@ -61,7 +64,7 @@ class TrainingPolicy(Policy):
             weights=actor_weights(network),
             spaces=spaces.to_proto(),
             logged_state_size=network.state_size if network.state_interval else 0,
-            lessons=resumed.lessons if resumed else None,
+            lessons=earlier.lessons if earlier else None,
         )
         intake = Intake(self.algorithm.batch_spec, settings.return_window, config.limits.orphan_ticks)
         super().__init__(publication, settings, intake)
@@ -73,10 +76,10 @@ class TrainingPolicy(Policy):
             self._replay.restore(resumed.path.parent)
         self._seconds_before, self._began = 0.0, time.monotonic()
         self._lag = 0.0
-        if resumed:
-            self.iteration, self._seconds_before = resumed.iteration, resumed.seconds
-            intake.env_steps = resumed.env_steps
-            intake.score.earlier = resumed.returns
+        if earlier:
+            self.iteration, self._seconds_before = earlier.iteration, earlier.seconds
+            intake.env_steps = earlier.env_steps
+            intake.score.earlier = earlier.returns
         self.saved_iteration = self.iteration
         self.finished = ""
         self._check_finished(resumed.episode_return_mean if resumed and resumed.has_full_score else None)

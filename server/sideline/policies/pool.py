@@ -5,9 +5,10 @@ from collections import deque
 from dataclasses import dataclass
 from typing import Any
 
+from sideline.adapt.mlagents.finding import find_policy
 from sideline.config.policy import SelfPlaySettings
 from sideline.processes.link_pb2 import Publication
-from sideline_client.acting.checkpoints import ACTOR, Checkpoint, find_checkpoint
+from sideline_client.acting.checkpoints import ACTOR, Checkpoint
 from sideline_client.protocol.errors import Mismatch
 from sideline_client.protocol.spaces import Spaces
 
@@ -80,10 +81,10 @@ def _file(version: int) -> str:
 
 
 def _guests(host: Publication, settings: SelfPlaySettings) -> list[Publication]:
-    guests = []
+    guests, spaces = [], Spaces.from_proto(host.spaces)
     for path in settings.opponents:
-        checkpoint = find_checkpoint(path, host.policy, any_sole=True)
-        if difference := Spaces.from_proto(host.spaces).difference(checkpoint.spaces):
+        checkpoint = find_policy(path, host.policy, spaces)
+        if difference := spaces.difference(checkpoint.spaces):
             raise Mismatch(
                 f"The opponent {checkpoint.path} cannot stand in for policy {host.policy!r}: the game has "
                 f"{difference[0]}, but that opponent has {difference[1]}."

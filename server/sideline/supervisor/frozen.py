@@ -9,6 +9,8 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
+from sideline.adapt.mlagents.finding import find_policy
+from sideline.config.mlagents.results import find_models
 from sideline.config.policy import PolicySettings
 from sideline.config.schema import Config
 from sideline.policies.gateways import Gateways
@@ -24,6 +26,7 @@ from sideline_client.acting.checkpoints import (
 )
 from sideline_client.protocol import sideline_pb2 as pb
 from sideline_client.protocol.errors import Mismatch, SidelineError
+from sideline_client.protocol.spaces import Spaces
 
 log = logging.getLogger("sideline")
 
@@ -37,15 +40,17 @@ class FrozenRun:
             raise SidelineError("--frozen serves what the run has, so it cannot go with --no-restore.")
         self._config, self._report = config, report
         self.policies: dict[str, Policy] = {}  # replaced rather than changed, so any thread can iterate
-        lent = find_checkpoints(source) if (source := config.checkpoint_of("")) else []  # by `defaults`
-        for name in [*config.policies, *(checkpoint.policy for checkpoint in lent)]:
-            if source := config.checkpoint_of(name):
+        lent = _policies_in(source) if (source := config.checkpoint_of("")) else []  # by `defaults`
+        names = [*config.policies, *lent]
+        self._pinned = {name: source for name in names if (source := config.checkpoint_of(name))}
+        for name, source in self._pinned.items():
+            if not find_models(source):  # an ML-Agents model waits for its game's spaces
                 self.policies[name] = self._load(name, find_checkpoint(source, name, any_sole=True))
-        self._pinned = set(self.policies)
+        self._adding = threading.Lock()
         self._seen: set[Path] = set()
         self._warned: set[str] = set()
         faults = self._look(lambda policy: None)
-        if not self.policies:
+        if not (self.policies or self._pinned):
             raise faults[0] if faults else _nothing_to_serve(config.run_dir)
         self._warn(faults)
         self._gateways = Gateways(self, transport, config.limits, wake=lambda: None)
@@ -56,10 +61,17 @@ class FrozenRun:
         self._thread.start()
 
     def enroll(self, name: str, declare: pb.Declare) -> Policy:
+        with self._adding:
+            if name in self._pinned and name not in self.policies:
+                imported = find_policy(
+                    self._pinned[name], name, Spaces.from_proto(declare.spaces), apart=True
+                )
+                check_fit(declare, policy := self._load(name, imported), imported.path)
+                self.policies = {**self.policies, name: policy}
         if name not in self.policies:
             raise Mismatch(
                 f"Behavior {declare.behavior!r} needs the policy {name!r}, but the frozen run "
-                f"{self._config.run_dir} has only {', '.join(map(repr, self.policies))}. "
+                f"{self._config.run_dir} has only {', '.join(map(repr, {**self._pinned, **self.policies}))}. "
                 "Correct the name, or give the server a `mapping`."
             )
         check_fit(declare, self.policies[name], self._config.run_dir)
@@ -115,7 +127,8 @@ class FrozenRun:
             return None
         newer = self._load(name, checkpoint)
         if served is None:
-            self.policies = {**self.policies, name: newer}
+            with self._adding:
+                self.policies = {**self.policies, name: newer}
             return newer
         if (newer.codec.spaces, newer.codec.state_size) != (served.codec.spaces, served.codec.state_size):
             raise SidelineError(
@@ -135,6 +148,10 @@ class FrozenRun:
         for text in sorted(texts - self._warned):
             log.warning("%s It is passed over.", text)
         self._warned = texts
+
+
+def _policies_in(source: Path) -> list[str]:
+    return list(find_models(source)) or [checkpoint.policy for checkpoint in find_checkpoints(source)]
 
 
 def _nothing_to_serve(run: Path) -> SidelineError:

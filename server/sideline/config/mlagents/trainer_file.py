@@ -175,12 +175,6 @@ class SelfPlay(Lenient):
     initial_elo: float = 1200.0
 
 
-def _no_pickle(path: Any) -> Any:
-    if str(path).endswith(".pt"):
-        raise ValueError("ML-Agents' checkpoints cannot be read; name one of Sideline's runs or checkpoints")
-    return path
-
-
 class Trainer(Section):
     """What every `trainer_type` has."""
 
@@ -197,7 +191,7 @@ class Trainer(Section):
     summary_freq: Annotated[Any, Unused("metrics are written at every iteration")] = None
     threaded: Annotated[bool, Unused("the learner always runs beside the games")] = False
     framework: Annotated[Any, Unused("the learner always uses PyTorch")] = None
-    init_path: Annotated[str | None, BeforeValidator(_no_pickle)] = None
+    init_path: str | None = None
     self_play: SelfPlay | None = None
     behavioral_cloning: Cloning | None = None
 

@@ -9,6 +9,7 @@ from sideline.config.documents import Document, merge, validate
 from sideline.config.mlagents.old_layouts import refuse_old_keys, refuse_old_layouts
 from sideline.config.mlagents.parameters import translate_parameters
 from sideline.config.mlagents.trainer_file import (
+    CheckpointSettings,
     Cloning,
     Gail,
     Network,
@@ -60,7 +61,7 @@ def translate(document: Mapping[str, Any], source: str) -> tuple[Document, list[
         config |= {"defaults": _policy(default, file), "mapping": [{"behavior": "*"}]}
         behaviors = behaviors | {name: {} for name in _judges(parameters) if name not in behaviors}
     config["policies"] = {
-        name: _policy(read(written, f"behaviors.{name}.", default), file)
+        name: _policy(read(written, f"behaviors.{name}.", default), file, name)
         for name, written in behaviors.items()
     }
     warnings += [*unused_settings(file), *_outweighed_in_run(file)]
@@ -154,7 +155,7 @@ def _run(file: TrainerFile) -> Document:
     return config
 
 
-def _policy(trainer: Trainer, file: TrainerFile) -> Document:
+def _policy(trainer: Trainer, file: TrainerFile, behavior: str = "") -> Document:
     policy: Document = _network(trainer.network_settings) | {
         "algo": trainer.trainer_type,
         "gamma": trainer.reward_signals.gamma,
@@ -172,13 +173,22 @@ def _policy(trainer: Trainer, file: TrainerFile) -> Document:
         policy |= _additions(trainer, given.batch_size, max(round(passes), 1))
     if trainer.self_play:
         policy["self_play"] = _self_play(trainer.self_play)
-    checkpoints = file.checkpoint_settings
-    if checkpoints.initialize_from and not checkpoints.resume:
-        policy["init_path"] = str(Path(checkpoints.results_dir or "runs", checkpoints.initialize_from))
-    if trainer.init_path:
-        policy["init_path"] = trainer.init_path
+    if start := _init_path(trainer.init_path, file.checkpoint_settings, behavior):
+        policy["init_path"] = start
     policy["checkpoint_freq"] = max(round(trainer.steps_between_checkpoints / policy["batch_size"]), 1)
     return policy
+
+
+def _init_path(own: str | None, checkpoints: CheckpointSettings, behavior: str) -> str | None:
+    """As in ML-Agents, the bare name of a .pt is in the behavior's folder of the run to initialize from."""
+    if checkpoints.resume or not (run_id := checkpoints.initialize_from):
+        return own
+    run = Path(checkpoints.results_dir or "runs", run_id)
+    if not (checkpoints.results_dir or run.exists()) and Path("results", run_id).exists():
+        run = Path("results", run_id)  # where mlagents-learn puts its own
+    if own and behavior and own.endswith(".pt") and own == Path(own).name:
+        return str(run / behavior / own)
+    return own or str(run)
 
 
 def _network(network: Network) -> Document:
