@@ -115,6 +115,7 @@ def test_a_repeatable_run_refuses_a_game_that_would_spoil_it(start_server):
         ({"seed": None}, "needs a seed"),
         ({"game": {"realtime": True}}, "--realtime"),
         ({"game": {"game": "Build", "num_envs": 2}}, "the copies race"),
+        ({"game": {"num_processes": 2}}, "--num-processes"),
         ({"num_workers": 2}, "--num-workers"),
         ({"ray": "auto"}, "--ray"),
         ({"device": "cuda"}, "--device cuda"),

@@ -3,6 +3,6 @@
 SPEED_WINDOW sets the seconds that each rate is measured for. The default is 4.
 """
 
-from benchmarks.speed import floors, growth, one_game, races
+from benchmarks.speed import floors, growth, one_game, races, repeating
 
-TARGETS = [*races.TARGETS, *one_game.TARGETS, *floors.TARGETS, *growth.TARGETS]
+TARGETS = [*races.TARGETS, *one_game.TARGETS, *floors.TARGETS, *growth.TARGETS, *repeating.TARGETS]

@@ -11,11 +11,12 @@ def main() -> None:
     with for_life():
         from sideline.cli.evaluation import evaluate
         from sideline.cli.export import export
+        from sideline.cli.mlagents_flags import TrainCommand
         from sideline.cli.playing import play
         from sideline.cli.status import status
         from sideline.cli.steering import save, stop
         from sideline.cli.training import serve, train
-        from sideline_client.cli.app import Command, make_app, run_app
+        from sideline_client.cli.app import Command, make_app, run_app, with_home_paths
 
     app = make_app("A policy server that trains the agents in games.")
     commands: dict[str, Command] = {
@@ -29,7 +30,7 @@ def main() -> None:
         "stop": stop,
     }
     for name, command in commands.items():
-        app.command(name)(command)
+        app.command(name, cls=TrainCommand if command is train else None)(with_home_paths(command))
     run_app(app)
 
 
@@ -40,4 +41,5 @@ def _give_head_start(words: list[str]) -> None:
     """
     command = words[0] if words else ""
     if command in ("train", "serve", "eval") and not {"--help", "--dry-run", "--ray"}.intersection(words):
-        start_spare("gateway" if command == "eval" or "--frozen" in words else "learner")
+        only_plays = command == "eval" or {"--frozen", "--inference"}.intersection(words)
+        start_spare("gateway" if only_plays else "learner")

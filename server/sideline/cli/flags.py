@@ -85,7 +85,12 @@ class PolicyFlags:
 
 
 def build_config(
-    file: Path | None, server: Flags, policy: Flags, game: Flags, sets: list[str] | None
+    file: Path | None,
+    server: Flags,
+    policy: Flags,
+    game: Flags,
+    sets: list[str] | None,
+    document: Document | None = None,
 ) -> Config:
     flags: Document = {**server, "game": game}
     if (env := game.get("env")) in PRESETS:
@@ -101,4 +106,6 @@ def build_config(
     policy_flags = {name: value for name, value in policy.items() if name not in memory_keys}
     if memory := {key: policy[name] for name, key in memory_keys.items() if name in policy}:
         policy_flags["memory"] = memory
-    return load_config(file, flags=flags, policy_flags=policy_flags, assignments=sets or ())
+    return load_config(
+        file, flags=flags, policy_flags=policy_flags, assignments=sets or (), document=document
+    )

@@ -19,12 +19,15 @@ from sideline.cli.flags import (
     ServerFlags,
     build_config,
 )
+from sideline.cli.habits import Training, read_command
+from sideline.cli.mlagents_flags import MlagentsFlags
 from sideline.cli.progress import watching
 from sideline.config.resolving import all_settings, policy_document
 from sideline.config.schema import Config
 from sideline.supervisor.supervisor import Supervisor
 from sideline_client.cli.app import Flags, flag_groups
 from sideline_client.cli.output import shield_output
+from sideline_client.client import Client
 from sideline_client.games.options import GameOptions
 from sideline_client.games.sharing.job import Job
 from sideline_client.protocol.errors import RunFinished, SidelineError
@@ -49,27 +52,32 @@ def serve(
     settings = build_config(config, server, policy, {"env": env} if env else {}, sets)
     if names := ", ".join(settings.model_dump(exclude_defaults=True).get("game", ())):
         log.warning("`serve` runs no games, so give these settings to `play`: %s.", names)
-    _run(settings, dry_run, as_test, with_games=False)
+    _run(Training(settings), dry_run, as_test, with_games=False)
 
 
-@flag_groups(game=GameOptions, server=ServerFlags, policy=PolicyFlags)
+@flag_groups(game=GameOptions, server=ServerFlags, policy=PolicyFlags, habits=MlagentsFlags)
 def train(
     game: Flags,
     server: Flags,
     policy: Flags,
+    habits: Flags,
     config: ConfigFile = None,
     sets: Assignments = None,
     dry_run: DryRun = False,
     as_test: AsTest = False,
 ) -> None:
-    """Run the server and its games on this machine."""
-    settings = build_config(config, server, policy, game, sets)
-    if settings.security.tls_cert:
+    """Run the server and its games on this machine.
+
+    It also takes the flags of mlagents-learn, such as --run-id, --resume and --env BUILD.
+    """
+    training = read_command(config, habits, server, policy, game, sets, dry_run)
+    if training.config.security.tls_cert:
         raise SidelineError("With TLS, run `sideline serve`, and give the games their own flags in `play`.")
-    _run(settings, dry_run, as_test, with_games=True)
+    _run(training, dry_run, as_test, with_games=True)
 
 
-def _run(config: Config, dry_run: bool, as_test: bool, with_games: bool) -> None:
+def _run(training: Training, dry_run: bool, as_test: bool, with_games: bool) -> None:
+    config = training.config
     if as_test and not any(_has_stop_reward(config, name) for name in ("", *config.policies)):
         raise SidelineError("--as-test needs a reward to test for. Add --stop-reward.")
     if dry_run:
@@ -92,8 +100,8 @@ def _run(config: Config, dry_run: bool, as_test: bool, with_games: bool) -> None
                 log.info("HTTP is on %s://%s, and described at /docs.", scheme, supervisor.http_address)
             log.info("Listening on %s. The run folder is %s", supervisor.address, config.run_dir)
             with watching(supervisor), _saving(supervisor):
-                _play(games, supervisor) if games else _wait(supervisor)
-            log.info("%s", supervisor.finished or _how_to_resume(supervisor))
+                _play(games, supervisor, training.client) if games else _wait(supervisor)
+            log.info("%s", supervisor.finished or _how_to_resume(supervisor, training.needs_resume))
     except RunFinished as already:
         log.info("%s", already)
         if as_test:
@@ -119,11 +127,13 @@ def _refuse_finished(supervisor: Supervisor) -> None:
         )
 
 
-def _how_to_resume(supervisor: Supervisor) -> str:
+def _how_to_resume(supervisor: Supervisor, needs_resume: bool) -> str:
     config = supervisor.config
     if not any(policy.state != "frozen" for policy in supervisor.status().policies):
         return "Stopped."
-    changes = ["without --no-restore or `restore: false`"] * (not config.restore)
+    changes = ["with --resume"] * needs_resume or ["without --no-restore or `restore: false`"] * (
+        not config.restore
+    )
     changes += [f"with --run-dir {supervisor.run_dir}"] * (supervisor.run_dir != config.run_dir)
     return f"Stopped. The same command resumes the run{''.join(f', {each}' for each in changes)}."
 
@@ -145,7 +155,7 @@ def _wait(supervisor: Supervisor) -> None:
         pass
 
 
-def _play(games: Job, supervisor: Supervisor) -> None:
+def _play(games: Job, supervisor: Supervisor, client: type[Client]) -> None:
     returned = threading.Event()
 
     def call_back_the_games() -> None:
@@ -160,7 +170,7 @@ def _play(games: Job, supervisor: Supervisor) -> None:
     address = supervisor.address.replace("0.0.0.0:", "127.0.0.1:").replace("[::]:", "[::1]:")
     try:
         with contextlib.suppress(RunFinished):
-            games.play(address, Credentials(read_token(config.security.token_file)))
+            games.play(address, Credentials(read_token(config.security.token_file)), client)
     finally:
         returned.set()
 

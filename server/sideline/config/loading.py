@@ -27,9 +27,14 @@ def load_config(
     flags: Mapping[str, Any] | None = None,
     policy_flags: Mapping[str, Any] | None = None,
     assignments: Sequence[str] = (),
+    document: Document | None = None,
 ) -> Config:
-    """Later layers win: the source, then `flags`, `policy_flags` for every policy, and KEY=VALUE pairs."""
-    document = read_document(source) if isinstance(source, Path) else dict(source or {})
+    """Later layers win: the source, then `flags`, `policy_flags` for every policy, and KEY=VALUE pairs.
+
+    A caller that has read the source already gives it as `document`.
+    """
+    if document is None:
+        document = read_document(source) if isinstance(source, Path) else dict(source or {})
     label = str(source) if isinstance(source, Path) else "Settings"
     check_bounds(document, "The config")
     if is_trainer_file(document, label):

@@ -13,6 +13,7 @@ def check_repeatable(config: Config) -> None:
     obstacles = (
         (game.realtime, "--realtime, since such a game does not wait for its turn"),
         (game.game and (game.num_envs or 1) > 1, "--num-envs above 1 for a build, since the copies race"),
+        ((game.num_processes or 1) > 1, "--num-processes above 1, since the processes race"),
         (config.num_workers > 1, "--num-workers above 1, since the gateways race"),
         (config.ray, "--ray, since it picks the machine, and machines round differently"),
         (config.device in ("cuda", "mps"), f"--device {config.device}, since a GPU sums in any order"),

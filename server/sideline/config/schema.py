@@ -99,6 +99,7 @@ class Config(Section):
     mapping: tuple[Rule, ...] = ()
 
     game: GameOptions = GameOptions()
+    mlagents_tags: bool = False
     parameters: dict[str, Parameter] = Field(default_factory=dict)
     engine: Engine = Engine()
     limits: Limits = Limits()

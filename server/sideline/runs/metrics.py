@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from sideline.runs.files import append_whole
+from sideline.runs.mlagents_tags import as_in_mlagents
 from sideline_client.acting.checkpoints import file_name
 from sideline_client.protocol import sideline_pb2 as pb
 
@@ -34,8 +35,8 @@ class _Tally:
 
 
 class Metrics:
-    def __init__(self, locate_run: Callable[[], Path]) -> None:
-        self._locate_run = locate_run
+    def __init__(self, locate_run: Callable[[], Path], mlagents_tags: bool = False) -> None:
+        self._locate_run, self._mlagents_tags = locate_run, mlagents_tags
         self._lock = threading.Lock()
         self._stats: dict[str, _Tally] = {}
         self._events = f"events.out.tfevents.{int(time.time())}.{os.getpid()}"
@@ -53,7 +54,8 @@ class Metrics:
             stats, self._stats, was_failing = self._stats, {}, bool(self._held)
             line = line | {f"game/{name}": tally.total / tally.count for name, tally in stats.items()}
             self._held[Path(FILE)].append(json.dumps(line).encode() + b"\n")
-            self._held[Path(BOARDS, file_name(line["policy"]), self._events)].append(_event(line))
+            event = _event(line, self._mlagents_tags)
+            self._held[Path(BOARDS, file_name(line["policy"]), self._events)].append(event)
             try:
                 run = self._locate_run()
                 for name in list(self._held):
@@ -72,7 +74,7 @@ def is_metrics(path: Path) -> bool:
         return b'{"policy": '.startswith(file.read(11))
 
 
-def _event(line: dict[str, Any]) -> bytes:
+def _event(line: dict[str, Any], mlagents_tags: bool) -> bytes:
     """TensorBoard's own writer has a thread, which a full disk ends for good."""
     # These are slow to import, and not needed before an iteration.
     from tensorboard.compat.proto.event_pb2 import Event
@@ -80,8 +82,9 @@ def _event(line: dict[str, Any]) -> bytes:
     from tensorboard.summary.writer.record_writer import RecordWriter
 
     event, record = Event(wall_time=time.time(), step=line["env_steps"]), io.BytesIO()
-    for name, value in line.items():
-        if isinstance(value, int | float) and name != "env_steps":
-            event.summary.MergeFrom(scalar_pb(name, float(value)))
+    scalars = {name: float(value) for name, value in line.items() if isinstance(value, int | float)}
+    del scalars["env_steps"]
+    for name, value in ((as_in_mlagents(scalars) if mlagents_tags else {}) | scalars).items():
+        event.summary.MergeFrom(scalar_pb(name, value))
     RecordWriter(record).write(event.SerializeToString())
     return record.getvalue()

@@ -120,7 +120,7 @@ class Supervisor:
             self.config, moved=lambda: self._in_background(pb.CommandRequest(save={}))
         )
         self._resources.callback(folder.release)
-        self._metrics = Metrics(folder.locate)
+        self._metrics = Metrics(folder.locate, self.config.mlagents_tags)
         self._parts.update(children.resume(lambda: folder.path))
         resumed = self.status()
         if reason := reason_to_finish(self.config, resumed, self._has_all_games):

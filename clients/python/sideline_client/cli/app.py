@@ -9,6 +9,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, get_type_hints
 
 import typer
@@ -52,6 +53,20 @@ def flag_groups(**groups: type) -> Callable[[Command], Command]:
         return with_groups
 
     return decorate
+
+
+def with_home_paths(command: Command) -> Command:
+    """A leading `~` in any of its paths is the home folder. No shell expands one after `=`, or on Windows."""
+
+    def at_home(value: Any) -> Any:
+        # Path's own method raises for the `~name` of no user.
+        return Path(os.path.expanduser(value)) if isinstance(value, Path) else value  # noqa: PTH111
+
+    @functools.wraps(command)
+    def expanded(**arguments: Any) -> None:
+        command(**{name: at_home(value) for name, value in arguments.items()})
+
+    return expanded
 
 
 def make_app(help_text: str | None = None) -> typer.Typer:

@@ -28,7 +28,7 @@ from sideline_client.protocol.errors import SidelineError
 
 _TRAINERS: dict[str, type[Trainer]] = {"ppo": PpoTrainer, "poca": PpoTrainer, "sac": SacTrainer}
 _ENCODERS = {"simple": "small", "nature_cnn": "nature"}
-_DEVICES = {"cpu": "cpu", "cuda": "cuda", "cuda:0": "cuda", "mps": "mps"}
+DEVICES = {"cpu": "cpu", "cuda": "cuda", "cuda:0": "cuda", "mps": "mps"}
 _SWITCHES = ("behavioral_cloning", "init_path", "self_play")
 SAC_BATCH = 256  # new steps in an iteration, which ML-Agents has no setting for
 
@@ -127,8 +127,8 @@ def _outweighed_in_run(file: TrainerFile) -> Iterator[str]:
     for key in ("force", "initialize_from"):
         if checkpoints.resume and getattr(checkpoints, key):
             yield f"checkpoint_settings.{key} has no effect: resume wins."
-    if device and device not in _DEVICES:
-        yield f"torch_settings.device has no effect: {device!r} is none of {', '.join(_DEVICES)}."
+    if device and device not in DEVICES:
+        yield f"torch_settings.device has no effect: {device!r} is none of {', '.join(DEVICES)}."
 
 
 def _run(file: TrainerFile) -> Document:
@@ -147,8 +147,9 @@ def _run(file: TrainerFile) -> Document:
         "game": {key: value for key, value in game.items() if value},
         "engine": file.engine_settings.model_dump(include=set(Engine.model_fields), exclude_none=True),
         "restore": checkpoints.resume or not checkpoints.force,
-        "device": _DEVICES.get(file.torch_settings.device or ""),
+        "device": DEVICES.get(file.torch_settings.device or ""),
         "seed": None if env.seed < 0 else env.seed,
+        "mlagents_tags": True,
     }
     if checkpoints.run_id or checkpoints.results_dir:
         config["run_dir"] = Path(checkpoints.results_dir or "runs", checkpoints.run_id or "ppo")

@@ -46,10 +46,10 @@ class Job:
             copies = options.num_envs or -(-DEFAULT_COPIES // count) * count
             self._processes = Processes(options, seed, copies, count, self._path)
 
-    def play(self, address: str, credentials: Credentials) -> None:
-        """Play until a client raises, as it does when the run has finished."""
+    def play(self, address: str, credentials: Credentials, client: type[Client] = Client) -> None:
+        """Play until a client raises, as it does when the run has finished. `client` is for this process."""
         if here := self._here:
-            make: Callable[..., Client] = partial(Client, credentials=credentials)
+            make: Callable[..., Client] = partial(client, credentials=credentials)
             if self._may_choose:
                 make = partial(Trial, self._share_if_slow, credentials=credentials)
             try:
