@@ -22,6 +22,7 @@ SUITES = [
     "soak",
     "shipping",
     "speed",
+    "machine",
     "learner",
     "unity",
     "godot",

@@ -1,4 +1,6 @@
-"""No GPU is needed here: a stand-in keeps a GPU's rules, so a tensor that is left on the CPU shows."""
+"""On CUDA where there is any. Elsewhere a stand-in keeps its rules, so a tensor left on the CPU shows."""
+
+import contextlib
 
 import numpy as np
 import pytest
@@ -11,20 +13,21 @@ from sideline.algorithms import ALGORITHMS
 from sideline.config.algorithms import SETTINGS
 from sideline.config.schema import Config
 from sideline.export.actor import actor_weights
-from sideline.learner.devices import check_device
+from sideline.learner import devices
+from sideline.learner.devices import check_device, choose_device, choose_threads
 from sideline.learner.training_policy import TrainingPolicy
 from sideline_client import SidelineError, Status
 from sideline_client.acting.checkpoints import Checkpoint
 from tests.rehearsal import Rehearsal
 from tests.teachers import teach_alone
 
-GPU = torch.device("meta")  # only its name is used
+GPU = torch.device("cuda:0" if torch.cuda.is_available() else "meta")  # the stand-in uses only its name
 SIGHT = Dict(image=Box(0, 255, (20, 20, 1), np.uint8), numbers=Box(-1, 1, (2,)))
 HYBRID = Dict(jump=Discrete(2), turn=Box(-1, 1, (1,)))
 
 
 def is_on_gpu(tensor):
-    return hasattr(tensor.untyped_storage(), "on_gpu")
+    return tensor.is_cuda or hasattr(tensor.untyped_storage(), "on_gpu")
 
 
 class StandInGpu(TorchFunctionMode):
@@ -57,6 +60,10 @@ class StandInGpu(TorchFunctionMode):
         return result
 
 
+def a_gpu():
+    return contextlib.nullcontext() if GPU.type == "cuda" else StandInGpu()
+
+
 def play_until_learned_from(rehearsal):
     """Short episodes in one group. Half of the agents are played from outside, for those that imitate."""
     random, agents = np.random.default_rng(0), np.arange(8)
@@ -75,11 +82,11 @@ def play_until_learned_from(rehearsal):
 
 
 def test_the_stand_in_notices_a_tensor_that_was_left_behind():
-    with StandInGpu():
+    with a_gpu():
         there = torch.ones(2).to(GPU) * 2
-        with pytest.raises(AssertionError, match="mixes"):
+        with pytest.raises((AssertionError, RuntimeError), match="devices"):
             there + torch.ones(2)
-        with pytest.raises(AssertionError, match="NumPy"):
+        with pytest.raises((AssertionError, TypeError), match=r"(?i)numpy"):
             there.numpy()
 
 
@@ -96,7 +103,7 @@ def test_everything_learns_on_the_device_of_its_network(algo, memory):
         settings |= {"warmup": 8, "priority": 0.6, "n_step": 2, "replay_ratio": 1, "minibatch_size": 16}
     rehearsal = Rehearsal(SIGHT, Discrete(2) if algo == "dqn" else HYBRID, algo, **settings)
     untrained = actor_weights(rehearsal.network)
-    with StandInGpu():
+    with a_gpu():
         rehearsal.algorithm.to(GPU)
         metrics = play_until_learned_from(rehearsal)
         state = rehearsal.algorithm.state_dict()
@@ -109,7 +116,7 @@ def test_everything_learns_on_the_device_of_its_network(algo, memory):
 @pytest.mark.parametrize(("first", "second"), [(GPU, "cpu"), ("cpu", GPU)])
 def test_a_checkpoint_resumes_on_another_device(first, second, tmp_path):
     spaces, settings = Rehearsal(SIGHT, HYBRID).spaces, SETTINGS["ppo"]()
-    with StandInGpu():
+    with a_gpu():
         saver, resumer = (Config.model_construct(run_dir=tmp_path, device=name) for name in (first, second))
         before = TrainingPolicy("p", spaces, settings, saver, None)
         after = TrainingPolicy("p", spaces, settings, resumer, Checkpoint.open(before.save(tmp_path)))
@@ -125,3 +132,32 @@ def test_a_device_that_is_not_there_is_refused_by_name(device):
     else:
         with pytest.raises(SidelineError, match=f"--device {device} was asked for"):
             check_device(device)
+
+
+def test_a_gpu_is_chosen_unasked_only_for_images(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    images, numbers = (Rehearsal(space, HYBRID).spaces for space in (SIGHT, SIGHT["numbers"]))
+    assert choose_device("auto", images).type == "cuda"
+    assert choose_device("auto", numbers).type == "cpu"
+
+
+@pytest.mark.parametrize(
+    ("sees", "hidden", "cores", "config", "threads"),
+    [
+        (SIGHT, [64], 2, {}, 1),
+        (SIGHT, [64], 8, {}, 4),
+        (SIGHT, [64], 64, {}, 8),
+        (SIGHT, [64], 8, {"own_learners": ["p"]}, 2),
+        (SIGHT, [64], 8, {"repeatable": True}, 1),
+        (SIGHT, [64], 8, {"ray": "auto"}, 1),
+        (SIGHT, [64], 8, {"num_cpus": 3}, 3),
+        (SIGHT["numbers"], [64, 64], 64, {}, 1),
+        (SIGHT["numbers"], [512, 512], 64, {}, 4),
+    ],
+)
+def test_a_network_gets_the_threads_that_it_can_use_of_half_the_cores(
+    sees, hidden, cores, config, threads, monkeypatch
+):
+    monkeypatch.setattr(devices, "usable_cores", lambda: cores)
+    rehearsal = Rehearsal(sees, HYBRID, network={"hidden": hidden})
+    assert choose_threads(Config(**config), rehearsal.network, rehearsal.settings) == threads

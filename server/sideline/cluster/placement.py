@@ -65,7 +65,7 @@ class RayCluster:
         actor_class: Any = ray.remote(Host)
         return actor_class.options(
             name=name,
-            num_cpus=job.config.num_cpus if is_learner else 1,
+            num_cpus=(job.config.num_cpus or 1) if is_learner else 1,
             num_gpus=int(is_learner and job.config.device == "cuda"),
             scheduling_strategy=here if is_learner and not job.own_policy else "SPREAD",
             max_restarts=-1,  # the supervisor counts them, against limits.restarts

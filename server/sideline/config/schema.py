@@ -89,7 +89,7 @@ class Config(Section):
     seed: Annotated[CountOrZero, Field(lt=1 << 31)] | None = None
     repeatable: bool = False
     device: Device = "auto"
-    num_cpus: Count = 1
+    num_cpus: Count | None = None
     num_workers: Annotated[Count, Field(le=256)] = 1
     own_learners: tuple[Annotated[str, Field(min_length=1)], ...] = ()
     ray: str | None = Field(None, min_length=1)
@@ -109,12 +109,6 @@ class Config(Section):
     def _check_host(self) -> "Config":
         if self.ray and self.host != Config.model_fields["host"].default:
             raise ValueError("with `ray`, each gateway listens on its node's address, so leave out `host`")
-        return self
-
-    @model_validator(mode="after")
-    def _check_processes(self) -> "Config":
-        if self.repeatable and (self.game.num_processes or 1) > 1:
-            raise ValueError("a repeatable run plays in one process, so leave out --num-processes")
         return self
 
     def checkpoint_of(self, policy: str) -> Path | None:

@@ -27,7 +27,7 @@ BEAT_SECONDS = 0.1
 
 def run_learner(start: Start) -> None:
     check_device(start.config.device)
-    torch.set_num_threads(start.config.num_cpus)
+    torch.set_num_threads(1)  # until a policy asks for more
     if start.config.seed is not None:
         torch.manual_seed(start.config.seed)
     if start.config.repeatable:

@@ -21,7 +21,7 @@ from sideline.experience.intake import Intake
 from sideline.experience.scores import mean
 from sideline.experience.segments import Segments
 from sideline.export.actor import actor_graph, actor_weights
-from sideline.learner.devices import choose_device
+from sideline.learner.devices import choose_device, choose_threads, use_threads
 from sideline.learner.engine_model import EngineModel
 from sideline.learner.replay_file import ReplayFile
 from sideline.policies.policy import Policy
@@ -49,6 +49,7 @@ class TrainingPolicy(Policy):
             spaces = spaces if spaces.difference(donor.spaces) else donor.spaces  # to read images as it does
         self.algorithm = assemble_within(config.limits, name, spaces, settings)
         self.algorithm.to(choose_device(config.device, spaces))
+        self._threads = choose_threads(config, self.algorithm.network, settings)
         if resumed:
             _restore(self.algorithm, resumed, settings)
         elif donor:
@@ -93,6 +94,7 @@ class TrainingPolicy(Policy):
         """Make the next version. Returns the iteration's line of metrics."""
         version, started = self.publication.version, time.monotonic()
         self._lag = float((version - segments.rows.version[segments.learn]).mean()) if segments else 0.0
+        use_threads(self._threads)
         metrics = self.algorithm.iterate(segments, self.intake.env_steps)
         if not all(tensor.isfinite().all() for tensor in self.algorithm.state_dict().values()):
             raise SidelineError(

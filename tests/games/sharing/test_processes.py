@@ -101,7 +101,7 @@ def test_what_cannot_be_shared_is_refused_before_any_server_is_involved(options,
 
 def test_a_repeatable_run_refuses_a_second_process():
     load_config({"repeatable": True, "seed": 0, "game": {"num_processes": 1}})
-    with pytest.raises(SidelineError, match="leave out --num-processes"):
+    with pytest.raises(SidelineError, match="cannot go with --num-processes"):
         load_config({"repeatable": True, "seed": 0, "game": {"num_processes": 2}})
 
 
