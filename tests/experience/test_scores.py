@@ -106,3 +106,9 @@ def test_a_checkpoints_returns_are_shown_but_decide_nothing():
     table.score.earlier = [7, 8, 9]
     table.play([0], 1)
     assert (table.score.returns, table.score.is_full) == ([8, 9, 1], False)
+
+
+def test_a_checkpoints_score_is_shown_as_it_was_though_a_cohort_made_its_window_larger():
+    table = Table(2)
+    table.score.earlier = [0, 3, 3]
+    assert table.score.mean == 2

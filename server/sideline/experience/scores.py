@@ -74,7 +74,9 @@ class Score:
         return -(-self.size // len(self._counted))
 
     def _padded(self, returns: list[float], spare: Sequence[float]) -> list[float]:
-        return [*spare[max(len(spare) + len(returns) - self.size, 0) :], *returns]
+        """Spares that stand alone are kept whole, since a cohort may have made their window larger."""
+        replaced = max(len(spare) + len(returns) - self.size, 0) if returns else 0
+        return [*spare[replaced:], *returns]
 
     def _window(self) -> Array:
         return np.concatenate([_NONE, *(_latest(own, self._share) for own in self._counted.values())])
