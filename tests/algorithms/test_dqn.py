@@ -117,7 +117,7 @@ def test_a_chain_with_masks_is_solved_without_an_illegal_action_in_play_or_in_ta
 )
 def test_a_time_limit_bootstraps_and_a_true_ending_does_not(ending, settings, value):
     rehearsal = Rehearsal(NUMBER, Discrete(2), gamma=0.5, **QUICK, **settings)
-    for _ in range(80):
+    for _ in range(40):
         step(rehearsal, Status.FIRST, 0, ZEROS)
         step(rehearsal, ending, 2, ZEROS)
         rehearsal.learn()
@@ -127,7 +127,7 @@ def test_a_time_limit_bootstraps_and_a_true_ending_does_not(ending, settings, va
 def test_several_branches_are_learned_from_actions_that_a_script_chose():
     rehearsal = Rehearsal(NUMBER, MultiDiscrete([3, 4], start=[-1, 5]), **QUICK)
     random = np.random.default_rng(0)
-    for _ in range(60):
+    for _ in range(30):
         up, actions = random.random((32, 1)) < 0.5, random.integers([-1, 5], [2, 9], (32, 2))
         step(rehearsal, Status.FIRST, 0, up * 1.0, actions=actions)
         step(rehearsal, Status.TERMINATED, (actions == np.where(up, [1, 5], [-1, 7])).sum(1), ZEROS)

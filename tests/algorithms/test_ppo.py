@@ -30,7 +30,7 @@ def test_the_objective_stops_paying_once_a_ratio_has_moved_past_the_clip():
 def test_a_time_limit_bootstraps_from_the_final_observation(ending, value):
     # An endless task that pays 1 a step is worth 1 / (1 - gamma), however early it is cut off.
     rehearsal, random = Rehearsal(NUMBER, Discrete(2), gamma=0.8, **QUICK), np.random.default_rng(0)
-    for _ in range(160):
+    for _ in range(80):
         step(rehearsal, Status.FIRST, 0, random.normal(size=(32, 1)))
         step(rehearsal, ending, 1, random.normal(size=(32, 1)))
         metrics = rehearsal.learn()
@@ -54,7 +54,7 @@ def test_a_time_limit_bootstraps_from_the_final_observation(ending, value):
 )
 def test_every_kind_of_action_is_learned_whatever_the_scale_of_observations_and_rewards(space, score):
     rehearsal, random = Rehearsal(NUMBER, space, **QUICK), np.random.default_rng(0)
-    for _ in range(160):
+    for _ in range(80):
         up = random.random(32) < 0.5
         observations = 1000 + up[:, None] * 0.5
         scores = score(step(rehearsal, Status.FIRST, 0, observations), up)

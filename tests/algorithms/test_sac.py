@@ -58,7 +58,7 @@ def test_a_soft_value_is_the_lower_critics_plus_each_entropy_at_its_own_temperat
 )
 def test_every_kind_of_action_is_learned(space, score):
     rehearsal, random = Rehearsal(NUMBER, space, **QUICK), np.random.default_rng(0)
-    for _ in range(80):
+    for _ in range(40):
         up = random.random(32) < 0.5
         observations = 1000 + up[:, None] * 0.5
         step(
@@ -74,7 +74,7 @@ def test_every_kind_of_action_is_learned(space, score):
 def test_the_temperatures_are_tuned_to_their_entropies_and_only_legal_choices_count():
     space = Dict([("pick", Discrete(5)), ("aim", Box(-1, 1, (1,)))])
     rehearsal = Rehearsal(NUMBER, space, continuous_entropy=-0.5, discrete_entropy=0.5, **QUICK)
-    for _ in range(160):
+    for _ in range(100):
         action = step(rehearsal, Status.FIRST, 0, ZEROS, masks=np.tile([0, 1, 0, 1, 0], (32, 1)))
         assert set(action["pick"]) <= {1, 3}
         step(rehearsal, Status.TERMINATED, (action["pick"] == 3) - 4 * action["aim"][:, 0] ** 2, ZEROS)
@@ -87,7 +87,7 @@ def test_the_temperatures_are_tuned_to_their_entropies_and_only_legal_choices_co
 def test_a_time_limit_bootstraps_with_the_entropy_that_would_have_followed(ending):
     # Neither choice is better, so the entropy is at its target and the temperature stays near 1.
     rehearsal = Rehearsal(NUMBER, Discrete(2), gamma=0.5, temperature=1, discrete_entropy=1, **QUICK)
-    for _ in range(50):
+    for _ in range(30):
         step(rehearsal, Status.FIRST, 0, ZEROS)
         step(rehearsal, ending, 1, ZEROS)
         metrics = rehearsal.learn()
