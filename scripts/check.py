@@ -1,33 +1,52 @@
-"""Check the stubs, lint, types and import rules, then run the tests. Arguments go to pytest."""
+"""Check the stubs, lint, types and import rules, and run the tests. Other arguments go to pytest."""
 
+import argparse
+import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
-from environment import BIN, ROOT, compile_sources, prepare
+from environment import BIN, ROOT, prepare
 
 GDSCRIPT = ["clients/godot", "tests/games/godot"]
-CHECKS = [
+STATIC = [
     ["python", "scripts/stubs.py", "--check"],
     ["ruff", "check"],
     ["ruff", "format", "--check"],
     ["gdlint", *GDSCRIPT],
     ["gdformat", "--check", *GDSCRIPT],
-    ["mypy"],
     ["lint-imports"],
-    # In their own order, since xdist's would leave the files with a few long tests to the end.
-    ["pytest", "--quiet", "--numprocesses=3", "--dist=loadfile", "--no-loadscope-reorder", *sys.argv[1:]],
+    ["mypy"],
 ]
+# In their own order, since xdist's would leave the files with a few long tests to the end.
+TESTS = ["pytest", "--quiet", "--dist=loadfile", "--no-loadscope-reorder"]
+WHOLE = ["--numprocesses=4"]  # twice two cores, since a test often waits for its processes
+QUICK = ["--numprocesses=2", "-p", "tests.quick", "-rfE"]
+
+
+def run(command: list[str], output: int | None = None) -> subprocess.CompletedProcess[bytes]:
+    program, *arguments = command
+    return subprocess.run([str(BIN / program), *arguments], cwd=ROOT, stdout=output, stderr=subprocess.STDOUT)
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument("--quick", action="store_true", help="Skip the tests that start a process.")
+    options, for_pytest = parser.parse_known_args()
     prepare("dev")
-    compile_sources()
-    failed = []
-    for program, *arguments in CHECKS:
-        print("$", program, *arguments, flush=True)
-        if subprocess.call([str(BIN / program), *arguments], cwd=ROOT):
-            failed.append(" ".join([program, *arguments]))
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each process would compile the sources again
+    tests = [*TESTS, *(QUICK if options.quick else WHOLE), *for_pytest]
+    with ThreadPoolExecutor(1) as beside:
+        static = [beside.submit(run, command, subprocess.PIPE) for command in STATIC]
+        print("$", *tests, flush=True)
+        failed = ["pytest"] if run(tests).returncode else []
+    for command, check in zip(STATIC, static, strict=True):
+        print("$", *command, flush=True)
+        sys.stdout.buffer.write(check.result().stdout)
+        if check.result().returncode:
+            failed.append(" ".join(command))
     if failed:
+        sys.stdout.flush()
         sys.exit("Failed: " + "; ".join(failed))
 
 

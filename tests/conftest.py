@@ -2,13 +2,35 @@
 
 import contextlib
 import os
+import sys
 
 import pytest
 
 from sideline import Server
-from tests.processes import Command
+from sideline.processes.importing import for_life
+from tests.processes import FIXTURES, Command, forking
 
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")  # idle math threads spin, in each command
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    with for_life():
+        return (yield)
+
+
+def pytest_collection_modifyitems(items):
+    """Files with servers go first. The others are short, so all workers then end together."""
+    slow = {item.path for item in items if FIXTURES.intersection(item.fixturenames)}
+    items.sort(key=lambda item: item.path not in slow)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _learners_are_forked():
+    with pytest.MonkeyPatch.context() as patch:
+        if sys.platform == "linux":  # elsewhere, a fork is missing or unsafe
+            patch.setattr("sideline.processes.placement.start_interpreter", forking.start_interpreter)
+        yield
 
 
 @pytest.fixture
@@ -39,12 +61,13 @@ def start_shared_server(tmp_path_factory):
         )
 
 
-@pytest.fixture(scope="session")
-def shared_server(tmp_path_factory):
-    """One server with default settings, for any test that keeps to behaviors of its own: see `name`."""
-    config = {"defaults": {"return_window": 1000}, "limits": {"orphan_ticks": 1000}}
-    with Server({"port": 0, "seed": 0, "run_dir": tmp_path_factory.mktemp("run")} | config) as server:
-        yield server
+@pytest.fixture(scope="module")
+def shared_server(start_shared_server):
+    """One with default settings, for any test that keeps to behaviors of its own: see `name`.
+
+    It ends with the module, since an idle server works for each policy that it has ever had.
+    """
+    return start_shared_server(defaults={"return_window": 1000}, limits={"orphan_ticks": 1000})
 
 
 @pytest.fixture

@@ -1,0 +1,29 @@
+"""A plugin for `check.py --quick`, which leaves out each test that needs a process.
+
+No mark says which those are, since a mark can be forgotten. Most are known by their fixtures. Any other is
+skipped at the moment that it tries to start one.
+"""
+
+import multiprocessing.process
+import sys
+
+import pytest
+
+from tests.processes import FIXTURES
+
+AUDITED = {"subprocess.Popen", "os.fork", "os.forkpty", "os.posix_spawn", "os.spawn", "os.system"}
+
+
+def pytest_collection_modifyitems(items):
+    items[:] = [item for item in items if FIXTURES.isdisjoint(item.fixturenames)]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_processes():
+    """Only after the collection, since some libraries run a program as they are imported."""
+    sys.addaudithook(lambda event, _: event in AUDITED and _refuse())
+    multiprocessing.process.BaseProcess.start = _refuse  # which is not audited
+
+
+def _refuse(*_):
+    pytest.skip("starts a process")
