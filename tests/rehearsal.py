@@ -55,7 +55,7 @@ class Rehearsal:
         rows = to_rows(Tick(*columns, **options), self.codec, self.ticks)
         (decision,) = decide(self.actor, [Ask(rows, self.memories)])
         block = pb.Block(sequence=self.ticks)
-        self.codec.encode(decision.logged, block)
+        decision.logged.fill(block)
         self.intake.receive("game", 0, self.ticks, self.ticks, self.codec.decode(block))
         return self.spaces.action_batch(decision.actions)
 

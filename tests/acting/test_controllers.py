@@ -37,13 +37,13 @@ def test_an_episode_ends_under_the_snapshot_that_began_it(actors):
     controllers = Controllers(orphan_ticks=100)
     play(newest, controllers, [(1, FIRST), (2, FIRST), (3, FIRST)])
     controllers.assign(old)
-    logged = play(newest, controllers, [(1, RUNNING), (2, ENDED), (2, FIRST), (3, RUNNING)]).logged
+    logged = play(newest, controllers, [(1, RUNNING), (2, ENDED), (2, FIRST), (3, RUNNING)]).logged.unpack()
     assert logged.chooser.tolist() == [POLICY, POLICY, SNAPSHOT, POLICY]
     controllers.assign(older)
-    logged = play(newest, controllers, [(3, FIRST), (2, RUNNING), (1, RUNNING)]).logged
+    logged = play(newest, controllers, [(3, FIRST), (2, RUNNING), (1, RUNNING)]).logged.unpack()
     assert logged.version.tolist() == [older.version, old.version, newest.version]
     controllers.assign(None)
-    logged = play(newest, controllers, [(2, ENDED), (2, FIRST), (3, RUNNING)]).logged
+    logged = play(newest, controllers, [(2, ENDED), (2, FIRST), (3, RUNNING)]).logged.unpack()
     assert logged.version.tolist() == [old.version, newest.version, older.version]
     assert logged.chooser.tolist() == [SNAPSHOT, POLICY, SNAPSHOT]
     assert logged.has_state.tolist() == [0, 1, 0]
@@ -69,7 +69,7 @@ def test_an_episode_that_a_lost_stream_began_goes_to_the_snapshot_and_a_person_s
     controllers.assign(actors[1])
     outside = {"actions": [[0.5], [0.5]], "outside": [False, True]}
     decision = play(actors[0], controllers, [(1, RUNNING), (2, RUNNING)], **outside)
-    assert decision.logged.chooser.tolist() == [SNAPSHOT, OUTSIDE]
+    assert decision.logged.column("chooser").tolist() == [SNAPSHOT, OUTSIDE]
     assert decision.actions[1] == 0.5
 
 

@@ -10,9 +10,10 @@ from sideline_client import SidelineError, Space, Status, Tick
 from sideline_client.acting.memories import Memories
 from sideline_client.acting.squad import to_rows
 from sideline_client.protocol import sideline_pb2 as pb
-from sideline_client.protocol.checks import check_spaces
+from sideline_client.protocol.checks import check_packed, check_rows, check_spaces
+from sideline_client.protocol.columns import as_bytes, as_column
 from sideline_client.protocol.gymnasium_spaces import as_space
-from sideline_client.protocol.rows import Codec
+from sideline_client.protocol.rows import Codec, PackedRows, Rows
 from sideline_client.protocol.spaces import Spaces
 
 SPACES = Spaces(
@@ -32,10 +33,9 @@ def tick(**changes):
     )
 
 
-@settings(derandomize=True, deadline=None, database=None)
-@given(st.integers(0, 20), st.integers(0, 2**32))
-def test_any_rows_come_back_from_a_block_unchanged(size, seed):
-    random, blank = np.random.default_rng(seed), CODEC.blank(size)
+def random_rows(size, random):
+    """Some of their columns are left out."""
+    blank = CODEC.blank(size)
 
     def column(shape, dtype):
         return random.integers(0, 256, shape).astype(dtype)
@@ -47,9 +47,66 @@ def test_any_rows_come_back_from_a_block_unchanged(size, seed):
             column((size, *leaf.shape), leaf.column_dtype) for leaf in SPACES.observation.leaves
         ),
     )
-    rows = rows._replace(state=column((size, 2), np.float32) * (rows.has_state != 0)[:, None])
-    CODEC.encode(rows, block := pb.Block())
+    return rows._replace(state=column((size, 2), np.float32) * (rows.has_state != 0)[:, None])
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(st.integers(0, 20), st.integers(0, 2**32))
+def test_any_rows_come_back_from_a_block_unchanged(size, seed):
+    CODEC.encode(rows := random_rows(size, np.random.default_rng(seed)), block := pb.Block())
     np.testing.assert_equal(CODEC.decode(pb.Block.FromString(block.SerializeToString())), rows)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_packed_rows_join_as_unpacked_ones_do_whichever_columns_each_leaves_out(seed):
+    random = np.random.default_rng(seed)
+    parts = [random_rows(size, random) for size in random.integers(0, 4, 3)]
+    np.testing.assert_equal(PackedRows.concat(list(map(CODEC.pack, parts))).unpack(), Rows.concat(parts))
+
+
+def refusal(check, *arguments):
+    try:
+        check(*arguments)
+    except SidelineError as error:
+        return str(error)
+    return None
+
+
+@pytest.mark.parametrize("width", [2, 2000])
+@pytest.mark.parametrize("name", [*Rows._fields[1:-2], "observations"])
+def test_the_look_at_a_ticks_bytes_lets_nothing_pass_that_the_checks_refuse(name, width):
+    codec = Codec(Spaces(Space("box", (width,)), as_space(Discrete(2))))
+    rows = codec.blank(2)._replace(agent=np.arange(2), observations=(np.zeros((2, width), np.float32),))
+    column = (rows.observations[0] if name == "observations" else getattr(rows, name)).copy()
+    reals = [np.nan, np.inf, *(2.0**power for power in range(36, 128)), 1.001e12, 0.999e12]
+    for value in {"f": reals + [-real for real in reals], "u": range(256), "i": [-1, 1, -256]}[
+        column.dtype.kind
+    ]:
+        column.flat[-1] = value
+        given = rows._replace(**{name: (column,) if name == "observations" else column})
+        assert refusal(check_packed, codec.pack(given)) == refusal(check_rows, given, codec.spaces)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int32", "int64", "float32"])
+@pytest.mark.parametrize(
+    "value",
+    [
+        [1, 2],
+        (1.0, 255),
+        [0.1, -1],
+        [2**40, 2**70],
+        [True, "1"],
+        [1, 2, 3],
+        [np.ones(2, np.float32)] * 2,
+        (np.arange(4, dtype=np.float32)[::2], np.full(2, 0.1)),
+        np.arange(4, dtype=np.float32).reshape(2, 2).T,
+    ],
+)
+def test_a_value_becomes_the_same_bytes_or_the_same_refusal_by_the_quick_way(value, dtype):
+    for shape in (2,), (2, 2):
+        arguments = value, np.dtype(dtype), shape, "it"
+        assert (refused := refusal(as_bytes, *arguments)) == refusal(as_column, *arguments)
+        assert refused or as_bytes(*arguments) == as_column(*arguments).tobytes()
 
 
 @pytest.mark.parametrize(
@@ -84,7 +141,7 @@ def test_rows_do_not_change_when_the_game_reuses_its_arrays():
     speed = np.zeros((2, 2), np.float32)
     rows = to_rows(tick(speed=speed), CODEC, 1)
     speed += 1
-    assert not rows.observations[0].any()
+    assert not rows.observation(0).any()
 
 
 @pytest.mark.parametrize(
@@ -113,7 +170,7 @@ def test_a_memory_is_kept_between_steps_cleared_at_a_start_and_freed_when_its_ag
         agents, status = zip(*pairs, strict=True)
         rows = to_rows(Tick(agents, status, [0] * len(pairs), [0] * len(pairs)), codec, next(clock))
         state, _ = memories.recall(rows, 1)
-        memories.store(rows, state + rows.agent[:, None], np.zeros((len(pairs), 1)))
+        memories.store(rows, state + rows.column("agent")[:, None], np.zeros((len(pairs), 1)))
         return state[:, 0].tolist()
 
     assert recall((10, Status.FIRST), (3, Status.FIRST), (7, Status.FIRST)) == [0, 0, 0]

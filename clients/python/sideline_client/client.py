@@ -105,8 +105,7 @@ class Client:
                 rows[squad] = to_rows(tick, self._inference.codec(squad), self._clock)
             except SidelineError as error:
                 raise SidelineError(f"Behavior {squad.behavior!r}: {error}") from None
-        actions = self._inference.act(rows)
-        return {squad: squad.spaces.action_batch(column) for squad, column in zip(rows, actions, strict=True)}
+        return self._inference.act(rows)
 
     def report(self, stats: Iterable[tuple[str, float, Summary]] = (), *, stage: str = "") -> None:
         """Add (name, value, summary) to the run's metrics, or tell `sideline status` what the game is at."""

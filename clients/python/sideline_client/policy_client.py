@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 import math
 import secrets
@@ -10,8 +9,6 @@ import threading
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from sideline_client.acting.masks import stack_masks
 from sideline_client.acting.squad import Squad, Tick
@@ -119,17 +116,12 @@ class PolicyClient:
             episode = self._episode(episode_id)
             given = reward if isinstance(reward, Mapping) else dict.fromkeys(episode.agents, reward)
             rewards = {name: _reward(episode_id, value) for name, value in given.items()}
-            flags = _by_agent(multiagent_done_dict or {}, "multiagent_done_dict")
-            done = [
-                (name, agent) for name, agent in episode.agents.items() if as_flag(flags.get(name), "done")
-            ]
+            endings = _endings(episode, multiagent_done_dict) if multiagent_done_dict else []
             for name, value in rewards.items():
                 if name in episode.agents:  # before an agent's first action, there is nothing to reward
                     episode.agents[name].reward += value
-            if flags:
-                self._send(
-                    episode, [_Row(name, agent, TERMINATED, agent.observation) for name, agent in done]
-                )
+            if multiagent_done_dict:
+                self._send(episode, endings)
 
     def end_episode(self, episode_id: Hashable, observation: Any = None, truncated: bool = False) -> None:
         """`truncated` means stopped by a time limit. Give the final observation then, if you can."""
@@ -226,10 +218,18 @@ class PolicyClient:
         return chosen
 
 
+def _endings(episode: _Episode, flags: Any) -> list[_Row]:
+    flags = _by_agent(flags, "multiagent_done_dict")
+    done = [(name, agent) for name, agent in episode.agents.items() if as_flag(flags.get(name), "done")]
+    return [_Row(name, agent, TERMINATED, agent.observation) for name, agent in done]
+
+
 def _reward(episode_id: Hashable, value: Any) -> float:
-    with contextlib.suppress(SidelineError):
+    try:
         if math.isfinite(reward := as_number(value, "the reward")):
             return reward
+    except SidelineError:
+        pass
     raise SidelineError(
         f"The episode {episode_id!r} got the reward {shown(value)}, which is not a finite number."
     )
@@ -250,9 +250,9 @@ def _as_spaces(given: Any, for_actions: bool) -> Space | dict[str, Space]:
 def _tick(squad: Squad, episode: _Episode, rows: list[_Row], masks: Any, actions: Any) -> Tick:
     names, agents, status, observations = zip(*rows, strict=True)
     tick = Tick(
-        np.array([agent.number for agent in agents], np.int64),
-        np.array(status, np.uint8),
-        np.array([agent.reward for agent in agents], np.float32),
+        [agent.number for agent in agents],
+        status,
+        [agent.reward for agent in agents],
         squad.spaces.observation.stack(observations),
         training=episode.training,
         explore=episode.explore,

@@ -17,9 +17,9 @@ from sideline.processes.link import UNLIMITED, Link
 from sideline.processes.link_pb2 import Envelope
 from sideline_client.acting.controllers import Controllers
 from sideline_client.protocol import sideline_pb2 as pb
-from sideline_client.protocol.checks import check_one_step_each, check_rows
+from sideline_client.protocol.checks import check_packed
 from sideline_client.protocol.errors import Mismatch, SidelineError
-from sideline_client.protocol.rows import Rows
+from sideline_client.protocol.rows import PackedRows
 
 RATE_SECONDS = 2.0
 WARNING_SECONDS = 60.0
@@ -199,30 +199,32 @@ class Game:
             await self._assign(squad)
 
     async def _act(self, tick: pb.Tick) -> None:
-        asked = [(block, *self._read(block)) for block in tick.blocks]
-        if len({block.squad for block, *_ in asked}) < len(asked):
+        asked = list(map(self._read, tick.blocks))
+        if len(asked) > 1 and len({block.squad for block in tick.blocks}) < len(asked):
             raise SidelineError("A remote game's Tick has two blocks for one squad.")
-        for _, squad, _, cost in asked:
-            while cost and squad.policy.room <= 0 and self._paced:
+        for _, squad, _, cost in asked if self._paced else ():
+            while cost and squad.policy.room <= 0:
                 self._stopwatch.hold(True)
                 self._news.clear()
                 await (self._give_turn() if self._config.repeatable else self._news.wait())
-            if self._paced and self._relay.is_full(squad.policy):
+            if self._relay.is_full(squad.policy):
                 await self._await_link(squad.policy)
         self._stopwatch.hold(False)
         futures = [squad.policy.decide(rows, squad.controllers, squad.team) for _, squad, rows, _ in asked]
-        decisions = [await future for future in futures]
-        for _, squad, _, _ in asked:
+        answer = pb.ServerMessage()
+        answer.actions.SetInParent()
+        for (_, squad, _, _), future in zip(asked, futures, strict=True):
+            answer.actions.blocks.append((await future).actions.tobytes())
             check_limit(self._config.limits, "agents", len(squad.controllers), "{:,} open episodes")
-        await self.send(pb.ServerMessage(actions={"blocks": [own.actions.tobytes() for own in decisions]}))
+        await self.send(answer)
         # Only now, while the game is busy with its answer.
-        for (block, squad, _, cost), (logged, _) in zip(asked, decisions, strict=True):
+        for (block, squad, _, cost), future in zip(asked, futures, strict=True):
+            logged = future.result().logged
             spent = cost if squad.controllers.is_plain else logged.training_steps
             self._pass_on(block, squad, logged, spent, self._paced)
 
     async def _record(self, tick: pb.Tick) -> None:
-        for block in tick.blocks:
-            squad, rows, cost = self._read(block)
+        for block, squad, rows, cost in map(self._read, tick.blocks):
             if self._paced:
                 await self._await_link(squad.policy)
             # Nothing bounds what is played beyond the credit, as in the server's absence, so that may go.
@@ -252,28 +254,25 @@ class Game:
             self._stopwatch.hold(True)
             await asyncio.sleep(GATHER_SECONDS)
 
-    def _pass_on(self, block: pb.Block, squad: _Squad, rows: Rows, cost: int, paced: bool) -> None:
+    def _pass_on(self, block: pb.Block, squad: _Squad, rows: PackedRows, cost: int, paced: bool) -> None:
         self._steps += rows.steps
         if self.contributes:
             squad.was_unpaced |= not paced
             self._relay.add(self.id, block, squad.policy, squad.declare.team, rows, cost, paced)
 
-    def _read(self, block: pb.Block) -> tuple[_Squad, Rows, int]:
-        """The block's squad, its checked rows, and what they cost in credit."""
+    def _read(self, block: pb.Block) -> tuple[pb.Block, _Squad, PackedRows, int]:
+        """The block, its squad, its checked rows, and what they cost in credit."""
         if (squad := self._squads.get(block.squad)) is None:
             raise SidelineError(f"Got a block for squad {block.squad}, which was not declared.")
         codec = squad.policy.codec
         try:
             check_block_size(block, codec, self._config.limits, one_tick=not self._local)
-            rows = codec.decode(block)
-            check_rows(rows, codec.spaces, logged=self._local)
-            if not self._local:
-                check_one_step_each(rows)
+            check_packed(rows := codec.read(block), logged=self._local)
         except SidelineError as error:
             raise _blame(squad.declare, error) from None
         if not self._steps and self._stage == "connected":
             self._stage = "playing"
-        return squad, rows, rows.training_steps
+        return block, squad, rows, rows.training_steps
 
     def _report(self, report: pb.Report) -> None:
         self._stage = shown(report.stage) or self._stage

@@ -13,7 +13,7 @@ from sideline_client.acting.actor import Actor, Decision
 from sideline_client.acting.controllers import Controllers, choose_actions
 from sideline_client.policy import Policy
 from sideline_client.protocol import sideline_pb2 as pb
-from sideline_client.protocol.rows import Codec, Rows
+from sideline_client.protocol.rows import Codec, PackedRows
 from sideline_client.protocol.spaces import Spaces
 
 CHUNK_BYTES = 1 << 20  # well below the 4 MiB that a gRPC client accepts by default
@@ -39,7 +39,7 @@ class ServedPolicy:
         self._actor: Actor | None = None
         self._policy: tuple[Policy, int] | None = None
         self._building: asyncio.Task[None] | None = None
-        self._waiting: list[tuple[tuple[Rows, Controllers], asyncio.Future[Decision]]] = []
+        self._waiting: list[tuple[tuple[PackedRows, Controllers], asyncio.Future[Decision]]] = []
         self.publication = Publication()
         self.publish(publication)
 
@@ -117,7 +117,9 @@ class ServedPolicy:
             self._policy = Policy(self._actor), self._actor.version
         return self._policy
 
-    def decide(self, rows: Rows, controllers: Controllers, team: int | None) -> asyncio.Future[Decision]:
+    def decide(
+        self, rows: PackedRows, controllers: Controllers, team: int | None
+    ) -> asyncio.Future[Decision]:
         """Joins whatever else has arrived by the event loop's next turn, and waits for nothing more.
 
         Once every remote squad has asked, they are answered at once.

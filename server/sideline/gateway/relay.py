@@ -23,7 +23,7 @@ from sideline.processes.link_pb2 import (
 )
 from sideline_client.protocol import sideline_pb2 as pb
 from sideline_client.protocol.errors import LimitError, Mismatch
-from sideline_client.protocol.rows import Rows
+from sideline_client.protocol.rows import PackedRows
 
 GATHER_SECONDS = 0.02  # a remote game's ticks travel on together, since messages are the scarce thing
 
@@ -36,7 +36,7 @@ class _Parcel:
     team: int
     paced: bool
     first: int
-    parts: list[Rows]
+    parts: list[PackedRows]
     cost: int = 0
 
 
@@ -104,7 +104,7 @@ class Relay:
         block: pb.Block,
         policy: ServedPolicy,
         team: int,
-        rows: Rows,
+        rows: PackedRows,
         cost: int,
         paced: bool,
     ) -> None:
@@ -116,7 +116,9 @@ class Relay:
             parcel = None
         if parcel is None:
             parcel = self._parcels[key] = _Parcel(policy, team, paced, block.sequence, [])
-        parcel.parts.append(rows._replace(observations=()) if policy.publication.blind else rows)
+        parcel.parts.append(
+            PackedRows(rows.codec, rows.size, rows.columns, ()) if policy.publication.blind else rows
+        )
         parcel.cost += cost
         had_room = policy.room > 0
         policy.unsent += cost
@@ -171,7 +173,7 @@ class Relay:
         return [policy for policy in self.policies.values() if self._learner_of(policy.name) is learner]
 
     def _send(self, key: tuple[str, int], parcel: _Parcel) -> None:
-        policy, rows = parcel.policy, Rows.concat(parcel.parts)
+        policy, rows = parcel.policy, PackedRows.concat(parcel.parts)
         policy.unsent -= parcel.cost
         if (link := self._learner_of(policy.name).link) is None or (link.is_full and not parcel.paced):
             self.count_lost(policy, rows.steps)
@@ -187,7 +189,7 @@ class Relay:
         )
         experience.steps_relayed = policy.relayed
         experience.team, experience.paced = parcel.team, parcel.paced
-        policy.codec.encode(rows, experience.block)
+        rows.fill(experience.block)
         link.send(envelope)
 
     def _receive(self, learner: _Learner, link: Link, envelope: Envelope) -> None:

@@ -5,14 +5,16 @@ from __future__ import annotations
 import hashlib
 import threading
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 import numpy as np
 
+from sideline_client.acting.binding import Binding
 from sideline_client.acting.memories import Memories
 from sideline_client.protocol.errors import SidelineError
-from sideline_client.protocol.rows import EVALUATE, OUTSIDE, Rows, filled, is_blank
+from sideline_client.protocol.rows import EVALUATE, OUTSIDE, PackedRows, repeated
 from sideline_client.protocol.spaces import Array, Spaces
 
 NOISE_DRAWN_AHEAD = 4096  # numbers; drawing a few at a time would cost more than the network
@@ -60,16 +62,24 @@ class Actor:
         """Run the model. Inputs that it does not take are ignored."""
         return self._session.run(outputs, {name: inputs[name] for name in self.inputs})
 
-    def inputs_for(self, rows: Rows) -> dict[str, Array]:
-        """Every input but those that `Memories` holds."""
-        inputs = {"mask": rows.mask, "noise": self.draw_noise(rows.size)}
+    @cached_property
+    def binding(self) -> Binding:
+        """What `decide` runs. Unlike `run`, it serves one thread at a time."""
+        return Binding(self._session, ["action", "sample", "logp"] + ["next_state"] * bool(self.state_size))
+
+    def feed(self, rows: PackedRows, memories: Memories) -> dict[str, bytes]:
+        """The model's inputs for a squad's tick."""
+        noise = self.draw_noise(rows.size)
+        if "purpose" in rows.columns:
+            noise = noise * (rows.column("purpose") != EVALUATE)[:, None]
+        feed = {"noise": noise.tobytes(), "mask": rows.packed("mask")}
         for index, name in enumerate(self.observation_names):
-            inputs[name] = rows.observations[index]
-        if not is_blank(rows.purpose):
-            inputs["noise"] = inputs["noise"] * (rows.purpose != EVALUATE)[:, None]
-        if "prev_reward" in self.inputs:
-            inputs["prev_reward"] = rows.reward + rows.group_reward
-        return inputs
+            feed[name] = rows.observations[index]
+        if self.state_size:
+            state, action = memories.recall(rows, self.state_size)
+            feed["state"], feed["prev_action"] = state.tobytes(), action.tobytes()
+            feed["prev_reward"] = (rows.column("reward") + rows.column("group_reward")).tobytes()
+        return feed
 
     def draw_noise(self, rows: int) -> Array:
         noise = self._noise  # read once, since threads may share an actor
@@ -87,12 +97,12 @@ class Actor:
 class Ask(NamedTuple):
     """One squad's tick, and what its agents remember."""
 
-    rows: Rows
+    rows: PackedRows
     memories: Memories
 
 
 class Decision(NamedTuple):
-    logged: Rows  # the rows, with the columns that the learner needs
+    logged: PackedRows  # the rows, with the columns that the learner needs
     actions: Array  # for the steps among them, ready to play
 
 
@@ -101,34 +111,31 @@ def decide(actor: Actor, asks: Sequence[Ask]) -> list[Decision]:
 
     Ending rows go through the model too, which is cheaper than taking them out.
     """
-    feeds = [actor.inputs_for(rows) for rows, _ in asks]
-    names = ["action", "sample", "logp"]
-    if actor.state_size:
-        names.append("next_state")
-        for feed, (rows, memories) in zip(feeds, asks, strict=True):
-            feed["state"], feed["prev_action"] = memories.recall(rows, actor.state_size)
-    if len(asks) == 1:
-        return [_record(actor, asks[0], feeds[0], actor.run(feeds[0], names))]
-    outputs = actor.run(
-        {name: np.concatenate([feed[name] for feed in feeds]) for name in actor.inputs}, names
-    )
-    decisions, start = [], 0
-    for ask, feed in zip(asks, feeds, strict=True):
-        end = start + ask.rows.size
-        decisions.append(_record(actor, ask, feed, [output[start:end] for output in outputs]))
-        start = end
+    feeds, sizes, decisions = [], [], []
+    for rows, memories in asks:
+        feeds.append(actor.feed(rows, memories))
+        sizes.append(rows.size)
+    for index, outputs in enumerate(actor.binding.run(feeds, sizes)):
+        decisions.append(_record(actor, asks[index], feeds[index], outputs))
     return decisions
 
 
-def _record(actor: Actor, ask: Ask, feed: dict[str, Array], outputs: list[Array]) -> Decision:
-    rows, (played, sample, logp, *next_state) = ask.rows, outputs
-    if not is_blank(rows.chooser):
-        outside = (rows.chooser == OUTSIDE)[:, None]
-        played, sample = np.where(outside, rows.action, played), np.where(outside, rows.action, sample)
-    logged = rows._replace(action=sample, logp=logp, version=filled(rows.size, actor.version))
+def _record(actor: Actor, ask: Ask, feed: dict[str, bytes], outputs: list[bytes]) -> Decision:
+    (rows, memories), (action, sample, logp, *next_state) = ask, outputs
+    played = _floats(action, rows.size, actor.spaces.action.width)
+    if "chooser" in rows.columns:
+        outside, given = (rows.column("chooser") == OUTSIDE)[:, None], rows.column("action")
+        played = np.where(outside, given, played)
+        sample = np.where(outside, given, _floats(sample, *played.shape)).tobytes()
+    logged = rows.with_columns(action=sample, logp=logp, version=repeated(actor.version, rows.size))
     if next_state:
-        steps_before = ask.memories.store(rows, next_state[0], played)
+        steps_before = memories.store(rows, _floats(next_state[0], rows.size, actor.state_size), played)
         if actor.state_interval:
             due = (steps_before % actor.state_interval == 0) & rows.is_step
-            logged = logged._replace(has_state=due.view(np.uint8), state=feed["state"])
+            state = _floats(feed["state"], rows.size, actor.state_size)[due]
+            logged = logged.with_columns(has_state=due.tobytes(), state=state.tobytes())
     return Decision(logged, played if rows.steps == rows.size else played.compress(rows.is_step, axis=0))
+
+
+def _floats(data: bytes, *shape: int) -> Array:
+    return np.ndarray(shape, np.float32, data)

@@ -10,7 +10,7 @@ import numpy as np
 
 from sideline_client.acting.actor import Actor, Ask, Decision, decide
 from sideline_client.acting.memories import Memories
-from sideline_client.protocol.rows import FIRST, OUTSIDE, SNAPSHOT, Rows
+from sideline_client.protocol.rows import FIRST, OUTSIDE, SNAPSHOT, PackedRows, Rows
 from sideline_client.protocol.spaces import Array
 
 _NEWEST = 0  # the controller of the policy's own weights, whatever their version
@@ -54,15 +54,15 @@ class Controllers:
             self._controllers[self._assigned] = _Controller(snapshot, Memories(self._orphan_ticks))
             self._prune()
 
-    def whole(self, rows: Rows) -> Ask:
+    def whole(self, rows: PackedRows) -> Ask:
         """The tick of a plain controllers."""
         self._has_unlisted = True
         return Ask(rows, self._controllers[_NEWEST].memories)
 
-    def split(self, rows: Rows) -> list[_Part]:
+    def split(self, rows: PackedRows) -> list[_Part]:
         if self.is_plain or not rows.size:
             return [_Part(None, np.arange(rows.size), self.whole(rows))]
-        controller_of, parts = self._look_up(rows), []
+        controller_of, parts = self._look_up(rows.unpack()), []
         for number in np.unique(controller_of).tolist():
             among, controller = np.flatnonzero(controller_of == number), self._controllers[number]
             own = rows if len(among) == rows.size else rows.take(among)
@@ -93,7 +93,7 @@ class Controllers:
         }
 
 
-def choose_actions(newest: Actor, ticks: Sequence[tuple[Rows, Controllers]]) -> list[Decision]:
+def choose_actions(newest: Actor, ticks: Sequence[tuple[PackedRows, Controllers]]) -> list[Decision]:
     """Choose the actions of several squads of one policy, in one run of each model that is playing."""
     whole = [controllers.whole(rows) for rows, controllers in ticks if controllers.is_plain]
     if len(whole) == len(ticks):
@@ -111,16 +111,15 @@ def _marked(part: _Part, decision: Decision) -> Decision:
     """A snapshot's state is left out: nothing learns from it, and its memory may be of another size."""
     if part.snapshot is None:
         return decision
-    given = part.ask.rows
-    chooser = np.where(given.chooser == OUTSIDE, OUTSIDE, SNAPSHOT).astype(np.uint8)
-    logged = decision.logged._replace(chooser=chooser, has_state=given.has_state, state=given.state)
+    chooser = np.where(part.ask.rows.column("chooser") == OUTSIDE, OUTSIDE, SNAPSHOT).astype(np.uint8)
+    logged = decision.logged.with_columns(chooser=chooser.tobytes(), has_state=b"", state=b"")
     return Decision(logged, decision.actions)
 
 
 def _join(parts: list[_Part], decisions: list[Decision]) -> Decision:
     if len(parts) == 1:
         return decisions[0]
-    logged = Rows.concat([decision.logged for decision in decisions])
+    logged = PackedRows.concat([decision.logged for decision in decisions])
     actions = np.concatenate([decision.actions for decision in decisions])
     among = np.concatenate([part.among for part in parts])
     return Decision(logged.take(among.argsort()), actions[among[logged.is_step].argsort()])

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from sideline_client.acting.controllers import Controllers, choose_actions
 from sideline_client.acting.squad import Squad
 from sideline_client.acting.weights import WeightsFetcher
 from sideline_client.protocol import sideline_pb2 as pb
-from sideline_client.protocol.rows import Codec, Rows
+from sideline_client.protocol.rows import Codec, PackedRows
 from sideline_client.protocol.spaces import Array
 from sideline_client.transport.connection import IDLE_SECONDS, Connection
 
@@ -29,7 +30,7 @@ class _SquadState:
     actor: Actor
     codec: Codec
     controllers: Controllers
-    log: list[Rows] = field(default_factory=list)
+    log: list[PackedRows] = field(default_factory=list)
     sequence: int = 0
     steps_played: int = 0
     credit_until: int = 1
@@ -64,12 +65,14 @@ class LocalInference:
     def codec(self, squad: Squad) -> Codec:
         return self._squads[squad.number].codec
 
-    def act(self, ticks: Mapping[Squad, Rows]) -> list[Array]:
+    def act(self, ticks: Mapping[Squad, PackedRows]) -> dict[Squad, Any]:
         if self._connection.is_full:
             self._connection.make_room()
-        return [self._act(squad.number, rows) for squad, rows in ticks.items()]
+        return {
+            squad: squad.spaces.action_batch(self._act(squad.number, rows)) for squad, rows in ticks.items()
+        }
 
-    def _act(self, number: int, rows: Rows) -> Array:
+    def _act(self, number: int, rows: PackedRows) -> Array:
         state, cost = self._squads[number], rows.training_steps
         if cost and self._paced and not self._may_play(state):
             self.flush(waiting_squad=number if self._is_repeatable else None)
@@ -78,8 +81,7 @@ class LocalInference:
             size = rows.size * state.codec.row_bytes
             if self._log_bytes + size > self._most_bytes:
                 self.flush()
-            if rows.state.shape[1] != state.codec.state_size:  # a restarted server has changed the model
-                rows = rows._replace(state=state.codec.blank(rows.size).state)
+            rows.codec = state.codec  # a restarted server may have changed the model during that wait
             (decision,) = choose_actions(state.actor, [(rows, state.controllers)])
             state.log.append(decision.logged)
             state.steps_played += cost if state.controllers.is_plain else decision.logged.training_steps
@@ -106,7 +108,7 @@ class LocalInference:
                         steps_dropped=min(state.dropped, (1 << 32) - 1),
                     )
                     if state.log:
-                        state.codec.encode(Rows.concat(state.log), block)
+                        PackedRows.concat(state.log).fill(block)
                     else:
                         block.observations.extend(b"" for _ in state.codec.spaces.observation_formats)
                     state.log, state.dropped = [], 0

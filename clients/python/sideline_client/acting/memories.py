@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sideline_client.protocol.rows import FIRST, Rows
+from sideline_client.protocol.rows import FIRST, PackedRows
 from sideline_client.protocol.spaces import Array
 
 
@@ -29,24 +29,24 @@ class Memories:
     def __len__(self) -> int:
         return len(self._agents)
 
-    def recall(self, rows: Rows, state_size: int) -> tuple[Array, Array]:
+    def recall(self, rows: PackedRows, state_size: int) -> tuple[Array, Array]:
         """Each row's state and previous action. They are zeros in a first row, and for a stranger."""
         if self._state.shape[1] != state_size:
-            self._reset(state_size, rows.action.shape[1])
-        slots = self._tick_slots = self._admit(rows.agent)
-        self._clear(slots[rows.status == FIRST])
+            self._reset(state_size, rows.codec.spaces.action.width)
+        slots = self._tick_slots = self._admit(rows.column("agent"))
+        self._clear(slots[rows.column("status") == FIRST])
         return self._state[slots], self._action[slots]
 
-    def store(self, rows: Rows, next_state: Array, played: Array) -> Array:
+    def store(self, rows: PackedRows, next_state: Array, played: Array) -> Array:
         """Remember the tick, and forget who has gone. Returns how many steps each agent had taken before."""
-        is_step = rows.is_step
+        is_step, ticks = rows.is_step, rows.column("tick")
         steps_before, slots = self._steps[self._tick_slots], self._tick_slots[is_step]
         self._state[slots], self._action[slots] = next_state[is_step], played[is_step]
         self._steps[slots] += 1
         if rows.size:
-            oldest_kept = int(rows.tick.max()) - self._orphan_ticks
+            oldest_kept = int(ticks.max()) - self._orphan_ticks
             self._last_tick[self._tick_slots[~is_step]] = np.iinfo(np.int64).min
-            self._last_tick[slots] = rows.tick[is_step]
+            self._last_tick[slots] = ticks[is_step]
             kept = self._last_tick[self._slots] >= oldest_kept
             self._agents, self._slots = self._agents[kept], self._slots[kept]
         return steps_before

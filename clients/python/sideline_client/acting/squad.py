@@ -1,16 +1,26 @@
 """A squad, and the rows that a game hands over for it at each tick."""
 
-import math
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sideline_client.protocol.checks import check_one_step_each, check_rows
-from sideline_client.protocol.columns import Array, as_column, as_flag, shape_of
-from sideline_client.protocol.rows import EVALUATE, EXPLORE, OUTSIDE, POLICY, TRAIN, Codec, Rows, filled
+from sideline_client.protocol.checks import check_packed
+from sideline_client.protocol.columns import Array, as_bytes, as_column, as_flag, size_of
+from sideline_client.protocol.rows import (
+    EVALUATE,
+    EXPLORE,
+    OUTSIDE,
+    POLICY,
+    TRAIN,
+    Codec,
+    PackedRows,
+    repeated,
+)
 from sideline_client.protocol.spaces import Spaces
+
+_UINT8, _INT32, _INT64, _FLOAT32 = map(np.dtype, ["uint8", "int32", "int64", "float32"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,36 +64,43 @@ class Tick:
     """Which rows play their entry in `actions`. The policy chooses for the others."""
 
 
-def to_rows(tick: Tick, codec: Codec, clock: int) -> Rows:
+def to_rows(tick: Tick, codec: Codec, clock: int) -> PackedRows:
     """The tick as checked columns, which share no memory with the game's arrays."""
-    spaces, size = codec.spaces, math.prod(shape_of(tick.agents))
+    spaces, size = codec.spaces, size_of(tick.agents)
     shape = (size,)
-    columns: dict[str, Any] = {
-        "agent": as_column(tick.agents, np.int64, shape, "agents"),
-        "status": as_column(tick.status, np.uint8, shape, "status"),
-        "reward": as_column(tick.rewards, np.float32, shape, "rewards"),
-        "tick": filled(size, clock),
+    columns = {
+        "agent": as_bytes(tick.agents, _INT64, shape, "agents"),
+        "status": as_bytes(tick.status, _UINT8, shape, "status"),
+        "reward": as_bytes(tick.rewards, _FLOAT32, shape, "rewards"),
+        "tick": repeated(clock, size),
     }
-    if tick.masks is not None:
-        columns["mask"] = as_column(tick.masks, np.uint8, (size, sum(spaces.branches)), "masks")
+    if tick.masks is not None and (
+        masks := as_bytes(tick.masks, _UINT8, (size, sum(spaces.branches)), "masks")
+    ):
+        columns["mask"] = masks
     if tick.training is not True:
         idle = np.where(_flags(tick.explore, size, "explore"), EXPLORE, EVALUATE)
-        columns["purpose"] = np.where(_flags(tick.training, size, "training"), TRAIN, idle).astype(np.uint8)
+        columns["purpose"] = _codes(_flags(tick.training, size, "training"), TRAIN, idle)
     if tick.groups is not None:
-        columns["group"] = as_column(tick.groups, np.int32, shape, "groups")
+        columns["group"] = as_bytes(tick.groups, _INT32, shape, "groups")
     if tick.group_rewards is not None:
-        columns["group_reward"] = as_column(tick.group_rewards, np.float32, shape, "group_rewards")
+        columns["group_reward"] = as_bytes(tick.group_rewards, _FLOAT32, shape, "group_rewards")
     if tick.actions is not None:
-        columns["action"] = spaces.action_column(tick.actions, size)
-        columns["chooser"] = np.where(_flags(tick.outside, size, "outside"), OUTSIDE, POLICY).astype(np.uint8)
-    observations = spaces.observation_columns(tick.observations, size)
-    rows = codec.blank(size)._replace(observations=observations, **columns)
-    check_rows(rows, spaces, given=columns)
-    check_one_step_each(rows)
+        columns["action"] = spaces.action_column(tick.actions, size).tobytes()
+        columns["chooser"] = _codes(_flags(tick.outside, size, "outside"), OUTSIDE, POLICY)
+    observations = spaces.observation.split(tick.observations)
+    for index, (dtype, sides, label) in enumerate(spaces.observation_formats):
+        observations[index] = as_bytes(observations[index], dtype, shape + sides, label)
+    rows = PackedRows(codec, size, columns, observations)
+    check_packed(rows)
     return rows
 
 
+def _codes(flags: Array, chosen: int, otherwise: ArrayLike) -> bytes:
+    return np.where(flags, chosen, otherwise).astype(np.uint8).tobytes()
+
+
 def _flags(value: ArrayLike, size: int, label: str) -> Array:
-    if math.prod(shape_of(value)) == 1:  # it stands for all rows
+    if size_of(value) == 1:  # it stands for all rows
         return np.full(size, as_flag(value, label))
     return as_column(value, np.bool_, (size,), label)

@@ -1,19 +1,27 @@
 """The contract's rules about values. A client checks them to fail early, and a gateway to stay safe."""
 
 import math
-from collections.abc import Mapping
 from typing import NoReturn
 
 import numpy as np
 
 from sideline_client.protocol.errors import SidelineError
-from sideline_client.protocol.rows import EXPLORE, OUTSIDE, TRUNCATED_UNSEEN, Rows
+from sideline_client.protocol.rows import EXPLORE, FIRST, OUTSIDE, TRUNCATED_UNSEEN, PackedRows, Rows
 from sideline_client.protocol.spaces import Array, Space, Spaces, observation_label
 
 LARGEST = 1e12  # of any real number, since its square and sums of those must fit in a float32
 MAX_CHOICE = 2**24  # a float32 holds whole numbers up to here
 MAX_RANK = 8
 _RANKS = {"image_hwc": (3, 4), "image_chw": (2, 3, 4), "entities": (2,)}
+_REALS = {"reward", "group_reward", "action", "logp", "state"}
+_HIGHEST = {"status": TRUNCATED_UNSEEN, "purpose": EXPLORE, "chooser": OUTSIDE, "mask": 1, "has_state": 1}
+
+
+_GLANCED_AT = {"agent", "status", "reward", "tick", "purpose", "group", "group_reward"}
+_STATUSES, _PURPOSES = (bytes(range(_HIGHEST[name] + 1)) for name in ("status", "purpose"))
+# A number's last byte has its sign, and a float32's also the top of its exponent: under 83 is under 2**39.
+_SMALL_ENDS = bytes(byte for byte in range(256) if byte % 128 < 83)
+_FEW_BYTES = 4096  # for more, NumPy is the quicker
 
 
 def check_spaces(spaces: Spaces) -> None:
@@ -63,35 +71,53 @@ def _box_fault(space: Space, is_action: bool) -> str | None:
     return None
 
 
-def check_rows(
-    rows: Rows, spaces: Spaces, logged: bool = False, given: Mapping[str, Array] | None = None
-) -> None:
+def check_packed(rows: PackedRows, logged: bool = False) -> None:
+    """`check_rows`, which most ticks are spared by a look at their bytes. A tick's rows are not `logged`."""
+    if logged or not _is_plainly_fine(rows):
+        check_rows(rows.unpack(), rows.codec.spaces, logged)
+    if rows.size > 1 and not logged:
+        _check_one_step_each(rows)
+
+
+def _is_plainly_fine(rows: PackedRows) -> bool:
+    """False says nothing. Masks, actions and observed choices always need a closer look."""
+    get = rows.columns.get
+    reals = get("reward", b"") + get("group_reward", b"")
+    for index, leaf in enumerate(rows.codec.spaces.observation.leaves):
+        if leaf.kind != "box":
+            return False
+        if leaf.dtype == "float32":
+            if len(data := rows.observations[index]) <= _FEW_BYTES:
+                reals += data
+            elif not _is_small(rows.observation(index)):
+                return False
+    return (  # deleting the bytes that are fine leaves the others
+        _GLANCED_AT.issuperset(rows.columns)
+        and not reals[3::4].translate(None, _SMALL_ENDS)
+        and not get("status", b"").translate(None, _STATUSES)
+        and not get("purpose", b"").translate(None, _PURPOSES)
+        and get("tick", b"")[7::8].isascii()
+    )
+
+
+def check_rows(rows: Rows, spaces: Spaces, logged: bool = False) -> None:
     """Raise an error that names the agent and the field of the first value that breaks a rule.
 
     In `logged` rows, as a local game sends them, every step has an action. In others, only outside steps do.
-    A caller that has `rows.given()` at hand can save the time of finding it.
     """
     check_observations(rows, spaces)
-    given = given or rows.given()
+    given = rows.given()
     for name, column in given.items():
-        if name in _REALS:
-            if not _is_small(column):
-                _check_reals(rows, name, column)
-        elif allowed := _ALLOWED.get(name):
-            # Deleting the allowed bytes leaves the others, several times sooner than NumPy can compare a few.
-            if column.tobytes().translate(None, allowed):
-                _refuse(rows, name, column, column <= allowed[-1], f"0 to {allowed[-1]}")
-        elif name == "tick" and not column.tobytes()[7::8].isascii():  # the bytes with the sign bits
-            _refuse(rows, name, column, column >= 0, "0 or more")
+        if name in _REALS and not _is_small(column):
+            _check_reals(rows, name, column)
+        elif name in _HIGHEST and not _all(fine := column <= _HIGHEST[name]):
+            _refuse(rows, name, column, fine, f"0 to {_HIGHEST[name]}")
+        elif name == "tick" and not _all(fine := column >= 0):
+            _refuse(rows, name, column, fine, "0 or more")
     if "mask" in given and spaces.branches:
         _check_mask(rows, spaces)
     if logged or "chooser" in given:
         _check_actions(rows, spaces, rows.is_step & (logged | (rows.chooser == OUTSIDE)))
-
-
-_REALS = {"reward", "group_reward", "action", "logp", "state"}
-_HIGHEST = {"status": TRUNCATED_UNSEEN, "purpose": EXPLORE, "chooser": OUTSIDE, "mask": 1, "has_state": 1}
-_ALLOWED = {name: bytes(range(highest + 1)) for name, highest in _HIGHEST.items()}
 
 
 def check_observations(rows: Rows, spaces: Spaces) -> None:
@@ -114,10 +140,11 @@ def _check_reals(rows: Rows, label: str, column: Array) -> None:
         _refuse(rows, label, column, fine, f"a finite number within {LARGEST:g}")
 
 
-def check_one_step_each(rows: Rows) -> None:
+def _check_one_step_each(rows: PackedRows) -> None:
     """Within one tick, an agent can decide only once."""
-    if rows.size > 1 and not _all(rows.agent[1:] > rows.agent[:-1]):  # most games list their agents in order
-        agents = np.sort(rows.agent[rows.is_step])
+    agents = rows.column("agent")
+    if not _all(agents[1:] > agents[:-1]):  # most games list their agents in order
+        agents = np.sort(agents[rows.column("status") <= FIRST])
         if np.count_nonzero(repeated := agents[1:] == agents[:-1]):
             raise SidelineError(f"Agent {agents[1:][repeated][0]} decides twice in one tick.")
 

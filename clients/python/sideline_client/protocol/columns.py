@@ -4,10 +4,12 @@ NumPy alone would give every element the width of the longest text among them, a
 far as they go. So lists are opened here, a level at a time, and no further than the expected shape.
 """
 
+import array
 import math
 import reprlib
 from collections.abc import Sequence
 from itertools import chain
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -20,6 +22,8 @@ Shape = tuple[int, ...]
 
 _DEEPEST = 32
 _NUMBERS = (int, float, np.integer, np.floating, np.bool_)
+_PYTHON_NUMBERS, _LISTS, _ARRAYS = {int, float}, {list, tuple}, {np.ndarray}
+_FORM = attrgetter("shape", "dtype")
 
 
 class _Misshapen(Exception):
@@ -45,6 +49,35 @@ def as_column(value: Any, dtype: Any, shape: Shape, label: str) -> Array:
         wrong = given[column != given].flat[0]
         raise SidelineError(f"Got {label} with the value {wrong}, but expected {column.dtype.name} values.")
     return column
+
+
+def as_bytes(value: Any, dtype: np.dtype[Any], shape: Shape, label: str) -> bytes:
+    """The bytes of `as_column`, for a shape that begins with the rows. The commonest values are quick."""
+    if type(value) is np.ndarray:
+        if value.shape == shape and value.dtype == dtype:
+            return value.tobytes()
+    elif type(value) in _LISTS:
+        if (len(value),) == shape and _PYTHON_NUMBERS.issuperset(map(type, value)):
+            try:
+                return array.array(dtype.char, value).tobytes()
+            except (TypeError, OverflowError):
+                pass  # a whole float may yet do, and `as_column` names what will not
+        elif (
+            len(value) == shape[0]
+            and _ARRAYS.issuperset(map(type, value))
+            and set(map(_FORM, value)) == {(shape[1:], dtype)}
+        ):
+            return b"".join(map(np.ndarray.tobytes, value))
+    return as_column(value, dtype, shape, label).tobytes()
+
+
+def size_of(value: Any) -> int:
+    """How many numbers it has."""
+    if type(value) is np.ndarray:
+        return value.size
+    return (
+        len(value) if type(value) is list and value and type(value[0]) is int else math.prod(shape_of(value))
+    )
 
 
 def as_number(value: Any, label: str) -> float:
@@ -74,7 +107,7 @@ def shown(value: Any) -> str:
 
 def _read(value: Any, shape: Shape, label: str) -> Array:
     try:
-        if not math.prod(shape) and not math.prod(shape_of(value)):
+        if not math.prod(shape) and not size_of(value):
             return np.zeros(shape)
         return _flatten([value], _long_sides(shape), _DEEPEST).reshape(shape)
     except _Misshapen:

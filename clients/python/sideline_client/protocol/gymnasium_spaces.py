@@ -51,12 +51,12 @@ def as_space(space: Any, for_actions: bool = False) -> Space:
 
 def action_converter(given: Any) -> Callable[[Any], Any]:
     """Gives a batch of actions the types of the game's own action space, so that it contains each."""
+    if isinstance(given, Space):
+        return lambda batch: batch
     space, leaves = as_space(given, for_actions=True), list(_leaves(given))
-
-    def convert(batch: Any) -> Any:
-        return space.join(map(_convert, space.split(batch), leaves))
-
-    return (lambda batch: batch) if isinstance(given, Space) else convert
+    if not space.parts:
+        return lambda batch: _convert(batch, given)
+    return lambda batch: space.join(map(_convert, space.split(batch), leaves))
 
 
 def _leaves(space: Any) -> Iterator[Any]:

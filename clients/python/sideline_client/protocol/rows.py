@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import IntEnum
 from functools import lru_cache
 from operator import attrgetter
@@ -19,6 +20,7 @@ from sideline_client.protocol.spaces import Array, Spaces
 RUNNING, FIRST, TERMINATED, TRUNCATED, TRUNCATED_UNSEEN = range(5)
 TRAIN, EVALUATE, EXPLORE = range(3)
 POLICY, SNAPSHOT, OUTSIDE = range(3)
+_STEP_CODES = bytes([RUNNING, FIRST])
 _STRIDES = attrgetter("strides")
 
 
@@ -65,16 +67,12 @@ class Rows(NamedTuple):
 
     @property
     def steps(self) -> int:
-        """How many rows take an action. Counting bytes costs a fraction of what NumPy does for a few."""
-        status = self.status.tobytes()
-        return status.count(RUNNING) + status.count(FIRST)
+        return int(np.count_nonzero(self.is_step))
 
     @property
     def training_steps(self) -> int:
         """What these rows cost in credit."""
-        if is_blank(self.purpose) and is_blank(self.chooser):
-            return self.steps
-        return int(np.count_nonzero(self.is_step & (self.purpose == TRAIN) & (self.chooser != SNAPSHOT)))
+        return _for_training(self.status, self.purpose, self.chooser)
 
     def given(self) -> dict[str, Array]:
         """The columns that were not left out. The observations are not among them."""
@@ -93,9 +91,8 @@ class Rows(NamedTuple):
         return Rows._make([*map(_join, columns), joined])
 
 
-def is_blank(column: Array) -> bool:
-    """True for a column that was left out. It is a cheap way to skip work, and says nothing if False."""
-    return not column.strides[0]
+def _for_training(status: Array, purpose: Array, chooser: Array) -> int:
+    return int(np.count_nonzero((status <= FIRST) & (purpose == TRAIN) & (chooser != SNAPSHOT)))
 
 
 def _join(parts: Sequence[Array]) -> Array:
@@ -105,11 +102,84 @@ def _join(parts: Sequence[Array]) -> Array:
     return np.concatenate(parts)
 
 
-def filled(size: int, value: int) -> Array:
-    """An int64 column, in a third of the time that np.full takes."""
-    column = np.empty(size, np.int64)
-    column.fill(value)
-    return column
+@dataclass(slots=True)
+class PackedRows:
+    """Rows as they travel: each column is bytes, as in a `Block`, and may be left out. They are read-only.
+
+    From a game's tick to the learner, rows stay packed. For the few of one tick, a call on bytes costs a
+    fraction of one to NumPy, and a column that is left out costs nothing.
+    """
+
+    codec: Codec
+    size: int
+    columns: dict[str, bytes]
+    observations: Sequence[bytes]
+
+    @property
+    def is_step(self) -> Array:
+        return self.column("status") <= FIRST
+
+    @property
+    def steps(self) -> int:
+        return self.size - len(self.columns.get("status", b"").translate(None, _STEP_CODES))
+
+    @property
+    def training_steps(self) -> int:
+        if "purpose" in self.columns or "chooser" in self.columns:
+            return _for_training(*map(self.column, ("status", "purpose", "chooser")))
+        return self.steps
+
+    def packed(self, name: str) -> bytes:
+        """The column's bytes, even if it was left out."""
+        return self.columns.get(name) or self.codec.formats[name].default * self.size
+
+    def column(self, name: str) -> Array:
+        dtype, shape, _ = self.codec.formats[name]
+        return np.ndarray((self.size, *shape), dtype, self.packed(name))
+
+    def observation(self, index: int) -> Array:
+        dtype, shape, _ = self.codec.spaces.observation_formats[index]
+        return np.ndarray((self.size, *shape), dtype, self.observations[index])
+
+    def with_columns(self, **columns: bytes) -> PackedRows:
+        return PackedRows(self.codec, self.size, self.columns | columns, self.observations)
+
+    def take(self, index: Array) -> PackedRows:
+        return self.codec.pack(self.unpack().take(index))
+
+    def unpack(self) -> Rows:
+        columns = {name: self.column(name) for name in self.columns if name != "state"}
+        if logged := self.columns.get("state"):
+            state = columns["state"] = np.zeros((self.size, self.codec.state_size), np.float32)
+            state[columns["has_state"] != 0] = np.frombuffer(logged, np.float32).reshape(-1, state.shape[1])
+        observations = tuple(map(self.observation, range(len(self.observations))))
+        return self.codec.blank(self.size)._replace(observations=observations, **columns)
+
+    def fill(self, block: pb.Block) -> None:
+        for name, data in self.columns.items():
+            setattr(block, name, data)
+        block.observations.extend(self.observations)
+
+    @staticmethod
+    def concat(parts: Sequence[PackedRows]) -> PackedRows:
+        columns = {}
+        for name in set().union(*[part.columns for part in parts]):
+            columns[name] = b"".join([part.packed(name) for part in parts])
+        observations = list(map(b"".join, zip(*[part.observations for part in parts], strict=True)))
+        return PackedRows(parts[0].codec, sum([part.size for part in parts]), columns, observations)
+
+
+def repeated(number: int, size: int) -> bytes:
+    """A packed int64 column that has this number in each row."""
+    return number.to_bytes(8, "little") * size
+
+
+class Format(NamedTuple):
+    """Of one row in a column."""
+
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    default: bytes
 
 
 class Codec:
@@ -118,76 +188,80 @@ class Codec:
     def __init__(self, spaces: Spaces, state_size: int = 0) -> None:
         self.spaces = spaces
         self.state_size = state_size
-        self._columns: dict[str, tuple[Any, tuple[int, ...]]] = {
-            "agent": (np.int64, ()),
-            "status": (np.uint8, ()),
-            "reward": (np.float32, ()),
-            "mask": (np.uint8, (sum(spaces.branches),)),
-            "purpose": (np.uint8, ()),
-            "tick": (np.int64, ()),
-            "group": (np.int32, ()),
-            "group_reward": (np.float32, ()),
-            "chooser": (np.uint8, ()),
-            "action": (np.float32, (spaces.action.width,)),
-            "logp": (np.float32, ()),
-            "version": (np.int64, ()),
-            "has_state": (np.uint8, ()),
-            "state": (np.float32, (state_size,)),
+        defaults: dict[str, Array] = {
+            "agent": np.zeros((), np.int64),
+            "status": np.zeros((), np.uint8),
+            "reward": np.zeros((), np.float32),
+            "mask": np.ones(sum(spaces.branches), np.uint8),
+            "purpose": np.zeros((), np.uint8),
+            "tick": np.zeros((), np.int64),
+            "group": np.zeros((), np.int32),
+            "group_reward": np.zeros((), np.float32),
+            "chooser": np.zeros((), np.uint8),
+            "action": np.zeros(spaces.action.width, np.float32),
+            "logp": np.zeros((), np.float32),
+            "version": np.zeros((), np.int64),
+            "has_state": np.zeros((), np.uint8),
+            "state": np.zeros(state_size, np.float32),
         }
-        self._sent_whole = [name for name in self._columns if name != "state"]
-        observations = [(dtype, shape) for dtype, shape, _ in spaces.observation_formats]
-        self.row_bytes = sum(_bytes(*column) for column in [*self._columns.values(), *observations])
+        self.formats = {name: Format(row.dtype, row.shape, row.tobytes()) for name, row in defaults.items()}
+        self._widths = {name: row.nbytes for name, row in defaults.items()}
+        self.formats["state"] = self.formats["state"]._replace(default=b"")  # as `has_state` is not set
+        self._observation_widths = [_bytes(dtype, shape) for dtype, shape, _ in spaces.observation_formats]
+        self.row_bytes = sum(self._widths.values()) + sum(self._observation_widths)
         self.blank = lru_cache(maxsize=64)(self._blank)
 
     def _blank(self, size: int) -> Rows:
         """Rows with no observations, and the default in every other column. They take no memory."""
         columns = [
             np.broadcast_to(np.array(name == "mask", dtype), (size, *shape))
-            for name, (dtype, shape) in self._columns.items()
+            for name, (dtype, shape, _) in self.formats.items()
         ]
         return Rows._make([*columns, ()])
 
-    def encode(self, rows: Rows, block: pb.Block) -> None:
-        """Fill the block's columns."""
-        for name, column in rows.given().items():
-            if name != "state":
-                setattr(block, name, column.tobytes())
+    def pack(self, rows: Rows) -> PackedRows:
+        columns = {name: column.tobytes() for name, column in rows.given().items() if name != "state"}
         if self.state_size:
-            block.state = rows.state[rows.has_state != 0].tobytes()
-        block.observations.extend([column.tobytes() for column in rows.observations])
+            columns["state"] = rows.state[rows.has_state != 0].tobytes()
+        return PackedRows(self, rows.size, columns, [column.tobytes() for column in rows.observations])
+
+    def read(self, block: pb.Block) -> PackedRows:
+        """The block's rows, with every size checked. `checks.check_packed` checks the values."""
+        columns = {field.name: data for field, data in block.ListFields() if field.type == field.TYPE_BYTES}
+        size, state = len(columns.get("agent", b"")) // 8, columns.pop("state", b"")
+        observations, widths = columns.pop("observations", [])[:], self._observation_widths
+        if len(observations) != len(widths):
+            raise SidelineError(f"Got {len(observations)} observation columns, but expected {len(widths)}.")
+        for index, data in enumerate(observations):
+            if len(data) != size * widths[index]:
+                raise _wrong_size(data, size, *self.spaces.observation_formats[index])
+        for name, data in columns.items():
+            if len(data) != size * self._widths[name]:
+                raise _wrong_size(data, size, *self.formats[name][:2], name)
+        if "tick" not in columns:
+            columns["tick"] = repeated(block.sequence % 2**63, size)
+        if state or "has_state" in columns:
+            logged = len(columns.get("has_state", b"").replace(b"\0", b""))
+            if len(state) != logged * self._widths["state"]:
+                raise _wrong_size(state, logged, *self.formats["state"][:2], "state")
+            columns["state"] = state
+        return PackedRows(self, size, columns, observations)
+
+    def encode(self, rows: Rows, block: pb.Block) -> None:
+        self.pack(rows).fill(block)
 
     def decode(self, block: pb.Block) -> Rows:
-        """The block's rows, with every size checked. `checks.check_rows` checks the values."""
-        size = len(block.agent) // 8
-        formats, given = self.spaces.observation_formats, block.observations
-        if len(given) != len(formats):
-            raise SidelineError(f"Got {len(given)} observation columns, but expected {len(formats)}.")
-        observations = tuple(
-            [_read(given[i], dtype, (size, *shape), label) for i, (dtype, shape, label) in enumerate(formats)]
-        )
-        columns = {}
-        for name in self._sent_whole:
-            if data := getattr(block, name):
-                dtype, shape = self._columns[name]
-                columns[name] = _read(data, dtype, (size, *shape), name)
-        if "tick" not in columns:
-            columns["tick"] = filled(size, block.sequence % 2**63)
-        if block.state or "has_state" in columns:
-            logged = np.flatnonzero(columns.get("has_state", ()))
-            columns["state"] = np.zeros((size, self.state_size), np.float32)
-            columns["state"][logged] = _read(block.state, np.float32, (len(logged), self.state_size), "state")
-        return self.blank(size)._replace(observations=observations, **columns)
+        return self.read(block).unpack()
 
 
-def _bytes(dtype: Any, shape: tuple[int, ...]) -> int:
-    return math.prod(shape) * np.dtype(dtype).itemsize
+def _bytes(dtype: np.dtype[Any], shape: tuple[int, ...]) -> int:
+    return math.prod(shape) * dtype.itemsize
 
 
-def _read(data: bytes, dtype: Any, shape: tuple[int, ...], label: str) -> Array:
-    try:
-        return np.frombuffer(data, dtype).reshape(shape)
-    except ValueError:
-        raise SidelineError(
-            f"Got {len(data)} bytes of {label}, but expected {_bytes(dtype, shape)}: "
-            f"{np.dtype(dtype).name} with shape {list(shape)}."
-        ) from None
+def _wrong_size(
+    data: bytes, rows: int, dtype: np.dtype[Any], shape: tuple[int, ...], label: str
+) -> SidelineError:
+    return SidelineError(
+        f"Got {len(data)} bytes of {label}, but expected {rows * _bytes(dtype, shape)}: "
+        f"{dtype.name} with shape {[rows, *shape]}."
+    )

@@ -1,5 +1,6 @@
 """A gRPC channel to a server, and the calls that need no game."""
 
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
 from typing import Any
@@ -48,18 +49,25 @@ class Channel:
             read_token(None) if credentials.token is None else checked_token(credentials.token, "Credentials")
         )
         self._channel = _open(address, credentials, list(options.items()))
-        signed = partial(partial, metadata=[("authorization", f"Bearer {token}")] if token else None)
+        self._metadata = [("authorization", f"Bearer {token}")] if token else None
+        signed = partial(partial, metadata=self._metadata)
         self._check_health: Any = self._channel.unary_unary(_HEALTH)
-        # Takes messages that are already serialized, so that the sender knows their size.
-        self.play: Any = signed(
-            self._channel.stream_stream(_SERVICE + "Play", None, pb.ServerMessage.FromString)
-        )
         self.fetch_weights: Any = signed(
             self._channel.unary_stream(
                 _SERVICE + "FetchWeights", pb.WeightsRequest.SerializeToString, pb.WeightsChunk.FromString
             )
         )
         self.unary: Any = lambda method: signed(self._channel.unary_unary(_SERVICE + method))
+
+    def play(
+        self,
+        messages: Iterator[bytes],
+        read: Callable[[bytes], Any] = pb.ServerMessage.FromString,
+        **options: Any,
+    ) -> Any:
+        """Takes messages that are already serialized, so that the sender knows their size."""
+        play: Any = self._channel.stream_stream(_SERVICE + "Play", None, read)
+        return play(messages, metadata=self._metadata, **options)
 
     def obstacle(self) -> str | None:
         """What keeps us from the server right now, if anything does."""

@@ -31,7 +31,7 @@ _TRANSIENT = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED, grpc.Statu
 
 class Inference(Protocol):
     def receive(self, message: pb.ServerMessage) -> None:
-        """Called in order, on the connection's own thread."""
+        """Called in order, on one of the connection's threads."""
 
     def flush(self, last: bool = False) -> None:
         """Called when nothing has been sent for a while, and a `last` time before closing."""
@@ -196,10 +196,12 @@ class Connection:
         with self._lock:
             requests = self._requests(list(self._opening), self._outbox)
             self._receipt = len(self._opening)
-        call = self.channel.play(requests)
+        call = self.channel.play(requests, self._read)
         try:
             for message in call:
                 body = message.WhichOneof("body")
+                if body == "actions":
+                    continue
                 if body == "finished":
                     raise RunFinished(message.finished.reason)
                 if body == "settings":
@@ -223,6 +225,18 @@ class Connection:
                     self._release(len(self._backlog))
         finally:
             call.cancel()
+
+    def _read(self, data: bytes) -> pb.ServerMessage:
+        """gRPC calls this on its own thread, once `_converse` is done with the last message.
+
+        A game is waiting for its actions, so they go to it from here, and not by way of a third thread.
+        """
+        message = pb.ServerMessage.FromString(data)
+        if message.HasField("actions"):
+            self._inference.receive(message)
+            with self._lock:
+                self._changed.notify_all()
+        return message
 
     def _requests(self, opening: list[bytes], outbox: queue.SimpleQueue[bytes | None]) -> Iterator[bytes]:
         yield from opening
