@@ -33,7 +33,12 @@ SUITES = [
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)}; by default, all")
-    parser.add_argument("--only", default="", metavar="TEXT", help="only the rows with this in their name")
+    parser.add_argument(
+        "--only",
+        action="append",
+        metavar="TEXT",
+        help="only the rows with this in their name; may be repeated",
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(SUITES):
         parser.error(f"there is no suite {unknown.pop()!r}")
@@ -43,7 +48,7 @@ def main() -> None:
     for suite in arguments.suites or SUITES:
         targets: list[Target] = importlib.import_module(f"benchmarks.{suite}").TARGETS
         for target in targets:
-            if arguments.only.lower() in target.name.lower():
+            if any(text.lower() in target.name.lower() for text in arguments.only or [""]):
                 measured, met = target.measure()
                 print(
                     f"| {target.name} | {target.goal} | {measured} | {'yes' if met else 'NO'} |", flush=True

@@ -1,6 +1,7 @@
 """Running `sideline` as a user would."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -32,13 +33,15 @@ class Run:
         return min({line["policy"]: line["episode_return_mean"] for line in self.metrics}.values())
 
 
-def train(arguments: Sequence[str], seed: int, run_dir: Path | None = None) -> Run:
+def train(arguments: Sequence[str], seed: int, run_dir: Path | None = None, **variables: str) -> Run:
     """Run `sideline train` to its end. The run is thrown away, unless `run_dir` is given."""
     with tempfile.TemporaryDirectory() as scratch:
         run = run_dir or Path(scratch)
         command = [*SIDELINE, "train", *arguments, "--seed", str(seed), "--port", "0", "--run-dir", str(run)]
         started = time.monotonic()
-        result = subprocess.run(command, cwd=SCRIPTS, capture_output=True, encoding="utf-8")
+        result = subprocess.run(
+            command, cwd=SCRIPTS, env=os.environ | variables, capture_output=True, encoding="utf-8"
+        )
         seconds = time.monotonic() - started
         if result.returncode:
             sys.exit(f"{' '.join(command)} failed:\n{result.stdout}{result.stderr}")

@@ -1,5 +1,6 @@
 """Other trainers, each in an environment of its own that is made on first use. They need Linux."""
 
+import compileall
 import io
 import os
 import subprocess
@@ -16,15 +17,29 @@ ONLY_LOOPBACK = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"',
 _TORCH = ["torch", "--constraint", str(SCRIPTS.parent / "constraints.txt")]
 RELEASE = "621deb4"
 
+Version = dict[str, str]  # of Sideline, as the variables under which it runs
 
-def release() -> dict[str, str]:
+
+def release() -> Version:
     """The variables under which this Python runs that release of Sideline, on the same libraries."""
     folder = HOME / RELEASE
     if not (folder / "installed").exists():
         archive = subprocess.check_output(["git", "archive", "--format=zip", RELEASE], cwd=SCRIPTS.parent)
         zipfile.ZipFile(io.BytesIO(archive)).extractall(folder)
         (folder / "installed").touch()
-    return {"PYTHONPATH": os.pathsep.join(str(folder / part) for part in ("server", "clients/python"))}
+    parts = [folder / "server", folder / "clients/python"]
+    for part in parts:  # as pip would have
+        compileall.compile_dir(part, quiet=1)
+    return {"PYTHONPATH": os.pathsep.join(map(str, parts))}
+
+
+def versions() -> tuple[Version, Version]:
+    """This one, and the release."""
+    return {}, release()
+
+
+def beside_release(ours: str, theirs: str) -> str:
+    return f"{ours}<br>{RELEASE}: {theirs}"
 
 
 def stable_baselines() -> Path:

@@ -91,8 +91,8 @@ def listening(command: Sequence[object], **variables: str) -> Iterator[Running]:
         yield server
 
 
-def serving(*arguments: str) -> contextlib.AbstractContextManager[Running]:
-    return listening([*SIDELINE, "serve", "--port=0", "--run-dir=run", *arguments])
+def serving(*arguments: str, **variables: str) -> contextlib.AbstractContextManager[Running]:
+    return listening([*SIDELINE, "serve", "--port=0", "--run-dir=run", *arguments], **variables)
 
 
 def every_policy(*settings: str) -> list[str]:

@@ -15,10 +15,12 @@ PROGRAMS = Path(__file__).parent / "programs"
 ONE_THREAD = {"OMP_NUM_THREADS": "1"}  # which is faster for networks this small
 
 
-def run(*command: object) -> dict[str, Any]:
+def run(*command: object, **variables: str) -> dict[str, Any]:
     """What a program printed last."""
     words = list(map(str, command))
-    result = subprocess.run(words, env=os.environ | ONE_THREAD, capture_output=True, encoding="utf-8")
+    result = subprocess.run(
+        words, env=os.environ | ONE_THREAD | variables, capture_output=True, encoding="utf-8"
+    )
     if result.returncode:
         sys.exit(f"{' '.join(words)} failed:\n{result.stdout}{result.stderr}")
     return json.loads(result.stdout.splitlines()[-1])

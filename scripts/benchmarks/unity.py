@@ -49,13 +49,13 @@ def trainer_command(trainer: str, game: Path, seed: int) -> list[str]:
 
 
 @cache
-def solve(trainer: str, seed: int) -> Solved:
+def solve(trainer: str, seed: int, **variables: str) -> Solved:
     """Judged by the game's own log, so that every trainer is measured alike. Seconds count from its start."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         command, started = trainer_command(trainer, build(folder, "Ball", "--note-waits"), seed), time.time()
         (folder / "3DBall.yaml").write_text(yaml.safe_dump(TRAINER_FILE), encoding="utf-8")
-        with running(command, folder) as trainer_run:
+        with running(command, folder, **variables) as trainer_run:
             while trainer_run.process.poll() is None:
                 time.sleep(2)
                 lines = [line for log in folder.rglob("*.log") for line in read_log(log)]

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from gymnasium.spaces import Box
 
+from benchmarks.programs.crowd import IMAGE, VECTOR, Crowd
 from benchmarks.servers import Running, every_policy, serving
-from benchmarks.speed.crowd import IMAGE, VECTOR, Crowd
 from benchmarks.swarm import Step, lone_game
 from benchmarks.targets import Target
 from benchmarks.timing import WINDOW, repeat

@@ -1,4 +1,4 @@
-"""One PolicyClient on CartPole while the server trains, against RLlib's: rate, start-up and memory."""
+"""One PolicyClient on CartPole while the server trains: its rate, the start and the memory."""
 
 import sys
 import time
@@ -13,7 +13,7 @@ from benchmarks.targets import Target
 from benchmarks.timing import ONE_THREAD, PROGRAMS, WINDOW, run
 
 PLAYER = PROGRAMS / "cartpole_player.py"
-TURNS = 3
+TURNS, STARTS = 3, 5
 
 
 class Outing(NamedTuple):
@@ -22,15 +22,16 @@ class Outing(NamedTuple):
     megabytes: float
 
 
-def _outing(began: float, server: Running, player: list[object]) -> Outing:
-    played = run(*player)
+def _outing(began: float, server: Running, player: list[object], **variables: str) -> Outing:
+    played = run(*player, **variables)
     return Outing(played["rate"], played["first_action"] - began, server.proportional_megabytes())
 
 
-def sideline(mode: str) -> Outing:
+def sideline(mode: str, version: peers.Version, seconds: float = WINDOW) -> Outing:
     began = time.time()
-    with serving() as server:
-        return _outing(began, server, [sys.executable, PLAYER, "sideline", server.address, mode, WINDOW])
+    with serving(**version) as server:
+        player: list[object] = [sys.executable, PLAYER, "sideline", server.address, mode, seconds]
+        return _outing(began, server, player, **version)
 
 
 def rllib(mode: str) -> Outing:
@@ -45,34 +46,54 @@ def rllib(mode: str) -> Outing:
         return _outing(began, server, [*beside, python, PLAYER, "rllib", server.address, mode, seconds])
 
 
+def import_torch() -> float:
+    """Seconds from an interpreter's launch to the end of that import."""
+    began = time.time()
+    return (
+        run(sys.executable, "-c", "import json, time, torch; print(json.dumps({'at': time.time()}))")["at"]
+        - began
+    )
+
+
 @cache
-def typical(mode: str) -> tuple[Outing, Outing]:
-    """Sideline's and RLlib's, each figure the median of a few turns."""
-    turns = [(sideline(mode), rllib(mode)) for _ in range(TURNS)]
-    ours, theirs = np.median(turns, axis=0)
-    return Outing(*ours), Outing(*theirs)
+def typical(mode: str) -> list[Outing]:
+    """This version's, the release's and RLlib's, each figure the median of a few turns."""
+    turns = [[*(sideline(mode, version) for version in peers.versions()), rllib(mode)] for _ in range(TURNS)]
+    return list(map(Outing._make, np.median(turns, axis=0)))
 
 
-def measure_rate(mode: str) -> tuple[str, bool]:
-    ours, theirs = (outing.rate for outing in typical(mode))
-    return f"{ours / theirs:.1f} times ({ours:,.0f} steps/s against {theirs:,.0f})", ours >= 10 * theirs
+def measure_rate(mode: str, times: float) -> tuple[str, bool]:
+    *rates, theirs = (outing.rate for outing in typical(mode))
+    texts = (f"{rate / theirs:.1f} times ({rate:,.0f} steps/s against {theirs:,.0f})" for rate in rates)
+    return peers.beside_release(*texts), rates[0] >= times * theirs
 
 
 def measure_start() -> tuple[str, bool]:
-    ours, theirs = (outing.start_seconds for outing in typical("remote"))
-    return f"{ours:.1f} s; RLlib takes {theirs / ours:.1f} times as long ({theirs:.1f} s)", ours <= 6
+    turns = [
+        [*(sideline("remote", version, 0).start_seconds for version in peers.versions()), import_torch()]
+        for _ in range(STARTS)
+    ]
+    *starts, bare = np.median(turns, axis=0)
+    texts = (f"{start / bare:.2f} times ({start:.2f} s against {bare:.2f})" for start in starts)
+    return peers.beside_release(*texts), starts[0] <= 1.5 * bare
 
 
 def measure_memory() -> tuple[str, bool]:
-    ours, theirs = (outing.megabytes for outing in typical("remote"))
-    return f"{ours:.0f} MB; RLlib takes {theirs / ours:.1f} times as much ({theirs:.0f} MB)", ours <= 500
+    ours, release, theirs = typical("remote")
+    text = peers.beside_release(f"{ours.megabytes:.0f} MB", f"{release.megabytes:.0f} MB")
+    text += f"<br>RLlib: {theirs.megabytes:.0f} MB, and {theirs.start_seconds:.1f} s to its first action"
+    return text, ours.megabytes <= 500
 
 
 TARGETS = [
     *(
-        Target(f"One `PolicyClient`, {mode}, against RLlib", "10 times as fast", partial(measure_rate, mode))
-        for mode in ("remote", "local")
+        Target(
+            f"One `PolicyClient`, {mode}, against RLlib",
+            f"{times} times as fast",
+            partial(measure_rate, mode, times),
+        )
+        for mode, times in (("remote", 10), ("local", 15))
     ),
-    Target("Start to first action", "6 s", measure_start),
-    Target("Server memory, all processes", "500 MB", measure_memory),
+    Target("Start to first action, against a bare `import torch`", "1.5 times as long", measure_start),
+    Target("Server memory, all processes, beside RLlib's", "500 MB", measure_memory),
 ]

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from statistics import median
 
 from benchmarks import peers, unity
@@ -10,21 +10,32 @@ from benchmarks.commands import train
 from benchmarks.targets import SEEDS, Target
 from benchmarks.timing import PROGRAMS, run
 
-Runner = Callable[[int], float]  # from a seed to its seconds, which are infinite if it never got there
+Runner = Callable[..., float]  # from a seed to its seconds, which are infinite if it never got there
 
 
 def race(name: str, ours: Runner, theirs: Runner, times: float) -> Target:
+    """`ours` also takes a version's variables."""
+
     def measure() -> tuple[str, bool]:
-        own, other = zip(*((ours(seed), theirs(seed)) for seed in SEEDS), strict=True)  # in turns
-        each = [", ".join(f"{seconds:.1f}" for seconds in side) for side in (own, other)]
-        ratio = median(other) / median(own)
-        return f"{ratio:.1f} times ({each[0]} s against {each[1]} s)", ratio >= times
+        turns = ([*(ours(seed, **version) for version in peers.versions()), theirs(seed)] for seed in SEEDS)
+        own, release, other = zip(*turns, strict=True)
+        texts = (
+            f"{median(other) / median(side):.1f} times ({_listed(side)} s against {_listed(other)} s)"
+            for side in (own, release)
+        )
+        return peers.beside_release(*texts), median(other) / median(own) >= times
 
     return Target(name, f"{times:g} times as fast", measure)
 
 
-def sideline_cartpole(seed: int) -> float:
-    result = train(["--env=CartPole-v1", "--stop-reward=450", "--stop-timesteps=500000"], seed)
+def _listed(times: Sequence[float]) -> str:
+    return ", ".join(f"{seconds:.1f}" for seconds in times)
+
+
+def sideline_cartpole(seed: int, **version: str) -> float:
+    result = train(
+        ["--env=CartPole-v1", "--stop-reward=450", "--stop-timesteps=500000"], seed, None, **version
+    )
     return result.seconds if result.reached else math.inf
 
 
@@ -35,12 +46,13 @@ def sb3_cartpole(seed: int) -> float:
     return time.monotonic() - began if result["reached"] else math.inf
 
 
+def ball(trainer: str) -> Runner:
+    return lambda seed, **version: unity.solve(trainer, seed, **version).seconds
+
+
+BALL = "Stand-in 3DBall to 90, against mlagents-learn"
 TARGETS = [
-    race("CartPole-v1 to 450, against Stable-Baselines3", sideline_cartpole, sb3_cartpole, 1.5),
-    race(
-        "Stand-in 3DBall to 90, against mlagents-learn",
-        lambda seed: unity.solve(unity.PRESET, seed).seconds,
-        lambda seed: unity.solve(unity.PEER, seed).seconds,
-        4,
-    ),
+    race("CartPole-v1 to 450, against Stable-Baselines3", sideline_cartpole, sb3_cartpole, 5),
+    race(f"{BALL}: equal settings", ball("local"), ball(unity.PEER), 6),
+    race(f"{BALL}: our preset", ball(unity.PRESET), ball(unity.PEER), 12),
 ]
