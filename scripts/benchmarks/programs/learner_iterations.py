@@ -46,7 +46,7 @@ def trainer_for(work: str) -> Any:
     sees, acts, settings = json.loads(work)
     torch.manual_seed(0)
     checked = SETTINGS[settings["algo"]].model_validate(settings)
-    config = Config.model_validate({"device": "cpu"})
+    config = Config.model_validate({"device": "cpu", "num_cpus": 1})
     return Trainer("policy", Spaces(SPACES[sees], SPACES[acts]), checked, config, None)
 
 
