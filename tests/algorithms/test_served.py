@@ -20,6 +20,7 @@ LEARNERS = {
     "impala": FRESH | {"minibatch_size": 64},
     "dqn": REPLAYED | {"epsilon": 0.5},
     "sac": REPLAYED,
+    "frugal": REPLAYED | {"max_replay_ratio": 8, "critics": [32], "n_step": 1},
 }
 RECALLERS = [(algo, "lstm") for algo in LEARNERS] + [("ppo", "attention"), ("impala", "attention")]
 MODES = ["local", "remote"]
@@ -45,6 +46,9 @@ def server(start_shared_server):
             "forgetful": recaller("ppo", "none"),
             "dqn": {"algo": "dqn"},
             "sac": {"algo": "sac"},
+            "frugal": {"algo": "frugal"},
+            "frugal-attention": {"algo": "frugal", "memory": "attention"},
+            "idle": recaller("frugal", "none") | {"batch_size": 16, "minibatch_size": 16},
             "dqn-attention": {"algo": "dqn", "memory": "attention"},
             "cramped": {"algo": "dqn", "replay": {"bytes": 1000}},
             "taught": recaller("dqn", "none") | {"batch_size": 16, "replay_ratio": 64},
@@ -101,6 +105,8 @@ def test_without_memory_only_a_cue_that_is_still_in_sight_is_answered(server):
     [
         ("dqn", Box(-1, 1, (2,)), "needs discrete actions.*--algo sac"),
         ("sac", Box(-np.inf, np.inf, (2,)), "needs bounds.*--algo ppo"),
+        ("frugal", Box(-np.inf, np.inf, (2,)), "frugal needs bounds.*--algo ppo"),
+        ("frugal-attention", Discrete(2), "attention.*--memory lstm"),
         ("dqn-attention", Discrete(2), "attention.*--memory lstm"),
         ("cramped", Discrete(2), r"room for \d+ .*replay.bytes"),
     ],
@@ -108,6 +114,13 @@ def test_without_memory_only_a_cue_that_is_still_in_sight_is_answered(server):
 def test_what_cannot_work_is_refused_with_something_that_does(server, policy, actions, advice):
     with Client(server.address) as client, pytest.raises(SidelineError, match=advice):
         client.declare(NUMBER, actions, policy)
+
+
+def test_a_learner_that_no_batch_waits_for_replays_up_to_its_ceiling(server):
+    with Client(server.address, "remote") as client:
+        play_signs(client, client.declare(NUMBER, Discrete(2), "idle"), np.random.default_rng(0))
+        (line,) = eventually(lambda: read_metrics(server.run_dir, "idle"))
+    assert (line["batch_steps"], line["gradient_steps"]) == (16, 8)
 
 
 @pytest.mark.parametrize("mode", MODES)

@@ -51,7 +51,7 @@ GRID = [
         ALGORITHMS, ["none", "lstm", "attention"], list(ACTIONS)[:5]
     )
     if not (algo == "dqn" and action in ("continuous", "hybrid"))
-    and not (algo in ("dqn", "sac") and memory == "attention")
+    and not (algo in ("dqn", "sac", "frugal") and memory == "attention")
 ]
 OTHERS = [Case("ppo", observation, "hybrid", "none") for observation in list(OBSERVATIONS)[1:]]
 OTHERS += [

@@ -99,7 +99,7 @@ def test_everything_learns_on_the_device_of_its_network(algo, memory):
         settings["rewards"] = {"curiosity": {}, "rnd": {}, "gail": {"use_actions": True, "use_vail": True}}
     if algo in ("ppo", "poca"):
         settings["epochs"] = 1
-    if algo in ("dqn", "sac"):
+    if algo in ("dqn", "sac", "frugal"):
         settings |= {"warmup": 8, "priority": 0.6, "n_step": 2, "replay_ratio": 1, "minibatch_size": 16}
     rehearsal = Rehearsal(SIGHT, Discrete(2) if algo == "dqn" else HYBRID, algo, **settings)
     untrained = actor_weights(rehearsal.network)

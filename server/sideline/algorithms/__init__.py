@@ -1,6 +1,6 @@
 """The algorithms. To add one, write its module and give it a line here and in config/algorithms.py."""
 
-from sideline.algorithms import bc, dqn, impala, poca, ppo, sac
+from sideline.algorithms import bc, dqn, frugal, impala, poca, ppo, sac
 from sideline.algorithms.algorithm import Algorithm
 
 ALGORITHMS: dict[str, type[Algorithm]] = {
@@ -10,4 +10,5 @@ ALGORITHMS: dict[str, type[Algorithm]] = {
     "sac": sac.Sac,
     "poca": poca.Poca,
     "bc": bc.Bc,
+    "frugal": frugal.Frugal,
 }

@@ -1,6 +1,7 @@
 """What the learner asks of an algorithm."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 
 from sideline.algorithms.imitation.cloning import Cloning
 from sideline.algorithms.rewards.signal import Rewards
+from sideline.experience.queue import Demand
 from sideline.experience.segments import BatchSpec, Segments
 from sideline.models.batch import Batch
 from sideline.models.network import Network
@@ -32,6 +34,8 @@ class Algorithm(nn.Module, ABC):
         self.register_buffer("steps_observed", torch.zeros((), dtype=torch.int64))
         self.rewards = Rewards(settings.rewards.game)
         self.cloning: Cloning | None = None
+        self.demand: Callable[[], Demand] = lambda: Demand.WAITING
+        """For an update that can be longer or shorter. Unless the learner sets it, the clock has no say."""
 
     def iterate(self, segments: Segments | None, env_steps: int) -> dict[str, float]:
         """All the learning of one iteration. With no segments, that is only the cloning."""

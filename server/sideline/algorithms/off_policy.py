@@ -53,7 +53,7 @@ class OffPolicy(Algorithm):
         self.observe(batch)
         self.replay.add(segments, batch)
         learning_rate = self.settings.scheduled(self.settings.learning_rate, env_steps)
-        reports = [self.learn(minibatch, learning_rate) for minibatch in self.replay.minibatches()]
+        reports = [self.learn(minibatch, learning_rate) for minibatch in self.replay.minibatches(self.demand)]
         names = reports[0] if reports else ()
         return {name: sum(report[name] for report in reports) / len(reports) for name in names} | {
             "gradient_steps": len(reports),

@@ -59,6 +59,28 @@ def wanted_entropies(mask: Tensor, layout: ActionLayout, settings: SacSettings) 
     )
 
 
+def policy_in(features: Features, network: Network, mask: Tensor) -> Distribution:
+    """`mask` is that of the batch whose rows the features are of."""
+    return network.head.distribution(network.head(features.hidden), mask[features.rows])
+
+
+def taken_actions(network: Network, samples: Tensor) -> tuple[Tensor, Tensor]:
+    """As critics take them: their numbers from -1 to 1, and their choices one-hot."""
+    taken, count = network.layout.encode(samples), network.layout.continuous
+    return taken[:, :count] / network.head.get_buffer("reach"), taken[:, count:]
+
+
+def entropy_report(layout: ActionLayout, entropies: Tensor, temperatures: Tensor) -> dict[str, Tensor]:
+    """For the kinds of action that the game has."""
+    kinds = {"continuous": layout.continuous, "discrete": layout.branches}
+    return {
+        f"{kind}_{name}": values[index]
+        for index, (kind, present) in enumerate(kinds.items())
+        for name, values in (("entropy", entropies), ("temperature", temperatures))
+        if present
+    }
+
+
 @dataclass(frozen=True)
 class Squashed(Distribution):
     """Its continuous numbers pass through tanh. Their density is for bounds of -1 and 1."""
@@ -96,6 +118,16 @@ class SquashedHead(Head):
         return Squashed(**vars(super().distribution(dist_inputs, mask)), reach=self.reach)
 
 
+def squashed_network(spaces: Spaces, settings: SacSettings) -> Network:
+    for leaf in spaces.action.leaves:
+        if leaf.kind == "box" and (np.subtract(*leaf.bounds) < -WIDEST_RANGE).any():
+            raise Mismatch(
+                f"--algo {settings.algo} needs bounds on continuous actions, but the game's are {leaf}. "
+                "Declare bounds, or use --algo ppo."
+            )
+    return Network(spaces, settings, SquashedHead)
+
+
 class TwinCritics(nn.Module):
     """Two networks that run as one, since small layers cost more in calls than in arithmetic."""
 
@@ -126,13 +158,7 @@ class Sac(OffPolicy):
     settings: SacSettings
 
     def __init__(self, spaces: Spaces, settings: SacSettings) -> None:
-        for leaf in spaces.action.leaves:
-            if leaf.kind == "box" and (np.subtract(*leaf.bounds) < -WIDEST_RANGE).any():
-                raise Mismatch(
-                    f"SAC needs bounds on continuous actions, but the game's are {leaf}. "
-                    "Declare bounds, or use --algo ppo."
-                )
-        super().__init__(Network(spaces, settings, SquashedHead), settings)
+        super().__init__(squashed_network(spaces, settings), settings)
         self.critics = TwinCritics(self.network.situation_size, self.network.layout, settings.network)
         # One for the continuous numbers and one for the choices, whose entropies are on different scales.
         self.log_temperatures = nn.Parameter(torch.full((2,), math.log(settings.temperature)))
@@ -147,9 +173,8 @@ class Sac(OffPolicy):
             onward = soft_values(*self._try_out(outcomes, batch.mask, self.target), temperatures)
             targets = minibatch.targets(onward)
 
-        taken, count = layout.encode(batch.sample[steps.rows]), layout.continuous
-        numbers = taken[:, :count] / self.network.head.get_buffer("reach")
-        values = self.critics(steps.situation, numbers, layout.by_branch(taken[:, count:]))
+        numbers, choices = taken_actions(self.network, batch.sample[steps.rows])
+        values = self.critics(steps.situation, numbers, layout.by_branch(choices))
         value_loss = critics_loss(values, targets, minibatch.weights)
 
         tried, entropies = self._try_out(steps, batch.mask, self.critics)
@@ -159,14 +184,11 @@ class Sac(OffPolicy):
         temperature_loss = self.log_temperatures @ (entropy - wanted)
 
         report = {"policy_loss": policy_loss, "value_loss": value_loss, "value_mean": values.mean()}
-        for index, (kind, present) in enumerate({"continuous": count, "discrete": layout.branches}.items()):
-            if present:
-                report |= {f"{kind}_entropy": entropy[index], f"{kind}_temperature": temperatures[index]}
+        report |= entropy_report(layout, entropy, temperatures)
         return Judgement(value_loss + policy_loss + temperature_loss, targets - values.mean(0), report)
 
     def _try_out(self, features: Features, mask: Tensor, critics: TwinCritics) -> tuple[Tensor, Tensor]:
         """What the critics make of the policy in these rows, [2, N], and its two entropies, [N, 2]."""
-        head = self.network.head
-        policy = head.distribution(head(features.hidden), mask[features.rows])
+        policy = policy_in(features, self.network, mask)
         numbers, chances, entropies = attempt(policy, torch.randn_like(policy.mean))
         return critics(features.situation.detach(), numbers, chances, fixed=True), entropies

@@ -98,6 +98,8 @@ class ReplaySettings(PolicySettings):
     replay: ReplaySize = ReplaySize()
     replay_ratio: Amount = 16.0
     """How many steps are replayed for each new one."""
+    max_replay_ratio: Amount = 0.0
+    """While the games are still playing the next batch, the learner goes on, up to this ratio."""
     minibatch_size: Count = 256
     warmup: CountOrZero = 1000
     """Steps to gather before learning."""
@@ -139,6 +141,23 @@ class SacSettings(ReplaySettings):
     """As a share of the most that the legal choices allow."""
 
 
+class FrugalSettings(SacSettings):
+    critics: tuple[Count, ...] = Field(default=(128, 128), min_length=1)
+    """The hidden layers of each critic."""
+    learning_rate: Schedule = constant(2e-3)
+    batch_size: Count = 32
+    minibatch_size: Count = 128
+    replay_ratio: Amount = 128.0
+    max_replay_ratio: Amount = 512.0
+    warmup: CountOrZero = 250
+    n_step: Count = 3
+    tau: Fraction = 0.03
+    temperature: Annotated[Amount, Field(gt=0, le=1)] = 0.003
+    """Against values that run from 0 to 1."""
+    continuous_entropy: float = -0.5
+    discrete_entropy: Fraction = 0.15
+
+
 SETTINGS: dict[str, type[PolicySettings]] = {
     "ppo": PpoSettings,
     "dqn": DqnSettings,
@@ -146,4 +165,5 @@ SETTINGS: dict[str, type[PolicySettings]] = {
     "sac": SacSettings,
     "poca": PpoSettings,
     "bc": BcSettings,
+    "frugal": FrugalSettings,
 }

@@ -2,6 +2,7 @@
 
 from collections import deque
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,14 @@ class RowCounts:
     trained: int = 0
     dropped: int = 0
     not_for_training: int = 0
+
+
+class Demand(IntEnum):
+    """How badly the learner is wanted for something other than the update that it is making."""
+
+    NONE = 0
+    WAITING = 1  # a batch is ready, so its games may be held
+    OVERFLOWING = 2  # games that are never held are about to lose steps
 
 
 class _Chunk(NamedTuple):
@@ -64,6 +73,12 @@ class Queue:
     def room(self) -> int:
         """How many more steps games may play. The slack saves a last round of tiny grants."""
         return max(self.lacking + self._wanted // 8, 0)
+
+    @property
+    def demand(self) -> Demand:
+        if 2 * self._unpaced >= self._most_rows:
+            return Demand.OVERFLOWING
+        return Demand.NONE if self.lacking > 0 else Demand.WAITING
 
     @property
     def _most_rows(self) -> int:

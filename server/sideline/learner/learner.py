@@ -4,10 +4,12 @@ import json
 import logging
 import queue
 import threading
+from functools import partial
 from pathlib import Path
 
 import torch
 
+from sideline.experience.queue import Demand
 from sideline.learner.curricula import Curricula
 from sideline.learner.devices import check_device
 from sideline.learner.registry import Registry
@@ -43,6 +45,7 @@ class Learner:
         self._reporting = threading.Lock()
         self._registry = Registry(start.config, start.own_policy)
         self._curricula = Curricula(start.config)
+        self._follows_the_clock = not start.config.repeatable
         self._gateways = (
             Lockstep(self._registry, start.transport, start.config, self._work.set)
             if start.config.repeatable
@@ -98,10 +101,18 @@ class Learner:
         self._gateways.digest(policy)  # the games collect the next batch during this update
         if segments is None and not policy.is_due:
             return
+        if self._follows_the_clock:
+            policy.algorithm.demand = partial(self._demand, policy)
         metrics = policy.learn(segments) | (policy.side.metrics() if policy.side else {})
         metrics |= self._curricula.judge(policy, self._registry.policies.values())
         self._gateways.publish(policy)
         self._supervisor.send(Envelope(metrics=json.dumps(metrics)))
+
+    def _demand(self, learning: TrainingPolicy) -> Demand:
+        """Anything that waits keeps an update from growing, but only the policy's own steps cut it short."""
+        is_wanted = self._stopping.is_set() or not self._commands.empty()
+        is_wanted |= any(policy.demand for policy in self._registry.training)
+        return max(learning.demand, Demand.WAITING if is_wanted else Demand.NONE)
 
     def _save_if_due(self, policy: TrainingPolicy) -> None:
         # Stop in the editor is how a day's work ends, so the last game to leave counts too.

@@ -18,6 +18,7 @@ from sideline.config.mlagents.results import left_to_resume
 from sideline.config.policy import PolicySettings
 from sideline.config.schema import Config
 from sideline.experience.intake import Intake
+from sideline.experience.queue import Demand
 from sideline.experience.scores import mean
 from sideline.experience.segments import Segments
 from sideline.export.actor import actor_graph, actor_weights
@@ -89,6 +90,10 @@ class TrainingPolicy(Policy):
     def is_due(self) -> bool:
         """Whether it has an iteration to make even with no batch."""
         return not self.finished and self.algorithm.cloning is not None and self.algorithm.cloning.is_due
+
+    @property
+    def demand(self) -> Demand:
+        return queue.demand if (queue := self.intake.queue) else Demand.NONE
 
     def learn(self, segments: Segments | None) -> dict[str, Any]:
         """Make the next version. Returns the iteration's line of metrics."""

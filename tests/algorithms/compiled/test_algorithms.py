@@ -19,7 +19,7 @@ FALLING = {"start": 0.2, "end": 0.01, "steps": 300}
 
 
 def rehearse(algo, action, sight=VECTOR, **settings):
-    settings = (OFF_POLICY if algo in ("sac", "dqn") else ON_POLICY) | settings
+    settings = (OFF_POLICY if algo in ("sac", "dqn", "frugal") else ON_POLICY) | settings
     rehearsal = Rehearsal(sight, action, algo, **settings)
     rehearsal.perturb()
     return rehearsal
@@ -58,6 +58,8 @@ def replays(monkeypatch):
         ("impala", HYBRID, {}),
         ("sac", AIM, {}),
         ("sac", HYBRID, {"priority": 0.5, "n_step": 2}),
+        ("frugal", AIM, {}),
+        ("frugal", HYBRID, {}),
         ("dqn", PICK, {}),
         ("dqn", BRANCHES, {"double": False, "dueling": False}),
     ],

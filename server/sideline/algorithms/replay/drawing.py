@@ -1,6 +1,6 @@
 """Drawing minibatches from past steps, by priority (Schaul et al., 2016)."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from sideline.algorithms.replay.ring import Ring
 from sideline.algorithms.returns import n_step
 from sideline.algorithms.rewards.signal import Rewards
 from sideline.config.algorithms import ReplaySettings
+from sideline.experience.queue import Demand
 from sideline.experience.segments import Segments
 from sideline.models.batch import Batch, Sequences
 from sideline.models.network import Features, Network
@@ -86,10 +87,10 @@ def corrections(priorities: Array, power: float) -> Array:
 class Replay:
     def __init__(self, network: Network, settings: ReplaySettings, rewards: Rewards) -> None:
         self._rewards = rewards
-        name = settings.algo.upper()
         if network.memory and not network.state_interval:
             raise Mismatch(
-                f"{name} cannot replay an {settings.memory.kind} memory. Use --memory lstm, or --algo ppo."
+                f"--algo {settings.algo} cannot replay an {settings.memory.kind} memory. "
+                "Use --memory lstm, or --algo ppo."
             )
         self._settings, self._interval = settings, network.state_interval
         self._rows_at_once = network.rows_at_once
@@ -101,12 +102,12 @@ class Replay:
             ) from None
         if self.ring.fewest_rows < (needed := max(settings.batch_size, 2 * self._interval)):
             raise Mismatch(
-                f"{name}'s replay has room for {self.ring.fewest_rows:,} of this game's rows, but needs at "
+                f"The replay has room for {self.ring.fewest_rows:,} of this game's rows, but needs at "
                 f"least {needed:,}. Raise replay.bytes or replay.rows."
             )
         self._random = np.random.default_rng(int(torch.randint(1 << 62, ())))
         self._steps = self._starts = 0
-        self._owed = 0.0  # minibatches
+        self._owed = self._allowed = 0.0  # minibatches: by the replay ratio, and by its ceiling
 
     def add(self, segments: Segments, batch: Batch) -> None:
         settings = self._settings
@@ -114,6 +115,11 @@ class Replay:
         self._steps += segments.steps
         after_warmup = min(max(self._steps - settings.warmup, 0), segments.steps)
         self._owed += after_warmup * settings.replay_ratio / settings.minibatch_size
+        self._allowed += after_warmup * settings.max_replay_ratio / settings.minibatch_size
+
+    def rewards_of(self, batch: Batch) -> Tensor:
+        """Those to learn from: the game's, clipped if that is asked for, and the signals'."""
+        return self._rewards(replace(batch, reward=self._clipped(batch.reward)))
 
     def arrays(self) -> dict[str, Array]:
         return self.ring.arrays() | {"totals": np.array([self._steps, self._starts, self._interval])}
@@ -126,13 +132,26 @@ class Replay:
         self.ring.restore(arrays)
         self._steps, self._starts = steps, starts
 
-    def minibatches(self) -> Iterator[Minibatch]:
+    def minibatches(self, demand: Callable[[], Demand] = lambda: Demand.WAITING) -> Iterator[Minibatch]:
         """As many as the replay ratio asks for the steps that were added since the last call.
 
-        All are drawn by the priorities as they are at first, which is cheaper than a tree of their sums.
+        There are more, up to the ratio's ceiling, while nothing waits, and fewer if steps would be lost.
         """
         owed, self._owed = divmod(self._owed, 1)
-        count, priorities = int(owed), self.ring.priorities
+        spare, self._allowed = max(self._allowed - owed, 0), 0.0
+        for minibatch in self._drawn(int(owed)):
+            yield minibatch
+            if spare and demand() is Demand.OVERFLOWING:
+                return
+        if demand() is Demand.NONE:
+            for minibatch in self._drawn(int(spare)):
+                yield minibatch
+                if demand() is not Demand.NONE:
+                    return
+
+    def _drawn(self, count: int) -> Iterator[Minibatch]:
+        """All by the priorities as they are at first, which is cheaper than a tree of their sums."""
+        priorities = self.ring.priorities
         if not count or not priorities.any():
             return
         size = max(round(self._settings.minibatch_size * self._starts / self._steps), 1)
@@ -159,8 +178,7 @@ class Replay:
         slots, place = paths[valid], tensor(places[valid])
 
         reward, continues, learn = (ring.tensor(name, slots) for name in ("reward", "continues", "learn"))
-        if settings.max_reward is not None:
-            reward = reward.clamp(-settings.max_reward, settings.max_reward)
+        reward = self._clipped(reward)
         with_outcome = learn & (place < last_place)  # the row after a path's last is another path's
         if not self._rewards.are_the_games:  # the signals have learned since these steps came
             reward = self._rewards(replace(ring.batch(slots), reward=reward, learn=with_outcome))
@@ -184,6 +202,10 @@ class Replay:
             worst = np.zeros(len(minibatch.starts), np.float32)
             np.maximum.at(worst, minibatch.owners.cpu().numpy(), sizes)
             self.ring.priorities[minibatch.starts.numpy()] = (worst + 1e-4) ** self._settings.priority
+
+    def _clipped(self, rewards: Tensor) -> Tensor:
+        most = self._settings.max_reward
+        return rewards if most is None else rewards.clamp(-most, most)
 
     def _burn_in(self, starts: Array) -> tuple[Array, Array]:
         """Where to unroll from, and how many rows early that is: a whole sequence, if it is still held."""
