@@ -15,6 +15,7 @@ from environment import compile_sources
 SUITES = [
     "learning",
     "algorithms",
+    "frugal",
     "credit",
     "imitation",
     "self_play",

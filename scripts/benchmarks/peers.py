@@ -46,6 +46,18 @@ def stable_baselines() -> Path:
     return _environment("sb3", _TORCH, ["stable-baselines3==2.9.2"]) / "python"
 
 
+def stable_baselines_contrib() -> dict[str, str]:
+    """The variables under which this Python, with its games, has Stable-Baselines3 and sb3-contrib."""
+    folder = HOME / "sb3-contrib"
+    if not (folder / "installed").exists():
+        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", str(folder)]
+        subprocess.run(
+            [*pip, "stable-baselines3==2.9.2", "sb3-contrib~=2.9.0"], check=True, stdout=sys.stderr
+        )
+        (folder / "installed").touch()
+    return {"PYTHONPATH": str(folder)}
+
+
 def rllib() -> Path:
     """The last Ray whose policy server works, with libraries of its time."""
     packages = ["ray[rllib]==2.38.0", "numpy<2", "pyarrow==17.0.0"]
