@@ -95,15 +95,15 @@ def test_a_run_starts_from_a_clone_refuses_misfits_and_resumes_with_its_signals(
     heir = QUICK | {"algo": "poca", "network": SMALL["network"], "init_path": cloned}
     policies = {
         "heir": heir | {"rewards": rewards, "cloning": demonstrations},
-        "wide": heir | {"network": {"hidden": [9]}},
+        "blind": heir | {"init_match": {"observations": {0: "new"}}},
         "other": {"cloning": demonstrations},
     }
     server = start_server(policies=policies)
     with connect(server, "heir") as client:
         assert answers(client) == [0, 1]
     with (
-        connect(server, "wide") as client,
-        pytest.raises(SidelineError, match=r"hidden is \[9\] here and \[8\]"),
+        connect(server, "blind") as client,
+        pytest.raises(SidelineError, match="no observation is left"),
     ):
         answers(client)
     with (

@@ -1,50 +1,156 @@
-"""Starting a new policy from the weights of another run's."""
+"""Starting a new policy from an older one, whatever has changed between them."""
 
-import logging
+from functools import partial
+from typing import NamedTuple
 
-from torch import Size, Tensor
+import numpy as np
+import torch
 
+from sideline.adapt.critics import graft_critics
+from sideline.adapt.grafting import graft_network, layers_of
+from sideline.adapt.handover import Handover
+from sideline.adapt.matching import NEW, Match, match_spaces
+from sideline.adapt.report import report
+from sideline.adapt.teacher import teacher_network, teacher_settings, teacher_spaces
 from sideline.algorithms.algorithm import Algorithm
 from sideline.algorithms.loading import load_algorithm
-from sideline.algorithms.optimizer import Adam
-from sideline.config.documents import flatten
+from sideline.config.changes import changes
 from sideline.config.policy import PolicySettings
+from sideline.export.actor import ActorStep
+from sideline.models.network import Network
+from sideline.models.sensors import NormalizedVector
 from sideline_client.acting.checkpoints import Checkpoint
 from sideline_client.protocol.errors import Mismatch
+from sideline_client.protocol.spaces import Spaces
 
-log = logging.getLogger("sideline")
+BRIEF, LONG = 3, 10  # batches in which the old policy lets go, if it leaves a critic that fits or if not
+LONG_STEPS = 20_000  # at least
+GREEDY = 100.0  # makes values into logits
 
 
-def inherit(algorithm: Algorithm, name: str, settings: PolicySettings, checkpoint: Checkpoint) -> None:
-    """The network must fit. Critics and reward signals are taken where they fit, and optimisers never."""
-    refusal = f"Policy {name!r} cannot start from {checkpoint.path}"
-    if difference := algorithm.network.spaces.difference(checkpoint.spaces):
-        raise Mismatch(f"{refusal}: the game has {difference[0]}, but that policy has {difference[1]}.")
-    donor = load_algorithm(checkpoint)
-    before, now = dict(flatten(checkpoint.settings)), dict(flatten(settings.model_dump(mode="json")))
-    shaping = [key for key in before if key.split(".")[0] in ("algo", "network", "memory", "dueling")]
-    changed = [key for key in shaping if key in now and before[key] != now[key]]
-    ours, theirs = _parts(algorithm), _parts(donor)
-    fitting = [part for part in ours if shapes(ours[part]) == shapes(theirs.get(part, {}))]
-    alike = type(algorithm.network.head) is type(donor.network.head) and "network.activation" not in changed
-    if not (alike and "network" in fitting):
-        changes = "; ".join(f"{key} is {now[key]} here and {before[key]} there" for key in changed)
-        raise Mismatch(f"{refusal}, whose network differs: {changes}.")
-    algorithm.load_state_dict(
-        {key: theirs[part][key] for part in fitting for key in ours[part]}, strict=False
+class Inheritance(NamedTuple):
+    handover: Handover | None
+    report: str
+    doubts: list[str]
+
+
+def spaces_to_learn(spaces: Spaces, donor: Checkpoint | None) -> Spaces:
+    """The donor's own if they are the game's, so that images are read as it read them."""
+    return donor.spaces if donor and not spaces.difference(donor.spaces) else spaces
+
+
+def inherit(algorithm: Algorithm, name: str, settings: PolicySettings, donor: Checkpoint) -> Inheritance:
+    """Give an algorithm, which is still on the CPU, all that fits of the donor."""
+    old, student = load_algorithm(donor), algorithm.network
+    try:
+        match = _match(student.spaces, old.network, settings)
+    except Mismatch as error:
+        raise Mismatch(f"Policy {name!r} cannot start from {donor.path}: {error}") from None
+    changed = changes(donor.settings, settings.model_dump(mode="json", include={"algo", "network", "memory"}))
+    places = graft_network(student, old.network, match)
+    means_the_same = not changed.keys() & {"network.activation", "network.normalize"}
+    parts = graft_critics(algorithm, old, match, places if means_the_same else None)
+    needs_long = not all(parts.values()) or algorithm.batch_spec.max_lag is None  # which has an empty replay
+
+    own = teacher_settings(donor, student)
+    teacher = teacher_network(teacher_spaces(student.spaces, donor.spaces, match), own)
+    graft_network(teacher, old.network, match)
+    _explore_alike(teacher, old.network)
+    duration = settings.init_steps or (
+        max(LONG * settings.batch_size, LONG_STEPS) if needs_long else BRIEF * settings.batch_size
     )
-    log.info("Policy %r starts from the weights in %s", name, checkpoint.path)
+    handover = Handover(algorithm, teacher, own, duration)
+    _mark_newcomers(handover, student, old.network, match)
+
+    can_play = not student.state_interval or teacher.state_size == student.state_size
+    if _act_alike(student, teacher):
+        outlook = "It plays as the old policy did from its first step, but for anything that was dropped."
+    elif can_play and algorithm.batch_spec.own:
+        handover.watched.fill_(-1)
+        outlook = "Its network computes something else, so the old policy plays until it has learned from it."
+    else:
+        outlook = "Its network computes something else, so it plays worse until it has learned."
+    lines = [f"Policy {name!r} starts from {donor.path}", *report(match, changed.values(), parts), outlook]
+    doubts = [f"Policy {name!r} has an ambiguous match: {doubt}" for doubt in match.doubts]
+    return Inheritance(handover if algorithm.batch_spec.own else None, "\n".join(lines), doubts)
 
 
-def _parts(algorithm: Algorithm) -> dict[str, dict[str, Tensor]]:
-    """Its tensors, by the part that holds them. Each reward signal is a part."""
-    optimizers = tuple(f"{name}." for name, module in algorithm.named_modules() if isinstance(module, Adam))
-    parts: dict[str, dict[str, Tensor]] = {}
-    for key, tensor in algorithm.state_dict().items():
-        if not key.startswith(optimizers):
-            parts.setdefault(key.removeprefix("rewards.").split(".")[0], {})[key] = tensor
-    return parts
+def _match(spaces: Spaces, old: Network, settings: PolicySettings) -> Match:
+    match = match_spaces(spaces, old.spaces, settings.init_match, partial(_has_frames, old))
+    for role, links in (("observation", match.observations), ("action", match.actions)):
+        if all((link.places == NEW).all() for link in links):
+            raise Mismatch(
+                f"no {role} is left of it. The game has {getattr(spaces, role)}, but that policy had "
+                f"{getattr(old.spaces, role)}. If one was renamed, set init_match.{role}s.NEW=OLD."
+            )
+    return match
 
 
-def shapes(tensors: dict[str, Tensor]) -> dict[str, Size]:
-    return {key: tensor.shape for key, tensor in tensors.items()}
+def _has_frames(network: Network, leaf: int, count: int) -> bool:
+    """Frames have the same statistics as each other, far more so than the numbers within one."""
+    sensor = network.sensors.parts[leaf]
+    if not isinstance(sensor, NormalizedVector):
+        return False
+    both = torch.stack([sensor.mean, sensor.deviation]).reshape(2, count, -1)
+    across_frames = ((both - both[:, -1:]).abs() / both[1, -1]).mean()
+    within_frames = ((both - both.roll(1, 2)).abs() / both[1].maximum(both[1].roll(1, 1))).mean()
+    return bool(across_frames < 0.2 * within_frames and within_frames > 0.1)
+
+
+@torch.no_grad()
+def _explore_alike(teacher: Network, old: Network) -> None:
+    if (epsilon := old.head.state_dict().get("epsilon")) is None:
+        return
+    head = teacher.head.state_dict()
+    if "epsilon" in head:
+        head["epsilon"].copy_(epsilon)
+        return
+    for tensor in layers_of(head, "")[0]:
+        tensor[teacher.layout.continuous :] *= GREEDY
+
+
+def _mark_newcomers(handover: Handover, student: Network, old: Network, match: Match) -> None:
+    numbers = [
+        link.places == NEW
+        if link.old
+        and link.new.unit == "numbers"
+        and isinstance(old.sensors.parts[link.old.number], NormalizedVector)
+        else np.ones(sensor.size, bool)
+        for link, sensor in zip(match.observations, student.sensors.parts, strict=True)
+    ]
+    flags = torch.from_numpy(np.concatenate(numbers))
+    handover.newcomers.numbers[: len(flags)] = flags
+    if student.layout.branches:
+        branches = student.layout.by_branch(
+            torch.from_numpy(match.encoded[None, student.layout.continuous :] == NEW)
+        )
+        handover.newcomers.choices.copy_(torch.cat([is_new & ~is_new.all() for is_new in branches], 1)[0])
+
+
+@torch.no_grad()
+def _act_alike(student: Network, teacher: Network, rows: int = 16, steps: int = 3) -> bool:
+    """Tried on random episodes, so that it holds for whatever a network is made of."""
+    random, layout, leaves = (
+        torch.Generator().manual_seed(0),
+        student.layout,
+        student.spaces.observation.leaves,
+    )
+    actors = [ActorStep(student), ActorStep(teacher)]
+    states = [torch.zeros(rows, actor.network.state_size) for actor in actors]
+    mask, action = torch.ones(rows, sum(layout.branches)), layout.play(torch.zeros(rows, layout.width))
+    for step in range(steps):
+        # Some numbers are large enough for a normaliser's limit to show.
+        observations = [torch.randn(rows, *leaf.shape, generator=random) * 3**step for leaf in leaves]
+        observations = [
+            column if leaf.kind == "box" else column.abs().round()
+            for leaf, column in zip(leaves, observations, strict=True)
+        ]
+        noise, reward = torch.randn(rows, layout.encoded_size, generator=random), torch.ones(rows)
+        ours, theirs = (
+            actor(*observations, mask, noise, state, action, reward)
+            for actor, state in zip(actors, states, strict=True)
+        )
+        if not all(torch.allclose(ours[output], theirs[output], atol=1e-3, rtol=1e-3) for output in (0, 2)):
+            return False
+        action, states = ours[0], [outputs[-1] for outputs in (ours, theirs)]
+    return True

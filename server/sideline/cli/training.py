@@ -7,8 +7,6 @@ import sys
 import threading
 from collections.abc import Iterator
 
-import yaml
-
 from sideline.cli.flags import (
     Assignments,
     AsTest,
@@ -22,7 +20,7 @@ from sideline.cli.flags import (
 from sideline.cli.habits import Training, read_command
 from sideline.cli.mlagents_flags import MlagentsFlags
 from sideline.cli.progress import watching
-from sideline.config.resolving import all_settings, policy_document
+from sideline.config.resolving import policy_document
 from sideline.config.schema import Config
 from sideline.supervisor.supervisor import Supervisor
 from sideline_client.cli.app import Flags, flag_groups
@@ -81,7 +79,9 @@ def _run(training: Training, dry_run: bool, as_test: bool, with_games: bool) -> 
     if as_test and not any(_has_stop_reward(config, name) for name in ("", *config.policies)):
         raise SidelineError("--as-test needs a reward to test for. Add --stop-reward.")
     if dry_run:
-        _print_settings(config)
+        from sideline.cli.dry_run import print_dry_run
+
+        print_dry_run(config, with_games)
         return
     shield_output()
     supervisor = Supervisor(config, has_all_games=with_games)
@@ -173,9 +173,3 @@ def _play(games: Job, supervisor: Supervisor, client: type[Client]) -> None:
             games.play(address, Credentials(read_token(config.security.token_file)), client)
     finally:
         returned.set()
-
-
-def _print_settings(config: Config) -> None:
-    settings = {name: policy.model_dump(mode="json") for name, policy in all_settings(config).items()}
-    document = config.model_dump(mode="json") | {"defaults": settings.pop(None, {}), "policies": settings}
-    print(yaml.safe_dump(document, sort_keys=False, allow_unicode=True), end="")

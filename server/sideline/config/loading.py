@@ -14,7 +14,7 @@ from sideline.config.policy import MemoryKind
 from sideline.config.reading import check_bounds, read_assignment, read_document
 from sideline.config.recorded import as_trained
 from sideline.config.repeating import check_repeatable
-from sideline.config.resolving import algo_of, check_policies, policy_document
+from sideline.config.resolving import algo_of, check_donors, check_policies, policy_document
 from sideline.config.schema import Config
 from sideline_client.games import game_name
 
@@ -63,6 +63,7 @@ def load_config(
         config = config.model_copy(
             update={"run_dir": Path("runs", re.sub(r"[^\w.-]+", "-", f"{name}-{algo}"))}
         )
+    check_donors(config)
     return as_trained(config) if config.frozen else config
 
 

@@ -171,7 +171,7 @@ class Origin(Section):
     """The old one's name or number, or `new`."""
     places: tuple[Annotated[str, Field(pattern=r"^(new|\d{1,9}(-\d{1,9})?)$")], ...] | None = None
     """For each of its numbers or choices, the old place: as in [0-3, new, 4]. Any further ones are new."""
-    stack: tuple[Count, Count] = (1, 1)
+    stack: tuple[Count, Count] | None = None
     """How many frames it had and has, with the newest last. `places` is then for one frame."""
 
     @model_validator(mode="before")

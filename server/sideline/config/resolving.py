@@ -46,3 +46,15 @@ def check_policies(config: Config) -> None:
     playing += [policy for policy in config.own_learners if "" in playing and policy not in named]
     if len(set(map(config.learner_of, playing))) > 1:
         raise SidelineError("Policies with self_play take turns, so own_learners cannot set them apart.")
+
+
+def check_donors(config: Config) -> None:
+    """Starting afresh moves a run's checkpoints aside, so no policy could then start from them."""
+    run = config.run_dir.resolve()
+    for settings in () if config.restore or config.frozen else all_settings(config).values():
+        if (path := settings.init_path) and (
+            path.resolve() == run or path.resolve().is_relative_to(run / "checkpoints")
+        ):
+            raise SidelineError(
+                f"A run cannot start afresh from {path}, which is its own. Choose another --run-dir."
+            )

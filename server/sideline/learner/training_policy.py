@@ -8,7 +8,9 @@ from typing import Any
 
 import safetensors.torch
 
-from sideline.adapt.warm_start import inherit, shapes
+from sideline.adapt.critics import shapes
+from sideline.adapt.handover import NEAR, Handover
+from sideline.adapt.warm_start import inherit, spaces_to_learn
 from sideline.algorithms.algorithm import Algorithm
 from sideline.algorithms.assembly import ADDITIONS, assemble_within
 from sideline.algorithms.off_policy import OffPolicy
@@ -25,7 +27,8 @@ from sideline.export.actor import actor_graph, actor_weights
 from sideline.learner.devices import choose_device, choose_threads, use_threads
 from sideline.learner.engine_model import EngineModel
 from sideline.learner.replay_file import ReplayFile
-from sideline.policies.policy import Policy
+from sideline.models.network import Network
+from sideline.policies.policy import Policy, how_to_inherit
 from sideline.processes.link_pb2 import Publication
 from sideline.runs.checkpoints import amend_self_play, prune, write_checkpoint
 from sideline_client.acting.checkpoints import ACTOR, STATE, Checkpoint, policy_folder
@@ -46,15 +49,21 @@ class TrainingPolicy(Policy):
         resumed: Checkpoint | None,
         donor: Checkpoint | None = None,
     ) -> None:
-        if donor:
-            spaces = spaces if spaces.difference(donor.spaces) else donor.spaces  # to read images as it does
+        spaces = spaces_to_learn(spaces, donor)
         self.algorithm = assemble_within(config.limits, name, spaces, settings)
-        self.algorithm.to(choose_device(config.device, spaces))
+        self._handover: Handover | None = None
         self._threads = choose_threads(config, self.algorithm.network, settings)
         if resumed:
-            _restore(self.algorithm, resumed, settings)
+            _restore(self.algorithm, resumed, settings, config.run_dir)
+            self._handover = Handover.resume(self.algorithm, resumed)
         elif donor:
-            inherit(self.algorithm, name, settings, donor)
+            self._handover, report, doubts = inherit(self.algorithm, name, settings, donor)
+            log.info("%s", report)
+            for doubt in doubts:
+                log.warning("%s", doubt)
+        device = choose_device(config.device, spaces)
+        for module in filter(None, (self.algorithm, self._handover)):
+            module.to(device)
         # A run that mlagents-learn began goes on at its step and its lessons.
         earlier = donor if donor and donor.path == left_to_resume(config, name) else resumed
         network = self.algorithm.network
@@ -62,8 +71,8 @@ class TrainingPolicy(Policy):
             policy=name,
             # The clock keeps versions unique after a crash, which loses those since the last checkpoint.
             version=max(time.time_ns() // 1000, resumed.version + 1 if resumed else 0),
-            graph=actor_graph(network),
-            weights=actor_weights(network),
+            graph=actor_graph(self._player),
+            weights=actor_weights(self._player),
             spaces=spaces.to_proto(),
             logged_state_size=network.state_size if network.state_interval else 0,
             lessons=earlier.lessons if earlier else None,
@@ -95,19 +104,28 @@ class TrainingPolicy(Policy):
     def demand(self) -> Demand:
         return queue.demand if (queue := self.intake.queue) else Demand.NONE
 
+    @property
+    def _player(self) -> Network:
+        return self._handover.player(self.algorithm.network) if self._handover else self.algorithm.network
+
     def learn(self, segments: Segments | None) -> dict[str, Any]:
         """Make the next version. Returns the iteration's line of metrics."""
         version, started = self.publication.version, time.monotonic()
         self._lag = float((version - segments.rows.version[segments.learn]).mean()) if segments else 0.0
         use_threads(self._threads)
-        metrics = self.algorithm.iterate(segments, self.intake.env_steps)
+        was_stood_in_for = self._player is not self.algorithm.network
+        metrics = self._iterate(segments)
         if not all(tensor.isfinite().all() for tensor in self.algorithm.state_dict().values()):
             raise SidelineError(
                 f"Policy {self.name!r} has weights that are not finite. Lower its learning_rate."
             )
         publication = Publication()
         publication.CopyFrom(self.publication)
-        publication.version, publication.weights = version + 1, actor_weights(self.algorithm.network)
+        publication.version, publication.weights = version + 1, actor_weights(self._player)
+        if was_stood_in_for and self._player is self.algorithm.network:
+            publication.graph = actor_graph(self._player)
+            far = ", which it cannot quite match" * bool(self._handover and self._handover.floor > NEAR)
+            log.info("Policy %r takes over from the old policy%s.", self.name, far)
         optimizers = (module for module in self.algorithm.modules() if isinstance(module, Adam))
         with self.lock:
             self.publication = publication
@@ -130,6 +148,14 @@ class TrainingPolicy(Policy):
                 "update_seconds": round(time.monotonic() - started, 4),
                 "skipped_gradients": sum(optimizer.skipped for optimizer in optimizers),
             } | {name: value if math.isfinite(value) else None for name, value in metrics.items()}
+
+    def _iterate(self, segments: Segments | None) -> dict[str, float]:
+        if not (self._handover and segments):
+            return self.algorithm.iterate(segments, self.intake.env_steps)
+        metrics = self._handover.iterate(self.algorithm, segments, self.intake.env_steps)
+        if self._handover.progress == 1:
+            self._handover = None
+        return metrics
 
     def save(self, run: Path, in_passing: bool = False) -> Path:
         """Write a checkpoint, unless the run has this one already, the engine's model and the replay."""
@@ -175,11 +201,10 @@ class TrainingPolicy(Policy):
         state = {
             name: tensor.cpu().clone().contiguous() for name, tensor in self.algorithm.state_dict().items()
         }
-        files = {
-            STATE: safetensors.torch.save(state),
-            ACTOR: self.publication.graph + self.publication.weights,
-        }
-        write_checkpoint(checkpoint, files | snapshots)
+        network = self.algorithm.network  # whose actor goes with the state, also while the old policy plays
+        graph = self.publication.graph if self._player is network else actor_graph(network)
+        files = {STATE: safetensors.torch.save(state), ACTOR: graph + actor_weights(network)}
+        write_checkpoint(checkpoint, files | snapshots | (self._handover.files() if self._handover else {}))
 
     def status(self) -> pb.PolicyStatus:
         status, settings = super().status(), self.settings
@@ -208,7 +233,7 @@ class TrainingPolicy(Policy):
         return self._seconds_before + time.monotonic() - self._began
 
 
-def _restore(algorithm: Algorithm, checkpoint: Checkpoint, settings: PolicySettings) -> None:
+def _restore(algorithm: Algorithm, checkpoint: Checkpoint, settings: PolicySettings, run: Path) -> None:
     changed = changes(checkpoint.settings, settings.model_dump(mode="json"))
     in_words = "; ".join(changed.values())
     try:
@@ -230,7 +255,7 @@ def _restore(algorithm: Algorithm, checkpoint: Checkpoint, settings: PolicySetti
     if shapes(state) != shapes(fresh) or unseen & set(changed):
         raise SidelineError(
             f"Policy {checkpoint.policy!r} cannot resume from {checkpoint.path}, as its model has changed: "
-            f"{in_words}. Undo that, or start a new run with --run-dir or --no-restore."
+            f"{in_words}.\nUndo that, or start afresh with --no-restore. {how_to_inherit(run)}"
         )
     algorithm.load_state_dict(state)
     log.info(
@@ -240,5 +265,5 @@ def _restore(algorithm: Algorithm, checkpoint: Checkpoint, settings: PolicySetti
         checkpoint.iteration,
         f" Changed: {in_words}." if changed else "",
     )
-    for key in changed.keys() & {"init_path", "self_play.initial_elo"}:
+    for key in changed.keys() & {"init_path", "init_steps", "self_play.initial_elo"}:
         log.warning("%s is for a new policy, so it has no effect on this one. See --no-restore.", key)

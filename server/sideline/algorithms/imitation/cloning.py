@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from sideline.algorithms.imitation.examples import Examples, Material
 from sideline.algorithms.optimizer import Adam
 from sideline.config.policy import CloningSettings, PolicySettings
+from sideline.experience.segments import Segments
 from sideline.models.actions import Distribution, Head
 from sideline.models.batch import Batch, Sequences
 from sideline.models.layers import masked
@@ -79,7 +80,7 @@ class Cloning(nn.Module):
         if steps >= 2 * self.steps_observed:
             observe(material.batch)
             self.steps_observed.fill_(steps)
-        segments, batch = _with_states(network, material) if network.state_interval else material
+        segments, batch = with_states(network, material) if network.state_interval else material
         sequences = network.sequences(segments).containing(batch.learn)
         parts = max(round(steps / settings.minibatch_size), 1)
         taken = max(round((settings.steps_per_epoch or steps) / settings.minibatch_size), 1)
@@ -107,25 +108,40 @@ class Cloning(nn.Module):
 
 
 @torch.no_grad()
-def _with_states(network: Network, material: Material) -> Material:
-    """Log the memory's states as an actor with the present weights would have, all segments abreast."""
-    segments, batch = material
+def retrace(network: Network, segments: Segments, batch: Batch, initial: Tensor) -> tuple[Tensor, Tensor]:
+    """Each row's `dist_inputs` and state, as an actor with the present weights would have had them.
+
+    All segments go abreast, each from its row of `initial`.
+    """
     firsts = np.flatnonzero(segments.begins)
     lengths = np.diff(firsts, append=segments.rows.size)
-    longest_first = np.argsort(-lengths)
-    starts = torch.from_numpy(firsts[longest_first]).to(batch.learn.device)
-    logged = batch.reward.new_zeros(segments.rows.size, network.state_size)
+    longest_first = torch.from_numpy(np.argsort(-lengths)).to(initial.device)
+    starts, state = torch.from_numpy(firsts).to(initial.device)[longest_first], initial[longest_first]
+    states = initial.new_zeros(segments.rows.size, network.state_size)
+    dist_inputs = initial.new_zeros(
+        segments.rows.size, network.layout.continuous + network.layout.encoded_size
+    )
 
     def next_state(rows: Tensor) -> Tensor:
         observations = [column[rows] for column in batch.observations]
-        return network.step(observations, logged[rows], batch.prev_action[rows], batch.prev_reward[rows])[1]
+        dist_inputs[rows], after = network.step(
+            observations, states[rows], batch.prev_action[rows], batch.prev_reward[rows]
+        )
+        return after
 
-    state = logged[starts]
     for age in range(lengths.max()):
         rows = starts[: np.count_nonzero(lengths > age)] + age
-        logged[rows] = state[: len(rows)]
+        states[rows] = state[: len(rows)]
         state = torch.cat([next_state(piece) for piece in rows.split(network.rows_at_once)])
-    ages = np.arange(segments.rows.size) - np.repeat(firsts, lengths)
+    return dist_inputs, states
+
+
+def with_states(network: Network, material: Material) -> Material:
+    """Log the memory's states, from a blank one at each segment's start."""
+    segments, batch = material
+    firsts = np.flatnonzero(segments.begins)
+    _, logged = retrace(network, segments, batch, batch.reward.new_zeros(len(firsts), network.state_size))
+    ages = np.arange(segments.rows.size) - np.repeat(firsts, np.diff(firsts, append=segments.rows.size))
     has_state = (ages % network.state_interval == 0) & segments.rows.is_step
     return Material(
         replace(segments, rows=segments.rows._replace(has_state=has_state)), replace(batch, state=logged)

@@ -1,0 +1,125 @@
+"""Carrying over the parts of an algorithm that never act: its critics, targets and reward signals."""
+
+import numpy as np
+import torch
+from torch import nn
+
+from sideline.adapt.grafting import (
+    Layer,
+    Places,
+    State,
+    copy_fitting,
+    graft_layers,
+    graft_outputs,
+    layers_of,
+)
+from sideline.adapt.matching import NEW, Match, shifted
+from sideline.algorithms.algorithm import Algorithm
+from sideline.algorithms.optimizer import Adam
+from sideline.algorithms.rewards.signal import Signal
+from sideline.algorithms.sac import TwinCritics
+from sideline.models.critic import Critic
+
+
+@torch.no_grad()
+def graft_critics(new: Algorithm, old: Algorithm, match: Match, places: Places | None) -> dict[str, bool]:
+    """Whether each part was kept, by its name. Optimisers never are, and a target follows its leader.
+
+    There are no `places` if a critic's weights would mean something else here.
+    """
+    ours, theirs = _parts(new), _parts(old)
+    pairs = zip(match.observations, match.old_observations, strict=False)
+    is_same_game = (
+        len(match.observations) == len(match.old_observations)
+        and all(
+            link.old == part and np.array_equal(link.places, np.arange(len(part.labels)))
+            for link, part in pairs
+        )
+        and np.array_equal(match.encoded, np.arange(old.network.layout.encoded_size))
+    )
+    is_same_situation = places and np.array_equal(places.situation, np.arange(old.network.situation_size))
+    kept = {}
+    for name, part in ours.items():
+        before, reads_the_same = (
+            theirs.get(name),
+            is_same_game and (is_same_situation or isinstance(part, Signal)),
+        )
+        if before is None or type(before) is not type(part) or _is_untrained(before):
+            kept[name] = False
+        elif reads_the_same and shapes(_learned(part)) == shapes(_learned(before)):
+            kept[name] = copy_fitting(_learned(part), _learned(before))
+        elif places and isinstance(part, Critic):
+            kept[name] = _graft_critic(part.state_dict(), before.state_dict(), places)
+        elif places and isinstance(part, TwinCritics):
+            kept[name] = _graft_twins(new, old, part.state_dict(), before.state_dict(), match, places)
+        else:
+            kept[name] = False
+    if type(new) is type(old):  # such as its temperatures
+        copy_fitting(
+            {key: tensor for key, tensor in new.state_dict().items() if "." not in key}, old.state_dict()
+        )
+    new.steps_observed.copy_(old.steps_observed)
+    for target in filter(_is_target, new.children()):
+        leaders = (part for part in new.children() if type(part) is type(target) and part is not target)
+        copy_fitting(target.state_dict(), next(leaders).state_dict())
+    return kept
+
+
+def shapes(tensors: State) -> dict[str, torch.Size]:
+    return {key: tensor.shape for key, tensor in tensors.items()}
+
+
+def _parts(algorithm: Algorithm) -> dict[str, nn.Module]:
+    parts = {f"rewards.{name}": signal for name, signal in algorithm.rewards.named_children()}
+    for name, part in algorithm.named_children():
+        if name not in ("network", "rewards", "cloning") and not (isinstance(part, Adam) or _is_target(part)):
+            parts[name] = part
+    return parts
+
+
+def _is_target(part: nn.Module) -> bool:
+    return {parameter.requires_grad for parameter in part.parameters()} == {False}
+
+
+def _is_untrained(part: nn.Module) -> bool:
+    """As is the critic of a model that came without one. Every bias starts as a constant."""
+    biases = [tensor for key, tensor in part.state_dict().items() if "bias" in key]
+    return bool(biases) and all(bias.min() == bias.max() for bias in biases)
+
+
+def _learned(part: nn.Module) -> State:
+    optimizers = tuple(f"{name}." for name, module in part.named_modules() if isinstance(module, Adam))
+    return {key: tensor for key, tensor in part.state_dict().items() if not key.startswith(optimizers)}
+
+
+def _graft_critic(ours: State, theirs: State, places: Places) -> bool:
+    """What it reads beside the situation, as a group's critic does, starts without effect."""
+    torso, old_torso = layers_of(ours, "torso."), layers_of(theirs, "torso.")
+    inputs = np.pad(places.situation, (0, torso[0][0].shape[1] - len(places.situation)), constant_values=NEW)
+    hidden = graft_layers(torso, old_torso, inputs)
+    graft_layers(layers_of(ours, "output."), layers_of(theirs, "output."), hidden)
+    copy_fitting({key: tensor for key, tensor in ours.items() if "." not in key}, theirs)
+    return len(torso) >= len(old_torso)
+
+
+def _graft_twins(
+    new: Algorithm, old: Algorithm, ours: State, theirs: State, match: Match, places: Places
+) -> bool:
+    layout = new.network.layout
+    inputs = np.concatenate(
+        [places.situation, shifted(match.encoded[: layout.continuous], old.network.situation_size)]
+    )
+    if bool(layout.branches) != bool(old.network.layout.branches):
+        return False
+    for twin in range(2):
+        (*torso, output), (*old_torso, old_output) = _twin(ours, twin), _twin(theirs, twin)
+        hidden = graft_layers(torso, old_torso, inputs)
+        if layout.branches:
+            graft_outputs(output, old_output, hidden, match, layout, margin=0)
+        else:
+            graft_layers([output], [old_output], hidden)
+    return len(torso) >= len(old_torso)
+
+
+def _twin(state: State, twin: int) -> list[Layer]:
+    return [(state[f"weights.{i}"][twin].T, state[f"biases.{i}"][twin, 0]) for i in range(len(state) // 2)]

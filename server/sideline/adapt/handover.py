@@ -1,0 +1,144 @@
+"""The old policy handing the game over to the new one, and letting go.
+
+The old one plays for as long as the new one differs from it. After that the new one may stray from it only
+so far, and further with each step, while its critic learns what it could not inherit.
+"""
+
+import copy
+import json
+from collections import deque
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from sideline.adapt.distilling import Comparison, Labelled
+from sideline.adapt.newcomers import Newcomers
+from sideline.adapt.teacher import Labeller, fit_to_game, teacher_network
+from sideline.algorithms.algorithm import Algorithm
+from sideline.algorithms.optimizer import Adam
+from sideline.config.algorithms import SETTINGS
+from sideline.config.policy import PolicySettings
+from sideline.experience.segments import Segments
+from sideline.models.batch import Batch
+from sideline.models.network import Network
+from sideline.models.sensors import rows_at_once
+from sideline_client.acting.checkpoints import Checkpoint
+from sideline_client.protocol.rows import Rows
+from sideline_client.protocol.spaces import Spaces
+
+RECORD, STATE = "handover.json", "handover.safetensors"
+NEAR, FAR = 0.03, 3.0  # the gap that a student is allowed when it starts to play, and when it is let go
+FEWEST_WATCHED, MOST_WATCHED = 2000, 16_000  # steps that the teacher plays, if it does
+REMEMBERED = 16_000  # rows, unless they are large
+
+
+class Handover(nn.Module):
+    steps: Tensor
+    """That it has seen."""
+    watched: Tensor
+    """How many of those the teacher played, or -1 while it does."""
+    floor: Tensor
+    """The gap that the student could not close, as one that has lost its memory cannot."""
+
+    def __init__(self, student: Algorithm, teacher: Network, settings: PolicySettings, duration: int) -> None:
+        """`teacher` was made from `teacher_spaces` and `settings`. It lets go in `duration` steps."""
+        super().__init__()
+        self._record = {
+            "settings": settings.model_dump(mode="json"),
+            "spaces": teacher.spaces.to_json(),
+            "duration": duration,
+        }
+        fit_to_game(teacher, student.network)
+        self.teacher, self.duration = teacher.requires_grad_(False), duration
+        self.newcomers = Newcomers(student.network)
+        self.optimizer = Adam(student.network.parameters(), max_grad_norm=1.0)
+        self.register_buffer("steps", torch.tensor(0))
+        self.register_buffer("watched", torch.tensor(0))
+        self.register_buffer("floor", torch.tensor(0.0))
+        self._label = Labeller(teacher, student.batch_spec.lookback)
+        self._recent: deque[Labelled] = deque()
+        self._room = min(8 * rows_at_once(student.network.spaces.observation.width), REMEMBERED)
+
+    @staticmethod
+    def resume(student: Algorithm, checkpoint: Checkpoint) -> "Handover | None":
+        if RECORD not in checkpoint.sha256:
+            return None
+        record = json.loads(checkpoint.read(RECORD))
+        settings = SETTINGS[record["settings"]["algo"]].model_validate(record["settings"])
+        teacher = teacher_network(Spaces.from_json(record["spaces"]), settings)
+        handover = Handover(student, teacher, settings, record["duration"])
+        handover.load_state_dict(safetensors.torch.load(checkpoint.read(STATE)))
+        return handover
+
+    def files(self) -> dict[str, bytes]:
+        """For a checkpoint, which then resumes without the old run."""
+        state = {name: tensor.cpu().clone().contiguous() for name, tensor in self.state_dict().items()}
+        return {RECORD: json.dumps(self._record).encode(), STATE: safetensors.torch.save(state)}
+
+    @property
+    def teacher_plays(self) -> bool:
+        return bool(self.watched < 0)
+
+    def player(self, student: Network) -> Network:
+        """The network that is to act. The teacher logs its state whenever the student would."""
+        if not self.teacher_plays:
+            return student
+        teacher = copy.copy(self.teacher)
+        teacher.state_interval = student.state_interval
+        return teacher
+
+    @property
+    def progress(self) -> float:
+        """It has let go at 1."""
+        return 0.0 if self.teacher_plays else min(int(self.steps - self.watched) / self.duration, 1.0)
+
+    def iterate(self, student: Algorithm, segments: Segments, env_steps: int) -> dict[str, float]:
+        """The student's own iteration, with the teaching around it."""
+        network, is_first = student.network, not self.steps
+        batch = Batch.of(segments, network.layout)
+        self.newcomers.normalize(network, batch, int(self.steps))
+        self.steps += segments.steps
+        self._remember(labelled := Labelled(segments, self._label(segments, batch)))
+        newest = Comparison(network, self.teacher.head, labelled)
+        unseen = newest.gap()  # in steps that the student has not been taught yet
+        if self.teacher_plays and self.steps >= (FEWEST_WATCHED if unseen <= NEAR else MOST_WATCHED):
+            self.watched.copy_(self.steps)
+            self.floor.fill_(max(unseen - NEAR, 0))
+
+        before = [parameter.detach().clone() for parameter in network.parameters()]
+        metrics = student.iterate(segments, env_steps)
+
+        allowed = NEAR / 4 if self.teacher_plays else float(self.floor) + NEAR * (FAR / NEAR) ** self.progress
+        taken = 0
+        if newest.gap() > allowed:
+            recent = Comparison(network, self.teacher.head, _joined(self._recent))
+            taken = recent.close_in(self.optimizer, allowed, most=min(max(segments.steps // 4, 32), 1024))
+        if (gap := newest.gap()) > 2 * max(allowed, unseen):  # the update did more harm than could be mended
+            for parameter, earlier in zip(network.parameters(), before, strict=True):
+                parameter.detach().copy_(earlier)
+            gap = newest.gap()
+        if is_first:
+            for each in (self.teacher, network):
+                self.newcomers.offer(each, segments, batch)
+        return metrics | {
+            "handover_progress": self.progress,
+            "handover_gap": gap,
+            "handover_gradient_steps": taken,
+        }
+
+    def _remember(self, labelled: Labelled) -> None:
+        self._recent.append(labelled)
+        while len(self._recent) > 1 and sum(len(each.labels) for each in self._recent) > self._room:
+            self._recent.popleft()
+
+
+def _joined(parts: deque[Labelled]) -> Labelled:
+    each = [part.segments for part in parts]
+    columns = (
+        np.concatenate(column) for column in zip(*((s.episode, s.age, s.learn) for s in each), strict=True)
+    )
+    return Labelled(
+        Segments(Rows.concat([s.rows for s in each]), *columns), torch.cat([part.labels for part in parts])
+    )
