@@ -41,7 +41,7 @@ def play(policy, observations, reward=lambda observations, actions: np.zeros(len
         (decision,) = decide(actor, [Ask(rows, memories)])
         actions.append(decision.actions)
         if learn:
-            policy.codec.encode(decision.logged, block := pb.Block(sequence=age + 1))
+            decision.logged.fill(block := pb.Block(sequence=age + 1))
             policy.intake.receive(game, 0, age + 1, age + 1, policy.codec.decode(block))
     policy.intake.digest()
     return np.stack(actions[:-1]), policy.learn(policy.intake.take(actor.version)) if learn else None
