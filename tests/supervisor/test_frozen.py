@@ -59,6 +59,14 @@ def test_the_learner_that_starts_before_the_config_is_read_ends_if_that_needs_no
     assert [child.cmdline()[-1] for child in command.process.children()] == ["sideline.gateway"]
 
 
+def test_a_server_that_is_stopped_while_a_game_is_connected_prints_no_traceback(sideline):
+    command = sideline("serve", "--frozen", f"--run-dir={FIXTURE / 'run'}", "--port=0")
+    with Client(command.address) as client:
+        client.declare(Box(-1, 1, (4,)), Discrete(2))
+        command.process.terminate()
+        command.finish()
+
+
 def test_a_resumed_run_answers_over_http_before_any_game_and_then_with_what_it_learns(start_server, tmp_path):
     shutil.copytree(FIXTURE / "run", tmp_path / "run")
     server = start_server(http_port=0, **yaml.safe_load((FIXTURE / "config.yaml").read_bytes()))

@@ -6,4 +6,5 @@ with for_life():
     from sideline.gateway.process import run_gateway
     from sideline.processes.child import run_child
 
-run_child(lambda start: asyncio.run(run_gateway(start)))
+# Not `asyncio.run`, whose last act is to cancel what gRPC has left, which prints a traceback.
+run_child(lambda start: asyncio.new_event_loop().run_until_complete(run_gateway(start)))

@@ -50,10 +50,11 @@ class Binding:
             self._reserve(size + size // 4)
         if len(self._by_size) == MOST_SIZES:
             self._by_size.clear()
-        bound = self._by_size[size] = self._session.io_binding()
+        bound = self._session.io_binding()
         for bind, buffers in ((bound.bind_input, self._inputs), (bound.bind_output, self._outputs)):
             for name, memory, _, dtype, row_shape in buffers:
                 bind(name, "cpu", 0, dtype, [size, *row_shape], np.asarray(memory).ctypes.data)
+        self._by_size[size] = bound
         return bound
 
     def _reserve(self, rows: int) -> None:
