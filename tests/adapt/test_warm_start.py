@@ -210,28 +210,38 @@ def test_a_dqn_teaches_a_policy_with_a_continuous_action_that_it_could_not_take(
     np.testing.assert_array_equal(greedy(published(new), A)[:, :1], greedy(old.actor, A))
 
 
-@pytest.mark.parametrize("algo", ["ppo", "sac"])
+@pytest.mark.parametrize("algo", ["ppo", "sac", "frugal"])
 def test_a_critic_keeps_its_values(tmp_path, algo):
-    old = craft(numbers(3), Box(-1, 1, (1,)), algo)
+    old = craft(numbers(3), Tuple([Box(-1, 1, (1,)), Discrete(2)]), algo)
     for tensor in old.algorithm.state_dict().values():
         tensor.add_(torch.rand_like(tensor) / 4 if tensor.is_floating_point() else 7)
-    network = {"hidden": [24]}
-    new = start(
-        tmp_path,
-        numbers(5),
-        Box(-1, 1, (2,)),
-        init_path=save(old, tmp_path / "old").path,
-        algo=algo,
-        network=network,
-    )
-    before, after = torch.tensor(A), torch.tensor(np.hstack([A, B]))
+    settings = {"algo": algo, "network": {"hidden": [24]}, "init_path": save(old, tmp_path / "old").path}
+    new = start(tmp_path, numbers(5), Tuple([Box(-1, 1, (2,)), Discrete(3)]), **settings).algorithm
+    before, after, second = torch.tensor(A), torch.tensor(np.hstack([A, B])), torch.eye(3)[[1] * ROWS]
     if algo == "ppo":
-        expected, values = old.algorithm.critic.value(before), new.algorithm.critic.value(after)
+        expected, values = old.algorithm.critic.value(before), new.critic.value(after)
+    elif algo == "sac":
+        expected = old.algorithm.critics(before, before[:, :1], [second[:, :2]])
+        values = new.target(after, before[:, :2], [second])
     else:
-        expected = old.algorithm.critics(before, before[:, :1], [])
-        values = new.algorithm.target(after, before[:, :2], [])
+        expected, values = (
+            old.algorithm.critics(before, before[:, :1]),
+            new.target(after, before[:, :2])[:, :, :3],
+        )
+        torch.testing.assert_close(new.value_range.state_dict(), old.algorithm.value_range.state_dict())
     torch.testing.assert_close(values, expected)
-    assert (new.algorithm.steps_observed, new.algorithm.optimizer.steps) == (7, 0)
+    assert (new.steps_observed, new.optimizer.steps) == (7, 0)
+
+
+def test_a_critic_that_was_never_trained_counts_as_new(tmp_path, caplog):
+    caplog.set_level(logging.INFO, "sideline")
+    start(tmp_path, numbers(3), HYBRID, init_path=save(craft(numbers(3), HYBRID), tmp_path / "old").path)
+    assert "  new      critic" in caplog.text
+
+
+def test_a_vector_with_no_statistics_may_as_well_be_a_stack(inherit, caplog):
+    inherit((numbers(4), HYBRID), (numbers(6), HYBRID), {"network": {"normalize": False}})
+    assert "If it is stacked, set init_match.observations.0.stack." in caplog.text
 
 
 def test_the_report_says_what_was_kept_what_is_new_and_what_was_dropped(inherit, caplog):

@@ -15,10 +15,13 @@ from sideline.adapt.grafting import (
 )
 from sideline.adapt.matching import NEW, Match, shifted
 from sideline.algorithms.algorithm import Algorithm
+from sideline.algorithms.categorical import CLASSES, CategoricalCritics
 from sideline.algorithms.optimizer import Adam
 from sideline.algorithms.rewards.signal import Signal
 from sideline.algorithms.sac import TwinCritics
+from sideline.models.actions import ActionLayout
 from sideline.models.critic import Critic
+from sideline_client.protocol.spaces import Array
 
 
 @torch.no_grad()
@@ -27,31 +30,23 @@ def graft_critics(new: Algorithm, old: Algorithm, match: Match, places: Places |
 
     There are no `places` if a critic's weights would mean something else here.
     """
-    ours, theirs = _parts(new), _parts(old)
-    pairs = zip(match.observations, match.old_observations, strict=False)
-    is_same_game = (
-        len(match.observations) == len(match.old_observations)
-        and all(
-            link.old == part and np.array_equal(link.places, np.arange(len(part.labels)))
-            for link, part in pairs
-        )
-        and np.array_equal(match.encoded, np.arange(old.network.layout.encoded_size))
-    )
+    theirs, kept, is_same_game = _parts(old), {}, match.changes_nothing
     is_same_situation = places and np.array_equal(places.situation, np.arange(old.network.situation_size))
-    kept = {}
-    for name, part in ours.items():
-        before, reads_the_same = (
-            theirs.get(name),
-            is_same_game and (is_same_situation or isinstance(part, Signal)),
-        )
+    for name, part in _parts(new).items():
+        before = theirs.get(name)
+        reads_the_same = is_same_game and (is_same_situation or isinstance(part, Signal))
         if before is None or type(before) is not type(part) or _is_untrained(before):
             kept[name] = False
-        elif reads_the_same and shapes(_learned(part)) == shapes(_learned(before)):
+        elif (reads_the_same or not list(part.parameters())) and shapes(_learned(part)) == shapes(
+            _learned(before)
+        ):
             kept[name] = copy_fitting(_learned(part), _learned(before))
         elif places and isinstance(part, Critic):
             kept[name] = _graft_critic(part.state_dict(), before.state_dict(), places)
-        elif places and isinstance(part, TwinCritics):
-            kept[name] = _graft_twins(new, old, part.state_dict(), before.state_dict(), match, places)
+        elif places and isinstance(part, TwinCritics | CategoricalCritics):
+            numbers = shifted(match.encoded[: new.network.layout.continuous], old.network.situation_size)
+            inputs = np.concatenate([places.situation, numbers])
+            kept[name] = _graft_twins(part, before, inputs, match, new.network.layout)
         else:
             kept[name] = False
     if type(new) is type(old):  # such as its temperatures
@@ -102,24 +97,31 @@ def _graft_critic(ours: State, theirs: State, places: Places) -> bool:
     return len(torso) >= len(old_torso)
 
 
-def _graft_twins(
-    new: Algorithm, old: Algorithm, ours: State, theirs: State, match: Match, places: Places
-) -> bool:
-    layout = new.network.layout
-    inputs = np.concatenate(
-        [places.situation, shifted(match.encoded[: layout.continuous], old.network.situation_size)]
-    )
-    if bool(layout.branches) != bool(old.network.layout.branches):
-        return False
+def _graft_twins(new: nn.Module, old: nn.Module, inputs: Array, match: Match, layout: ActionLayout) -> bool:
+    """Their outputs are one that all actions share, or one for each choice, or both."""
+    choices, had_choices = sum(layout.branches), any(part.unit == "choices" for part in match.old_actions)
     for twin in range(2):
-        (*torso, output), (*old_torso, old_output) = _twin(ours, twin), _twin(theirs, twin)
-        hidden = graft_layers(torso, old_torso, inputs)
-        if layout.branches:
-            graft_outputs(output, old_output, hidden, match, layout, margin=0)
-        else:
-            graft_layers([output], [old_output], hidden)
+        (*torso, output), (*old_torso, old_output) = _twin(new, twin), _twin(old, twin)
+        if isinstance(new, CategoricalCritics):
+            if [len(bias) for _, bias in torso] != [len(bias) for _, bias in old_torso]:
+                return False  # a layer's norm is over all its units
+            output, old_output = _by_class(output), _by_class(old_output)
+        elif bool(choices) != had_choices:
+            return False
+        (weight, bias), hidden = output, graft_layers(torso, old_torso, inputs)
+        shared = len(bias) - choices
+        graft_layers([(weight[:shared], bias[:shared])], [old_output], hidden)
+        if choices:
+            graft_outputs((weight[shared:], bias[shared:]), old_output, hidden, match, layout, margin=0)
     return len(torso) >= len(old_torso)
 
 
-def _twin(state: State, twin: int) -> list[Layer]:
+def _twin(critics: nn.Module, twin: int) -> list[Layer]:
+    state = critics.state_dict()
     return [(state[f"weights.{i}"][twin].T, state[f"biases.{i}"][twin, 0]) for i in range(len(state) // 2)]
+
+
+def _by_class(layer: Layer) -> Layer:
+    """With the classes of each output along a last side."""
+    weight, bias = (tensor.unflatten(0, (-1, CLASSES)) for tensor in layer)
+    return weight.transpose(1, 2), bias

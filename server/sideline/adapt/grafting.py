@@ -113,7 +113,7 @@ def graft_outputs(
             kept, added = added[:1], added[1:]
             weight[kept], bias[kept] = 0, 0
         weight[added] = weight[kept].mean(0)
-        bias[added] = bias[kept].mean() - margin - bool(margin > 1) * math.log(max(len(added), 1))
+        bias[added] = bias[kept].mean(0) - margin
 
 
 def _graft_sensors(new: Network, old: Network, match: Match) -> Array:
@@ -223,7 +223,7 @@ def _graft_head(new: Network, old: Network, hidden: Array, match: Match) -> None
         graft_layers([layer], [old_layer], hidden)
     if choices := sum(layout.branches):
         # Where the scores are values, any margin will do, as epsilon has every choice tried.
-        margin = 1e-3 if "epsilon" in ours else -math.log(TRIED)
+        margin = 1e-3 if "epsilon" in ours else math.log((max(layout.branches) - 1 or 1) / TRIED)
         graft_outputs(
             (weight[-choices:], bias[-choices:]), (old_weight, old_bias), hidden, match, layout, margin
         )

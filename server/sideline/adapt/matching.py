@@ -1,5 +1,6 @@
 """Which of a game's observations and actions an older policy had, and where. It needs no torch."""
 
+import itertools
 import math
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,6 +12,8 @@ from sideline_client.protocol.errors import Mismatch
 from sideline_client.protocol.spaces import Array, Space, Spaces
 
 NEW = -1  # in an array of old places: there is none
+Frames = Callable[[int, int], bool | None]
+"""Whether the old observation with this number looked like so many stacked frames, if that can be told."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,14 @@ class Match:
     """A sentence for each guess that could as well have been another, with the key that settles it."""
 
     @property
+    def changes_nothing(self) -> bool:
+        links, old = [*self.observations, *self.actions], [*self.old_observations, *self.old_actions]
+        return [link.old for link in links] == old and all(
+            np.array_equal(link.places, np.arange(len(part.labels)))
+            for link, part in zip(links, old, strict=True)
+        )
+
+    @property
     def encoded(self) -> Array:
         """The old places of an action's continuous numbers, and then of all its choices."""
         sizes = {part.number: len(part.labels) for part in _numbers_first(self.old_actions)}
@@ -64,8 +75,7 @@ def shifted(places: Array, by: int) -> Array:
     return np.where(places == NEW, NEW, places + by)
 
 
-def match_spaces(new: Spaces, old: Spaces, keys: InitMatch, frames: Callable[[int, int], bool]) -> Match:
-    """`frames(number, count)` tells whether that old observation looked like so many stacked frames."""
+def match_spaces(new: Spaces, old: Spaces, keys: InitMatch, frames: Frames) -> Match:
     doubts: list[str] = []
     observed, acted = _observation_parts(old.observation), _action_parts(old.action)
     observations = []
@@ -148,22 +158,16 @@ def _by_order_and_shape(new: list[Part], old: list[Part], doubts: list[str]) -> 
     # With as many as before and none smaller, one may have grown to another's old size.
     in_order = len(new) == len(old) and all(a.shape >= b.shape for a, b in zip(new, old, strict=True))
     for any_shape in (True,) if in_order else (False, True):
-        for source in old:
-            fitting = (
-                part for part in new if part not in pairs and (any_shape or part.shape == source.shape)
-            )
-            if source not in pairs.values() and (
-                part := next((p for p in fitting if not (p.name and source.name)), None)
-            ):
+        for source, part in itertools.product(old, new):
+            is_free = part not in pairs and source not in pairs.values() and not (part.name and source.name)
+            if is_free and (any_shape or part.shape == source.shape):
                 pairs[part] = source
     added, dropped = [p for p in new if p not in pairs], [p for p in old if p not in pairs.values()]
     for part, source in pairs.items():
         is_resized = part.shape != source.shape
-        rivals = [
-            f"it may be the old {p}"
-            for p in (old if is_resized else dropped)
-            if p != source and (p.shape == part.shape or (is_resized and p in dropped))
-        ]
+        others = [p for p in dropped if is_resized or p.shape == part.shape]
+        others += [p for p in old if is_resized and p.shape == part.shape]
+        rivals = [f"it may be the old {p}" for p in others]
         rivals += [f"that may be {p}" for p in added if is_resized or p.shape == source.shape]
         if rivals:
             doubts.append(f"{part} is taken for the old {source}, but {rivals[0]}. See {_key(part)}.was.")
@@ -173,9 +177,7 @@ def _by_order_and_shape(new: list[Part], old: list[Part], doubts: list[str]) -> 
     return pairs
 
 
-def _guess_stack(
-    new: Part, old: Part, origin: Origin, frames: Callable[[int, int], bool], doubts: list[str]
-) -> Origin:
+def _guess_stack(new: Part, old: Part, origin: Origin, frames: Frames, doubts: list[str]) -> Origin:
     """A stacked vector grows in each of its frames, and not at its end."""
     if new.unit != "numbers" or new.shape == old.shape or len(new.shape) != 1 or len(old.shape) != 1:
         return origin
@@ -192,6 +194,8 @@ def _guess_stack(
             f"{new} is taken to have new numbers at its end. If it is a stack of the old one, set "
             f"{_key(new)}.stack=[1,{size // before}]."
         )
+    elif counts and frames(old.number, counts[0]) is None:
+        doubts.append(f"{new} is taken to have changed at its end. If it is stacked, set {_key(new)}.stack.")
     return origin
 
 

@@ -86,11 +86,11 @@ def _match(spaces: Spaces, old: Network, settings: PolicySettings) -> Match:
     return match
 
 
-def _has_frames(network: Network, leaf: int, count: int) -> bool:
+def _has_frames(network: Network, leaf: int, count: int) -> bool | None:
     """Frames have the same statistics as each other, far more so than the numbers within one."""
     sensor = network.sensors.parts[leaf]
     if not isinstance(sensor, NormalizedVector):
-        return False
+        return None
     both = torch.stack([sensor.mean, sensor.deviation]).reshape(2, count, -1)
     across_frames = ((both - both[:, -1:]).abs() / both[1, -1]).mean()
     within_frames = ((both - both.roll(1, 2)).abs() / both[1].maximum(both[1].roll(1, 1))).mean()
