@@ -4,7 +4,7 @@ import torch
 from gymnasium.spaces import Discrete
 
 from sideline.models.actions import ActionLayout
-from sideline.models.batch import known_masks
+from sideline.models.batch import Sequences, known_masks
 from sideline_client import Space, Status
 from sideline_client.protocol.spaces import Spaces
 from tests.algorithms.test_dqn import QUICK
@@ -44,3 +44,12 @@ def test_a_time_limit_bootstraps_from_legal_choices_only(algo, more, final_mask)
         rehearsal.step(AGENTS, np.full(32, Status.TRUNCATED), -np.ones(32), seen, masks=final_masks)
         metrics = rehearsal.learn()
     assert metrics["value_mean"] == pytest.approx(-2, abs=0.1)
+
+
+@pytest.mark.parametrize(("count", "parts", "size"), [(2048, 8, 256), (2049, 8, 260), (7, 2, 4), (2, 5, 1)])
+def test_dealt_minibatches_have_one_size_and_leave_nothing_out(count, parts, size):
+    index = torch.arange(count)[:, None]
+    dealt = Sequences(index, index >= 0).dealt(parts)
+    assert [len(minibatch) for minibatch in dealt] == [size] * min(parts, count)
+    times = torch.cat([minibatch.rows for minibatch in dealt]).bincount(minlength=count)
+    assert times.min() == 1 and times.max() <= 2

@@ -1,6 +1,8 @@
 """What the algorithms that learn from fresh steps share: a policy, a critic, and a pass over a batch."""
 
 from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -17,6 +19,8 @@ from sideline.models.network import Features, Network
 from sideline_client.protocol.spaces import Spaces
 
 CACHED_ROWS = 1024  # few enough for a small network's layers to stay in the cache
+
+Mean = Callable[[Tensor], Tensor]
 
 
 def total_loss(
@@ -51,6 +55,9 @@ class ActorCritic(Algorithm):
         self, lesson: Any, minibatch: Sequences, learning_rate: float, reports: bool = True
     ) -> list[Tensor]:
         """Take a gradient step. Gives its metrics, if it `reports`."""
+        if self.network.memory and not self.differentiate.refusal:
+            # A compiled step needs fixed shapes, and saves more than the padding costs.
+            minibatch = replace(minibatch, padded=minibatch.index.numel() <= self.network.rows_at_once)
         gradient, report = self.differentiate(lesson, minibatch, reports)
         self.optimizer.descend(gradient, learning_rate)
         self.network.head.confine()
@@ -62,10 +69,15 @@ class ActorCritic(Algorithm):
         loss, report = self.loss(lesson, minibatch, reports)
         return self.optimizer.gradient(loss), report
 
-    def read(self, batch: Batch, minibatch: Sequences) -> Features:
-        """The steps' features. Only a memory's sequences hold other rows too."""
+    def read(self, batch: Batch, minibatch: Sequences) -> tuple[Features, Mean]:
+        """The steps' features, and how to take a mean over them. A memory's sequences hold other rows too."""
         features = self.network.unroll(batch, minibatch)
-        return features.where(batch.learn) if self.network.memory else features
+        if not minibatch.padded:
+            return features.where(batch.learn) if self.network.memory else features, torch.mean
+        counts = (batch.learn[features.rows] & minibatch.valid[:, minibatch.lookback :].flatten()).float()
+        # A step stands in for each of the others, since a weight of 0 would not hide what is not finite.
+        places = torch.where(counts > 0, torch.arange(len(counts), device=counts.device), counts.argmax())
+        return Features(*(values.index_select(0, places) for values in features)), (counts / counts.sum()).dot
 
     @torch.no_grad()
     def evaluate(self, batch: Batch, sequences: Sequences) -> tuple[Tensor, Tensor]:

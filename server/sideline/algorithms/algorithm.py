@@ -40,7 +40,9 @@ class Algorithm(nn.Module, ABC):
     def iterate(self, segments: Segments | None, env_steps: int) -> dict[str, float]:
         """All the learning of one iteration. With no segments, that is only the cloning."""
         metrics: dict[str, float] = {}
-        if segments:
+        if segments and not self.rewards.signals:
+            metrics = self.update(segments, env_steps)
+        elif segments:
             batch = Batch.of(segments, self.network.layout)
             # In this order, so that a step is paid for as it was before the signals had learned it.
             metrics = (

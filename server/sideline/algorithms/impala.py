@@ -64,10 +64,10 @@ class Impala(ActorCritic):
 
     def loss(self, lesson: Lesson, minibatch: Sequences, reports: bool) -> tuple[Tensor, Tensor]:
         batch, advantages, targets, entropy_weight = lesson
-        rows, hidden, situation = self.read(batch, minibatch)
+        (rows, hidden, situation), mean = self.read(batch, minibatch)
         policy = self.network.head.distribution(self.network.head(hidden), batch.mask[rows])
-        gain = policy_gradient(policy.log_prob(batch.sample[rows]), batch.logp[rows], advantages[rows]).mean()
-        value_loss = (self.critic(situation) - targets[rows]).square().mean()
-        entropy = policy.entropy().mean()
+        gain = mean(policy_gradient(policy.log_prob(batch.sample[rows]), batch.logp[rows], advantages[rows]))
+        value_loss = mean((self.critic(situation) - targets[rows]).square())
+        entropy = mean(policy.entropy())
         loss = total_loss(gain, value_loss, entropy, self.settings.value_weight, entropy_weight)
         return loss, torch.stack([-gain, value_loss, entropy]).detach()

@@ -3,7 +3,9 @@
 import math
 from collections.abc import Iterable
 from itertools import accumulate
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -53,19 +55,27 @@ class Adam(nn.Module):
 
     def descend(self, gradient: Tensor, learning_rate: float) -> None:
         """It may change the gradient."""
-        norm = math.sqrt(gradient.dot(gradient).item())
+        # On a CPU, NumPy takes a fraction of torch's time for so little work.
+        is_cpu = gradient.device.type == "cpu"
+        numbers: Any
+        numbers, steps = (tensor.numpy() if is_cpu else tensor for tensor in (gradient, self.steps))
+        with np.errstate(all="ignore"):
+            norm = math.sqrt(numbers.dot(numbers))
         if not math.isfinite(norm):
             self.skipped += 1
             return
         if norm > self._max_grad_norm:
-            gradient *= self._max_grad_norm / norm
+            numbers *= self._max_grad_norm / norm
+        steps += 1
+        # A dead unit's average decays into the denormal numbers and stays, where arithmetic is slow.
+        torch.set_flush_denormal(True)
         torch._fused_adam_(
             [self._weights()],
             [gradient],
             [self.average],
             [self.average_square],
             [],
-            [self.steps.add_(1).float()],
+            [self.steps if is_cpu else self.steps.float()],
             lr=learning_rate,
             beta1=self.BETAS[0],
             beta2=self.BETAS[1],
@@ -74,6 +84,7 @@ class Adam(nn.Module):
             amsgrad=False,
             maximize=False,
         )
+        torch.set_flush_denormal(False)
 
     def _weights(self) -> Tensor:
         if self._flat is None or self._places != list(map(Tensor.data_ptr, self._trained)):

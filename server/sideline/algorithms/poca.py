@@ -107,11 +107,8 @@ class Poca(Ppo):
         returns, sensed, acting, mates = for_critics
         views = self._views(situation, sensed, acting, mates[rows])
         pairs = zip((self.critic, self.baseline), views, strict=True)
-        return (
-            torch.cat([critic(view) - critic.normalize(returns[rows]) for critic, view in pairs])
-            .square()
-            .mean()
-        )
+        errors = [critic(view) - critic.normalize(returns[rows]) for critic, view in pairs]
+        return torch.stack(errors).square().mean(0)
 
     def _views(
         self, situation: Tensor, sensed: Tensor, acting: Tensor, mates: Tensor

@@ -89,21 +89,21 @@ class Ppo(ActorCritic):
 
     def loss(self, lesson: Lesson, minibatch: Sequences, reports: bool) -> tuple[Tensor, Tensor | None]:
         batch, estimates, clip, entropy_weight = lesson
-        rows, hidden, situation = self.read(batch, minibatch)
+        (rows, hidden, situation), mean = self.read(batch, minibatch)
         mask, sample, before, advantages = (
             column.index_select(0, rows)
             for column in (batch.mask, batch.sample, estimates.logp, estimates.advantages)
         )
         policy = self.network.head.distribution(self.network.head(hidden), mask)
         logp = policy.log_prob(sample)
-        gain = clipped_surrogate(logp, before, advantages, clip).mean()
-        value_loss = self.value_loss(rows, situation, *estimates.for_critics)
-        bonus = (0.0, 0.0) if entropy_weight is None else (policy.entropy().mean(), entropy_weight)
-        loss = total_loss(gain, value_loss, bonus[0], self.settings.value_weight, bonus[1])
+        gain = mean(clipped_surrogate(logp, before, advantages, clip))
+        value_loss = mean(self.value_loss(rows, situation, *estimates.for_critics))
+        entropy, bonus = (0.0, 0.0) if entropy_weight is None else (mean(policy.entropy()), entropy_weight)
+        loss = total_loss(gain, value_loss, entropy, self.settings.value_weight, bonus)
         if not reports:
             return loss, None
         with torch.no_grad():
-            return loss, torch.stack([-gain, value_loss, policy.entropy().mean(), (before - logp).mean()])
+            return loss, torch.stack([-gain, value_loss, mean(policy.entropy()), mean(before - logp)])
 
     def estimate(self, segments: Segments, batch: Batch, sequences: Sequences) -> Estimates:
         settings, learn = self.settings, batch.learn
@@ -114,6 +114,6 @@ class Ppo(ActorCritic):
         return Estimates(logp, values, advantages, (self.critic.normalize(returns),))
 
     def value_loss(self, rows: Tensor, situation: Tensor, *for_critics: Tensor) -> Tensor:
+        """For each of these rows, under the latest weights."""
         (targets,) = for_critics
-        errors = self.critic(situation) - targets.index_select(0, rows)
-        return (errors * errors).mean()
+        return (self.critic(situation) - targets.index_select(0, rows)).square()

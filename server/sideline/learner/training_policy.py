@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import safetensors.torch
 
 from sideline.adapt.critics import shapes
@@ -115,7 +116,7 @@ class TrainingPolicy(Policy):
         use_threads(self._threads)
         was_stood_in_for = self._player is not self.algorithm.network
         metrics = self._iterate(segments)
-        if not all(tensor.isfinite().all() for tensor in self.algorithm.state_dict().values()):
+        if not all(np.isfinite(each.cpu().numpy()).all() for each in self.algorithm.state_dict().values()):
             raise SidelineError(
                 f"Policy {self.name!r} has weights that are not finite. Lower its learning_rate."
             )

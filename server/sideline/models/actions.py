@@ -187,6 +187,7 @@ class PolicyGradientHead(Head):
     """
 
     LOG_STD = (-10.0, 2.0)
+    narrowest: Tensor
     widest: Tensor
 
     def __init__(self, inputs: int, layout: ActionLayout) -> None:
@@ -195,12 +196,13 @@ class PolicyGradientHead(Head):
         self.output = linear(inputs, layout.encoded_size, gain=0.01)
         self.log_std = nn.Parameter(torch.zeros(layout.continuous)) if layout.continuous else None
         widest = [self.LOG_STD[1] + math.log(max(spread, 1)) for spread in layout.spreads]
+        self.register_buffer("narrowest", torch.tensor([self.LOG_STD[0]] * len(widest)), persistent=False)
         self.register_buffer("widest", torch.tensor(widest), persistent=False)
         self.register_load_state_dict_post_hook(lambda head, _: head.confine())
 
     def confine(self) -> None:
-        if self.log_std is not None:
-            self.log_std.detach().clamp_(min=self.LOG_STD[0]).clamp_(max=self.widest)
+        if (log_std := self.log_std) is not None:
+            log_std.detach().clamp_(self.narrowest, self.widest)
 
     def forward(self, hidden: Tensor) -> Tensor:
         output, count = self.output(hidden), self.layout.continuous

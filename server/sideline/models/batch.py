@@ -75,6 +75,8 @@ class Sequences:
     index: Tensor  # [B, lookback + T], row numbers
     valid: Tensor  # [B, lookback + T], False for padding
     lookback: int = 0
+    padded: bool = False
+    """Whether the padding is computed too, and gives outputs. Then no shape depends on `valid`."""
 
     def __len__(self) -> int:
         return len(self.index)
@@ -82,14 +84,28 @@ class Sequences:
     def __getitem__(self, which: Tensor) -> Sequences:
         return Sequences(self.index.index_select(0, which), self.valid.index_select(0, which), self.lookback)
 
+    def gather(self, values: Tensor, first: int = 0) -> Tensor:
+        """From [B, places from the `first` on, ...], those that are computed, one after another."""
+        return values.flatten(0, 1) if self.padded else values[self.valid[:, first:]]
+
+    def scatter(self, values: Tensor) -> Tensor:
+        """The reverse, for all places: [N, size] to [B, lookback + T, size]."""
+        if self.padded:
+            return values.unflatten(0, self.valid.shape)
+        return values.new_zeros(*self.valid.shape, values.shape[1]).index_put((self.valid,), values)
+
     @property
     def rows(self) -> Tensor:
         """The rows that give an output, in the order that they give it."""
-        return self.index[:, self.lookback :][self.valid[:, self.lookback :]]
+        return self.gather(self.index[:, self.lookback :], self.lookback)
 
     def containing(self, flags: Tensor) -> Sequences:
-        """Those with an output for a flagged row."""
-        return self[(flags[self.index] & self.valid)[:, self.lookback :].any(1).nonzero()[:, 0]]
+        """Those with an output for a flagged row, as far as the last place that has one."""
+        flagged = (flags[self.index] & self.valid)[:, self.lookback :]
+        end = self.lookback + 1 + max(flagged.any(0).nonzero()[:, 0].tolist(), default=0)
+        return Sequences(self.index[:, :end], self.valid[:, :end], self.lookback)[
+            flagged.any(1).nonzero()[:, 0]
+        ]
 
     def shuffled(self, parts: int) -> list[Sequences]:
         order = torch.randperm(len(self), device=self.index.device)

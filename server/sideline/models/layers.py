@@ -8,9 +8,15 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.overrides import has_torch_function
 from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 
 FORBIDDEN = 1e9  # subtracted from a score to take it out of a softmax; unlike infinity, it makes no NaN
+
+
+def is_traced(x: Tensor) -> bool:
+    """While an export or a compiled step writes down each operation, the plainest ones serve best."""
+    return torch.compiler.is_exporting() or has_torch_function((x,)) or is_in_torch_dispatch_mode()
 
 
 class Swish(nn.Module):
@@ -38,8 +44,7 @@ class Tanh(nn.Module):
     WORTH_IT = 1 << 13  # numbers; for fewer, the extra calls cost more than they save
 
     def forward(self, x: Tensor) -> Tensor:
-        traced = torch.compiler.is_exporting() or torch.overrides.has_torch_function((x,))
-        if traced or is_in_torch_dispatch_mode() or not x.is_cpu or x.numel() < self.WORTH_IT:
+        if is_traced(x) or not x.is_cpu or x.numel() < self.WORTH_IT:
             return x.tanh()
         return _TanhByNumpy.apply(x)
 
@@ -62,6 +67,18 @@ def linear(inputs: int, outputs: int, gain: float = math.sqrt(2), bias: float = 
 def mlp(inputs: int, hidden: Sequence[int], activation: str) -> nn.Sequential:
     layers = (linear(*size, bias=first_bias(activation)) for size in pairwise([inputs, *hidden]))
     return nn.Sequential(*(part for layer in layers for part in (layer, ACTIVATIONS[activation]())))
+
+
+def dense_of_maps(layer: nn.Linear, maps: Tensor) -> Tensor:
+    """The layer on flattened maps, [N, channels, height, width].
+
+    Where their channels lie last in memory, its weights are reordered instead. A gradient in another order
+    than the maps' own would slow down each layer before them.
+    """
+    if is_traced(maps) or maps.is_contiguous() or len(maps) < layer.out_features // 4:
+        return layer(maps.reshape(-1, layer.in_features))
+    weight = layer.weight.unflatten(1, maps.shape[1:]).permute(0, 2, 3, 1).flatten(1)
+    return nn.functional.linear(maps.permute(0, 2, 3, 1).flatten(1), weight, layer.bias)
 
 
 def masked(scores: Tensor, allowed: Tensor) -> Tensor:

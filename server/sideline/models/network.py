@@ -85,21 +85,23 @@ class Network(nn.Module):
 
     def unroll(self, batch: Batch, sequences: Sequences) -> Features:
         """The same computation as `step`, up to the head, over whole sequences."""
-        valid = sequences.valid
-        rows = sequences.index[valid] if self.memory else sequences.index.flatten()
+        rows = sequences.gather(sequences.index) if self.memory else sequences.index.flatten()
         sensed = self.sensors([column.index_select(0, rows) for column in batch.observations])
         x = self.torso(sensed)
         if self.memory is None:
             return Features(rows, x, sensed)
         inputs = self._recalled(
-            x, batch.started[rows, None], batch.prev_action[rows], batch.prev_reward[rows]
+            x, batch.started[rows][:, None], batch.prev_action[rows], batch.prev_reward[rows]
         )
-        padded = inputs.new_zeros(*valid.shape, inputs.shape[1]).index_put((valid,), inputs)
-        remembered = self.memory.unroll(padded, batch.state[sequences.index[:, 0], 1:], valid)
-        remembered = remembered[valid[:, sequences.lookback :]]
-        if sequences.lookback:
-            own = valid.nonzero()[:, 1] >= sequences.lookback
-            rows, x, sensed = rows[own], x[own], sensed[own]
+        state, lookback = batch.state[sequences.index[:, 0]][:, 1:], sequences.lookback
+        remembered = sequences.gather(
+            self.memory.unroll(sequences.scatter(inputs), state, sequences.valid), lookback
+        )
+        if lookback:
+            rows = sequences.rows
+            x, sensed = (
+                sequences.gather(sequences.scatter(each)[:, lookback:], lookback) for each in (x, sensed)
+            )
         return Features(rows, torch.cat([x, remembered], 1), torch.cat([sensed, remembered], 1))
 
     def _recalled(self, x: Tensor, started: Tensor, prev_action: Tensor, prev_reward: Tensor) -> Tensor:

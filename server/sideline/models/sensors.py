@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from sideline.config.policy import NetworkSettings
 from sideline.models.encoders import ENCODERS
-from sideline.models.layers import linear, masked, mlp
+from sideline.models.layers import dense_of_maps, is_traced, linear, masked, mlp
 from sideline_client.protocol.spaces import Space
 
 NUMBERS_AT_ONCE = 1 << 22  # that a pass over part of a batch may hold, however small `minibatch_size` is
@@ -97,11 +97,16 @@ class Image(Sensor):
                 nn.init.zeros_(layer.get_parameter("bias"))
 
     def forward(self, column: Tensor) -> Tensor:
-        pixels = column.float() * self.scale
+        if is_traced(column):
+            pixels = column.float() * self.scale
+        else:  # one copy, with the channels last in memory, as convolutions like them
+            turns = column.dim() == 4 and not self.channels_last
+            order = torch.channels_last if turns else torch.preserve_format
+            pixels = column.to(torch.float32, memory_format=order, copy=True).mul_(self.scale)
         if self.channels_last:
             pixels = pixels.permute(0, 3, 1, 2) if pixels.dim() == 4 else pixels.permute(0, 1, 4, 2, 3)
         maps = self.convolutions(pixels if pixels.dim() == 4 else pixels.reshape(-1, *self._shape))
-        return self.rectify(self.output(maps.reshape(-1, self.output.in_features)))
+        return self.rectify(dense_of_maps(self.output, maps))
 
     @staticmethod
     def fits(space: Space, encoder: str) -> bool:

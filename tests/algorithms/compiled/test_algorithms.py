@@ -1,5 +1,7 @@
 """Each algorithm's replayed step, against torch's own on the same minibatch."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -7,6 +9,7 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete
 
 from sideline.algorithms.compiled.step import Tape
 from sideline.algorithms.compiled.trees import swap
+from sideline.models.batch import Sequences
 from sideline_client import Status
 from tests.rehearsal import Rehearsal
 
@@ -15,6 +18,8 @@ AIM, PICK, BRANCHES = Box(-1, 1, (2,)), Discrete(3), MultiDiscrete([3, 2])
 HYBRID = Dict(jump=Discrete(2), steer=AIM, use=Discrete(12))
 ON_POLICY = {"batch_size": 64, "minibatch_size": 16, "learning_rate": 0.01}
 OFF_POLICY = {"batch_size": 64, "minibatch_size": 48, "replay_ratio": 3, "warmup": 0, "learning_rate": 0.01}
+LSTM = {"kind": "lstm", "size": 8, "sequence_length": 4, "prev_action": True, "prev_reward": True}
+ATTENTION = {"kind": "attention", "size": 8, "sequence_length": 4, "window": 3}
 FALLING = {"start": 0.2, "end": 0.01, "steps": 300}
 
 
@@ -54,6 +59,8 @@ def replays(monkeypatch):
         ("ppo", BRANCHES, {"epochs": 2, "network": {"activation": "relu", "normalize": False}}),
         ("ppo", HYBRID, {"epochs": 2, "entropy": 0.01, "cloning": {}}),
         ("ppo", AIM, {"epochs": 4, "minibatch_size": 64, "network": {"hidden": [512, 64]}}),
+        ("ppo", HYBRID, {"epochs": 3, "memory": LSTM}),
+        ("ppo", PICK, {"epochs": 3, "memory": ATTENTION}),
         ("poca", HYBRID, {"epochs": 2}),
         ("impala", HYBRID, {}),
         ("sac", AIM, {}),
@@ -69,15 +76,16 @@ def test_a_replayed_step_has_the_gradient_and_the_metrics_that_torch_gives(algo,
     algorithm, compiled = rehearsal.algorithm, rehearsal.algorithm.differentiate
 
     def both(*arguments):
+        unpadded = swap(arguments, Sequences, lambda sequences: replace(sequences, padded=False))
         with torch.random.fork_rng(devices=[]):
-            expected = swap(algorithm._differentiate(*arguments), torch.Tensor, torch.Tensor.detach)
+            expected = swap(algorithm._differentiate(*unpadded), torch.Tensor, torch.Tensor.detach)
         results = compiled(*arguments)
         scale = float(expected[0].abs().max())
         torch.testing.assert_close(results[0], expected[0], rtol=1e-3, atol=2e-5 * scale)
         torch.testing.assert_close(results[1:], expected[1:], rtol=1e-4, atol=1e-4)
         return results
 
-    algorithm.differentiate = both
+    algorithm.differentiate, both.refusal = both, ""
     train(rehearsal)
     assert not compiled.refusal and len(replays) > int(algorithm.optimizer.steps) / 3
 

@@ -50,6 +50,8 @@ FUNCTIONS = {
     "batched": lambda x, y: torch.stack([x, y]) @ x.T + (torch.stack([x, y, x]) @ y.T)[1:],
     "activations": lambda x, y: x.tanh() + y.relu() + x.sigmoid() + functional.silu(y) + functional.gelu(x),
     "layer norm": lambda x, y: functional.layer_norm(x, x.shape[1:], y[0], y[1]),
+    "powers": lambda x, y: (1 - x) ** 2 + y**3 + x.amin(0) + y.amin(1)[:, None] + (x @ y[0])[:, None],
+    "losses": lambda x, y: functional.softplus(x) + functional.huber_loss(x, y, reduction="none"),
     "in place": overwrite,
     "random": lambda x, y: x * torch.randn_like(x) + functional.dropout(y) + torch.rand(()),
     "not finite": lambda x, y: x.log() + y / 0,

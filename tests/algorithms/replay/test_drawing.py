@@ -7,6 +7,7 @@ import pytest
 import torch
 from gymnasium.spaces import Discrete
 
+from sideline.algorithms.replay.drawing import BLOCK, draw
 from sideline.models.batch import Batch
 from sideline_client import Space, Status
 from tests.models.test_parity import ACTIONS, MEMORIES, VECTOR, play_at_random
@@ -164,3 +165,11 @@ def test_steps_are_drawn_by_their_errors_and_weighted_against_that():
     weights = torch.cat([minibatch.weights for minibatch in minibatches])
     assert large.float().mean() == pytest.approx(0.75, abs=0.02)
     assert weights[large].sum() / weights.sum() == pytest.approx(0.5, abs=0.02)
+
+
+def test_slots_are_drawn_in_proportion_within_a_block_and_across_blocks_and_never_at_priority_zero():
+    priorities, slots = np.zeros(3 * BLOCK + 2, np.float32), [1, BLOCK - 1, 2 * BLOCK, 3 * BLOCK + 1]
+    priorities[slots] = 1, 2, 3, 4
+    drawn, times = np.unique(draw(priorities, 20_000, np.random.default_rng(0)), return_counts=True)
+    assert drawn.tolist() == slots
+    assert times / 20_000 == pytest.approx([0.1, 0.2, 0.3, 0.4], abs=0.015)

@@ -6,7 +6,7 @@ It gives None for arguments that it does not cover. If it works number by number
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,9 @@ def calls_for(operation: Operation, args: Any, kwargs: dict[str, Any], results: 
     function = operation.function
     if operation.is_in_place:
         return [partial(function, *args, **kwargs)]
+    if (writer := _writing(function)) and all(result is not None for result in results):
+        names = [argument.name for argument in writer._schema.arguments if argument.is_out]
+        return [partial(writer, *args, **kwargs, **dict(zip(names, results, strict=True)))]
 
     def through_torch() -> None:
         for result, made in zip(results, leaves(function(*args, **kwargs)), strict=True):
@@ -39,6 +42,18 @@ def calls_for(operation: Operation, args: Any, kwargs: dict[str, Any], results: 
                 result.copy_(made)
 
     return [through_torch]
+
+
+@cache
+def _writing(function: Any) -> Any:
+    """Its overload that writes into given tensors, if it has one that does so directly."""
+
+    def inputs(overload: Any) -> list[tuple[str, str]]:
+        return [(each.name, str(each.type)) for each in overload._schema.arguments if not each.is_out]
+
+    overloads = (getattr(function.overloadpacket, name) for name in function.overloadpacket.overloads())
+    direct = (each for each in overloads if each._schema.is_mutable and torch.Tag.generated not in each.tags)
+    return next((each for each in direct if inputs(each) == inputs(function)), None)
 
 
 def _array(value: Any, like: Tensor) -> Any:
@@ -176,8 +191,22 @@ def _log_softmax_backward(out: Tensor, gradient: Tensor, result: Tensor, dim: in
     ]
 
 
-def _into(function: Any, keyword: str = "out") -> Callable[..., Calls]:
-    return lambda out, *args: [partial(function, *args, **{keyword: out})]
+def _extreme(
+    ufunc: np.ufunc, out: Tensor, x: Tensor, dims: list[int] | None = None, _: bool = False
+) -> Calls | None:
+    if dims != [0] or x.dim() < 2:
+        return None
+    return [partial(ufunc.reduce, x.numpy(), 0, None, out.numpy().reshape(x.shape[1:]))]
+
+
+def _argmax(out: Tensor, x: Tensor, dim: int | None = None, keepdim: bool = False) -> Calls:
+    return [partial(x.numpy().argmax, dim, out.numpy(), keepdims=keepdim)]
+
+
+def _power(out: Tensor, x: Tensor, power: float) -> Calls | None:
+    return (
+        _each(np.multiply, out, x, x) if power == 2 else _each(np.multiply, out, x, 1) if power == 1 else None
+    )
 
 
 _PLACEMENT = {"dtype", "layout", "device", "pin_memory", "memory_format"}  # the result's tensor has these
@@ -189,7 +218,6 @@ _COMPARISONS = {
     "eq": np.equal, "ge": np.greater_equal, "gt": np.greater, "le": np.less_equal, "lt": np.less,
 }  # fmt: skip
 _ARITHMETIC = {"add": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide}
-_GRADIENTS = ("tanh_backward", "sigmoid_backward", "threshold_backward", "silu_backward")
 
 KERNELS: dict[Any, Callable[..., Calls | None]] = {
     **{getattr(aten, name).default: partial(_each, ufunc) for name, ufunc in _UFUNCS.items()},
@@ -203,16 +231,15 @@ KERNELS: dict[Any, Callable[..., Calls | None]] = {
         for name, ufunc in _ARITHMETIC.items()
         for other in ("Tensor", "Scalar")
     },
-    **{
-        getattr(aten, name).default: _into(getattr(aten, name).grad_input, "grad_input")
-        for name in _GRADIENTS
-    },
     # NumPy's own `negative` reads the wrong numbers where they lie 16 bytes apart, as of 2.4.
     aten.neg.default: lambda out, x: _each(np.multiply, out, x, -1),
     aten.relu.default: lambda out, x: [partial(torch.clamp_min, x, 0, out=out)],
-    aten.sigmoid.default: _into(torch.sigmoid),
-    aten.gather.default: _into(torch.gather),
-    aten.scatter_add.default: _into(torch.scatter_add),
+    aten.rsub.Scalar: lambda out, x, y, alpha=1: _each(np.subtract, out, y, x) if alpha == 1 else None,
+    aten.pow.Tensor_Scalar: _power,
+    aten.amin.default: partial(_extreme, np.minimum),
+    aten.argmax.default: _argmax,
+    aten.randn_like.default: lambda out, _: [out.normal_],
+    aten.mv.default: lambda out, a, b: _product(out[:, None], a, b[:, None]),
     aten.clamp.default: _clamp,
     aten.clamp.Tensor: _clamp,
     aten.where.self: _where,

@@ -15,7 +15,6 @@ from sideline.algorithms.compiled.trees import leaves, swap
 MOST_BYTES = 64 << 20  # a step that makes more is all arithmetic, and not worth the memory
 aten = torch.ops.aten
 _LOOK_AT_NUMBERS = {torch.Tag.dynamic_output_shape, torch.Tag.data_dependent_output}
-_ALL_ARITHMETIC = {aten.convolution.default, aten.mkldnn_rnn_layer.default}
 _READ_ONLY_A_FORM = {
     "empty_like",
     "ones_like",
@@ -106,7 +105,7 @@ class Recording(TorchDispatchMode):
     def _note(self, function: Any, args: Any, kwargs: dict[str, Any], results: list[Any]) -> None:
         if function is aten.index.Tensor and len(args[1]) == 1 and args[1][0].dtype == torch.int64:
             function, args = aten.index_select.default, (args[0], 0, args[1][0])
-        elif function in _ALL_ARITHMETIC or _LOOK_AT_NUMBERS.intersection(function.tags):
+        elif function is aten.convolution.default or _LOOK_AT_NUMBERS.intersection(function.tags):
             self.refusal = f"it calls {function}"
             return
         if function is aten.index_select.default and args[1] == 0 and id(args[0]) in self.tables:

@@ -1,5 +1,6 @@
 """Drawing minibatches from past steps, by priority (Schaul et al., 2016)."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
@@ -198,10 +199,15 @@ class Replay:
 
     def prioritize(self, minibatch: Minibatch, errors: Tensor) -> None:
         """Take each step's error, [S]. A sequence has the priority of its worst step."""
-        if self._settings.priority and np.isfinite(sizes := np.abs(errors.detach().cpu().numpy())).all():
-            worst = np.zeros(len(minibatch.starts), np.float32)
+        if not self._settings.priority:
+            return
+        worst = np.abs(errors.detach().cpu().numpy())
+        if not math.isfinite(worst.max()):
+            return
+        if self._interval:
+            sizes, worst = worst, np.zeros(len(minibatch.starts), np.float32)
             np.maximum.at(worst, minibatch.owners.cpu().numpy(), sizes)
-            self.ring.priorities[minibatch.starts.numpy()] = (worst + 1e-4) ** self._settings.priority
+        self.ring.priorities[minibatch.starts.numpy()] = (worst + 1e-4) ** self._settings.priority
 
     def _clipped(self, rewards: Tensor) -> Tensor:
         most = self._settings.max_reward
