@@ -7,6 +7,7 @@ import pytest
 import torch
 from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete
 
+from sideline.algorithms.compiled import step
 from sideline.algorithms.compiled.step import Tape
 from sideline.algorithms.compiled.trees import swap
 from sideline.models.batch import Sequences
@@ -46,6 +47,7 @@ def train(rehearsal, iterations=3):
 
 @pytest.fixture
 def replays(monkeypatch):
+    monkeypatch.setattr(step, "PATIENCE", 1)
     made, replay = [], Tape.replay
     monkeypatch.setattr(Tape, "replay", lambda tape, *given: made.append(tape) or replay(tape, *given))
     return made

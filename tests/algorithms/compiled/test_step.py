@@ -8,8 +8,13 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from sideline.algorithms.compiled import recording
+from sideline.algorithms.compiled import kernels, recording, step
 from sideline.algorithms.compiled.step import SHAPES_KEPT, Compiled
+
+
+@pytest.fixture(autouse=True)
+def recorded_at_the_second_call(monkeypatch):
+    monkeypatch.setattr(step, "PATIENCE", 1)
 
 
 def counted(function, module=None):
@@ -81,6 +86,7 @@ def test_columns_of_a_wider_matrix_are_read_rightly_however_far_apart():
         compiled = Compiled(function, nn.Module())
         for x in torch.randn(3, 67, width):
             torch.testing.assert_close(compiled(None, x), function(None, x))
+        assert not compiled.refusal
 
 
 def test_a_replay_reads_tables_of_any_length_and_each_new_number():
@@ -139,6 +145,22 @@ def test_what_a_replay_would_get_wrong_is_left_to_torch(name):
     assert compiled.refusal
 
 
+def test_a_module_that_keeps_count_is_left_to_torch():
+    norm = nn.BatchNorm1d(1)
+    compiled, _ = counted(lambda _, x: norm(x), norm)
+    for _ in range(4):
+        compiled(None, torch.tensor([[0.0], [1]]))
+    assert compiled.refusal and norm.num_batches_tracked == 4
+
+
+@pytest.mark.parametrize("calls", [lambda out: [out.zero_], lambda out: [lambda: out.view(7)]])
+def test_a_kernel_that_is_wrong_or_fails_is_found_out_before_it_is_trusted(calls, monkeypatch):
+    monkeypatch.setitem(kernels.KERNELS, torch.ops.aten.exp.default, lambda out, _: calls(out))
+    compiled, _ = counted(lambda _, x: x.exp())
+    assert [compiled(None, torch.zeros(1)).item() for _ in range(3)] == [1, 1, 1]
+    assert "its replay" in compiled.refusal
+
+
 def test_a_large_step_is_left_to_torch(monkeypatch):
     monkeypatch.setattr(recording, "MOST_BYTES", 100)
     compiled, runs = counted(lambda _, x: x + 1)
@@ -151,8 +173,9 @@ def test_recording_does_not_import_torchs_compiler():
         import sys, torch
         from sideline.algorithms.compiled.step import Compiled
         compiled = Compiled(lambda _, x: x.sin() * x, torch.nn.Module())
-        for _ in range(3):
+        for _ in range(9):
             compiled(None, torch.ones(2))
+        assert not compiled.refusal
         assert not {"torch._dynamo", "sympy"} & set(sys.modules)
     """
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -92,13 +92,9 @@ class Recording(TorchDispatchMode):
     def _should_skip_dynamo(cls) -> bool:
         return False  # or torch would import its compiler, which takes seconds
 
-    @property
-    def is_too_large(self) -> bool:
-        return self._bytes > MOST_BYTES
-
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **kwargs or {})
-        if not (self.refusal or self.is_too_large):
+        if not self.refusal:
             self._note(func, args, kwargs or {}, leaves(result))
         return result
 
@@ -121,8 +117,12 @@ class Recording(TorchDispatchMode):
             read.nbytes() and read not in self.known and read not in self.made for read in operation.reads
         ):
             self.refusal = f"{function} reads a whole table, or a tensor that is no argument and no weight"
+        elif any(written.nbytes() and written in self.known for written in operation.writes):
+            self.refusal = f"{function} changes an argument or a weight"
         else:
-            new = set(operation.writes) - self.made - self.known
+            new = set(operation.writes) - self.made
             self.made |= new
             self._bytes += sum(storage.nbytes() for storage in new)
             self.operations.append(operation)
+            if self._bytes > MOST_BYTES:
+                self.refusal = "it is large"

@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable
 from typing import Any, Generic, TypeVar
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from sideline.algorithms.compiled.kernels import calls_for
@@ -16,6 +17,7 @@ log = logging.getLogger("sideline")
 
 R = TypeVar("R")
 SHAPES_KEPT = 12
+PATIENCE = 5  # calls before a shape is recorded, which costs as much as several, and it may not come again
 
 
 class Compiled(Generic[R]):
@@ -23,7 +25,7 @@ class Compiled(Generic[R]):
 
     `shared` is what many calls have in common, such as a batch: single numbers as tensors, and tables of any
     length, of which the function picks rows. Beside its arguments, it may read the module's weights and
-    buffers, and Python values that never change.
+    buffers, and Python values that never change. It changes none of them.
 
     Torch itself runs it where a replay cannot or would gain nothing: on a GPU, with a convolution, or if a
     shape or a branch depends on a tensor's numbers.
@@ -31,7 +33,7 @@ class Compiled(Generic[R]):
 
     def __init__(self, function: Callable[..., R], module: nn.Module) -> None:
         self._function, self._module = function, module
-        self._tapes: dict[Hashable, Tape | None] = {}
+        self._tapes: dict[Hashable, Tape | int] = {}  # or how often the shape has come
         self._shared: Any = self
         self._shared_form: Hashable = None
         self.refusal = ""
@@ -43,13 +45,14 @@ class Compiled(Generic[R]):
             self._shared, self._shared_form = shared, _form(leaves(shared), first_side=1)
         given = leaves(arguments)
         form = self._shared_form, _form(given)
-        tape = self._tapes.get(form)
-        if tape and tape.is_current:
-            return tape.replay(shared, given)
-        if form in self._tapes and not tape:
+        tape = self._tapes.get(form, 0)
+        if isinstance(tape, Tape):
+            if tape.is_current:
+                return tape.replay(shared, given)
+            tape = 0
+        if tape >= PATIENCE:
             return self._record(form, shared, arguments)
-        # A shape may never come again, and an optimiser's first step moves the weights.
-        self._tapes[form] = None
+        self._tapes[form] = tape + 1
         if len(self._tapes) > SHAPES_KEPT:
             del self._tapes[next(iter(self._tapes))]
         return self._function(shared, *arguments)
@@ -63,16 +66,26 @@ class Compiled(Generic[R]):
         arguments = swap(arguments, Tensor, Tensor.clone)
         tables = [tensor for tensor in _tensors(shared) if tensor.dim()]
         numbers = [tensor for tensor in _tensors(shared) if not tensor.dim()]
+        random_state = torch.get_rng_state()
         with Recording([*weights, *numbers, *_tensors(arguments)], tables) as recording:
             results = self._function(shared, *arguments)
-        self.refusal = recording.refusal or "it is large" * recording.is_too_large
+        expected = swap(results, Tensor, lambda tensor: tensor.detach().clone())
+        self.refusal = recording.refusal
+        if not self.refusal:
+            # A trial, since a user's module or another NumPy may bring a case that no kernel foresaw.
+            with torch.random.fork_rng(devices=[]):
+                torch.set_rng_state(random_state)
+                try:
+                    tape = self._tapes[form] = Tape(recording, weights, shared, arguments, results)
+                    if _differ(tape.replay(shared, leaves(arguments)), expected):
+                        self.refusal = "its replay gives other numbers"
+                except (TypeError, ValueError, RuntimeError, IndexError) as error:
+                    self.refusal = f"its replay fails: {error}"
         if self.refusal:
             log.debug("A step is left to torch, since %s.", self.refusal)
             self._shared = None
             self._tapes.clear()
-        else:
-            self._tapes[form] = Tape(recording, weights, shared, arguments, results)
-        return results
+        return expected
 
 
 class Tape:
@@ -123,6 +136,12 @@ class Tape:
 
 def _tensors(tree: Any) -> list[Tensor]:
     return [leaf for leaf in leaves(tree) if isinstance(leaf, Tensor)]
+
+
+def _differ(results: Any, expected: Any) -> bool:
+    """By more than rounding could explain, even where it tips a ReLU or a clip."""
+    pairs = ((a.float(), b.float()) for a, b in zip(_tensors(results), _tensors(expected), strict=True))
+    return any((a - b).norm() > 0.05 * b.norm() + 1e-3 or a.isnan().any() > b.isnan().any() for a, b in pairs)
 
 
 def _form(given: list[Any], first_side: int = 0) -> Hashable:
