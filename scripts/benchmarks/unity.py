@@ -18,10 +18,12 @@ from benchmarks.targets import SEEDS, Target
 from sideline_client.transport.channel import fetch_status
 
 sys.path.append(str(SCRIPTS.parent))
+from tests.games.unity.outside import UNITY_FILES
 from tests.games.unity.standin import build, read_log
 from tests.games.unity.standin.ball import TRAINER_FILE
 
 REWARD, EPISODES, STEPS = 90, 24, 250_000
+ONWARD_STEPS, CONTROL_STEPS = 120_000, 12_000
 MEGABYTES, WATCH_SECONDS = 200, 15
 PEER, PRESET = "mlagents-learn", "preset"
 MODES = ("local", "remote")
@@ -87,6 +89,42 @@ def measure_peer() -> tuple[str, bool]:
     return text, all(middle(mode)[0].seconds < peer.seconds for mode in MODES)
 
 
+def running_means(seed: int, steps: int, *flags: str) -> list[float]:
+    """Of every `EPISODES` episodes in a row, in the game's own log of a run with Unity's settings."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        (folder / "3DBall.yaml").write_text(yaml.safe_dump(TRAINER_FILE), encoding="utf-8")
+        command = [
+            *trainer_command("local", build(folder, "Ball"), seed),
+            f"--stop-timesteps={steps}",
+            *flags,
+        ]
+        with running(command, folder) as run:
+            if run.process.wait():
+                sys.exit(f"{' '.join(command)} failed:\n{run.output}")
+        returns = [
+            line["episode_return"]
+            for log in folder.glob("*.log")
+            for line in read_log(log)
+            if "steps" in line
+        ]
+    return [fmean(returns[end - EPISODES : end]) for end in range(EPISODES, len(returns) + 1)]
+
+
+def measure_import() -> tuple[str, bool]:
+    if not (model := UNITY_FILES / "models" / "3DBall.onnx").exists():
+        return f"needs Unity's {model.name}, at {model}", False
+    runs = [running_means(seed, ONWARD_STEPS, f"--init-from={model}") for seed in SEEDS]
+    fresh = [running_means(seed, CONTROL_STEPS)[0] for seed in SEEDS]
+    columns = {
+        "first": [run[0] for run in runs],
+        "lowest": list(map(min, runs)),
+        "a fresh run's first": fresh,
+    }
+    text = ", ".join(f"{name} {'; '.join(f'{x:.1f}' for x in each)}" for name, each in columns.items())
+    return text, min(map(min, runs)) >= REWARD > max(fresh)
+
+
 def peak_megabytes(scene: str, mode: str) -> float:
     with tempfile.TemporaryDirectory() as scratch, serving("--preset", scene) as server:
         games = [f"--game={build(Path(scratch), scene)}", "--num-envs=4", "--game-logs=."]
@@ -112,6 +150,11 @@ TARGETS = [
         for mode in MODES
     ),
     Target(f"Stand-in 3DBall under {PEER}", "slower by the clock than both modes", measure_peer),
+    Target(
+        "Stand-in 3DBall from Unity's 3DBall.onnx",
+        f"{REWARD} throughout {ONWARD_STEPS:,} steps",
+        measure_import,
+    ),
     *(
         Target(f"Bridge with four {scene} games", f"under {MEGABYTES} MB", partial(measure_memory, scene))
         for scene in ("3DBall", "VisualHallway")
