@@ -42,7 +42,11 @@ class FrozenRun:
         self.policies: dict[str, Policy] = {}  # replaced rather than changed, so any thread can iterate
         lent = _policies_in(source) if (source := config.checkpoint_of("")) else []  # by `defaults`
         names = [*config.policies, *lent]
-        self._pinned = {name: source for name in names if (source := config.checkpoint_of(name))}
+        # The run may be one of mlagents-learn. A lone .onnx is not, as it may be an export of ours.
+        self._pinned = {
+            name: path for name, path in find_models(config.run_dir).items() if path.suffix == ".pt"
+        }
+        self._pinned |= {name: source for name in names if (source := config.checkpoint_of(name))}
         for name, source in self._pinned.items():
             if not find_models(source):  # an ML-Agents model waits for its game's spaces
                 self.policies[name] = self._load(name, find_checkpoint(source, name, any_sole=True))
@@ -63,9 +67,8 @@ class FrozenRun:
     def enroll(self, name: str, declare: pb.Declare) -> Policy:
         with self._adding:
             if name in self._pinned and name not in self.policies:
-                imported = find_policy(
-                    self._pinned[name], name, Spaces.from_proto(declare.spaces), apart=True
-                )
+                game = Spaces.from_proto(declare.spaces)
+                imported = find_policy(self._pinned[name], name, game, apart=True)
                 check_fit(declare, policy := self._load(name, imported), imported.path)
                 self.policies = {**self.policies, name: policy}
         if name not in self.policies:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import safetensors.torch
 
-from sideline.adapt.mlagents.imported import Imported, Unusable
+from sideline.adapt.mlagents.imported import Imported, Unusable, in_brief
 from sideline.adapt.mlagents.layers import features_of, network_tensors, settings_of, trainer_tensors
 from sideline.adapt.mlagents.reading import Model, Shapes, read_model
 from sideline.adapt.mlagents.spaces import likely_shapes, spaces_of
@@ -30,7 +30,7 @@ def as_checkpoint(path: Path, behavior: str, game: Spaces | None) -> Imported:
     except Unusable:
         raise
     except Exception as error:  # a damaged graph fails in torch, NumPy or ONNX Runtime, with any kind
-        raise Unusable(path, f"its layers make no network that Sideline knows ({error!r:.300})") from None
+        raise Unusable(path, f"its layers make no network that Sideline knows ({in_brief(error)})") from None
 
 
 def _convert(model: Model, behavior: str, game: Spaces | None) -> Imported:

@@ -20,3 +20,8 @@ class Imported(Checkpoint):
 class Unusable(SidelineError):
     def __init__(self, path: Path, cause: str) -> None:
         super().__init__(f"The ML-Agents model {path} cannot be used: {cause}.")
+
+
+def in_brief(error: Exception) -> str:
+    """A library's error, which may go on for pages."""
+    return f"{type(error).__name__}: {error}".partition("\n")[0][:300]

@@ -11,7 +11,7 @@ import torch
 from onnx import numpy_helper
 from torch import Tensor
 
-from sideline.adapt.mlagents.imported import Unusable
+from sideline.adapt.mlagents.imported import Unusable, in_brief
 
 Tensors = dict[str, Tensor]
 Shapes = dict[int, tuple[int, ...]]
@@ -44,7 +44,7 @@ def read_model(path: Path) -> Model:
     except Unusable:
         raise
     except Exception as error:  # the readers of both formats raise nearly every kind, for damaged bytes
-        raise Unusable(path, f"it is cut off, damaged or of another format ({_first_line(error)})") from None
+        raise Unusable(path, f"it is cut off, damaged or of another format ({in_brief(error)})") from None
     if any("._body_endoder.layers." in name for name in model.actor):
         raise Unusable(path, "it reads a goal sensor through a hypernetwork, which Sideline's networks lack")
     if not any("._body_endoder." in name for name in model.actor):
@@ -53,10 +53,6 @@ def read_model(path: Path) -> Model:
         if not tensor.isfinite().all():
             raise Unusable(path, f"its {name} has numbers that are not finite")
     return model
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0][:200] or type(error).__name__
 
 
 def _read_pt(path: Path, data: bytes) -> Model:
