@@ -48,7 +48,7 @@ def run(windows, folder):
 def test_a_run_resumes_where_it_stopped_with_the_policy_in_the_server(windows, run):
     before = read_metrics(run)
     more = ["--stop-iters", before[-1]["iteration"] + 2]
-    windows(*TRAIN, "--run-dir", RUN, "--inference-mode", "remote", *more)
+    windows(*TRAIN, "--run-dir", RUN, "--inference-mode", "remote", "--num-processes", 2, *more)
     after = read_metrics(run)
     assert after[: len(before)] == before
     assert after[len(before)]["iteration"] == before[-1]["iteration"] + 1
