@@ -101,12 +101,13 @@ def path_keys(kind, key=""):
             yield from path_keys(part, key)
 
 
-def test_every_path_may_start_at_home(home):
+@pytest.mark.parametrize("algo", SETTINGS)
+def test_every_path_may_start_at_home(home, algo):
     server = set(path_keys(Config))
-    policy = {key for algorithm in SETTINGS.values() for key in path_keys(algorithm)}
+    policy = {key for key in path_keys(SETTINGS[algo]) if algo != "bc" or not key.startswith("rewards.")}
     assert {"run_dir", "security.tls_key"} < server and {"checkpoint", "self_play.opponents"} < policy
     keys = [*server, *(f"policies.A.{key}" for key in policy)]
-    (home / "game.yaml").write_text("policies: {A: {frozen: true}}")
+    (home / "game.yaml").write_text(f"policies: {{A: {{algo: {algo}, frozen: true}}}}")
     config = load_config(
         Path("~/game.yaml"),
         assignments=[f"{key}={'[~/a]' if key.endswith('opponents') else '~/a'}" for key in keys],

@@ -1,6 +1,5 @@
 """Each algorithm's own settings, and its defaults for those that every policy has."""
 
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator, model_validator
@@ -16,6 +15,7 @@ from sideline.config.policy import (
     RewardSettings,
     Schedule,
     Section,
+    UserPath,
     constant,
 )
 
@@ -79,7 +79,7 @@ class ReplaySize(Section):
 
     bytes: Count = 1 << 30
     rows: Count = 1_000_000
-    demonstrations: Path | None = None
+    demonstrations: UserPath | None = None
     """A recording, or a folder of them, for a new replay to start with."""
 
 
