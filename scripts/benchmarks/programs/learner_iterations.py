@@ -92,7 +92,10 @@ def floor(trainer: Any) -> tuple[float, int]:
     """The arithmetic of an iteration's products, at the rate of a product that suits the processor."""
     from torch.utils.flop_counter import FlopCounterMode
 
-    with FlopCounterMode(display=False) as counter, torch.backends.mkldnn.flags(enabled=False):
+    with (
+        FlopCounterMode(display=False) as counter,
+        torch.backends.mkldnn.flags(enabled=False, allow_tf32=None),
+    ):
         _, steps = iterate(trainer)
     a, b, out = torch.randn(3, 256, 256)
     times = []

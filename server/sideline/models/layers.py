@@ -14,16 +14,20 @@ from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 FORBIDDEN = 1e9  # subtracted from a score to take it out of a softmax; unlike infinity, it makes no NaN
 
 
+def is_exported(x: Tensor) -> bool:
+    return torch.compiler.is_exporting() or has_torch_function((x,))
+
+
 def is_traced(x: Tensor) -> bool:
     """While an export or a compiled step writes down each operation, the plainest ones serve best."""
-    return torch.compiler.is_exporting() or has_torch_function((x,)) or is_in_torch_dispatch_mode()
+    return is_exported(x) or is_in_torch_dispatch_mode()
 
 
 class Swish(nn.Module):
-    """Written out, because ONNX has no such operator at the opsets that game engines read."""
+    """Written out for an export, because ONNX has no such operator at the opsets that game engines read."""
 
     def forward(self, x: Tensor) -> Tensor:
-        return x * x.sigmoid()
+        return x * x.sigmoid() if is_exported(x) else nn.functional.silu(x)
 
 
 class _TanhByNumpy(torch.autograd.Function):

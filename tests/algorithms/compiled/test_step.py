@@ -57,6 +57,9 @@ FUNCTIONS = {
     "layer norm": lambda x, y: functional.layer_norm(x, x.shape[1:], y[0], y[1]),
     "powers": lambda x, y: (1 - x) ** 2 + y**3 + x.amin(0) + y.amin(1)[:, None] + (x @ y[0])[:, None],
     "losses": lambda x, y: functional.softplus(x) + functional.huber_loss(x, y, reduction="none"),
+    "picks": lambda x, y: (
+        y.scatter_add(1, pick := y.argmax(1, keepdim=True), x.gather(1, pick)) + x.gather(0, y.argsort(0))
+    ),
     "in place": overwrite,
     "random": lambda x, y: x * torch.randn_like(x) + functional.dropout(y) + torch.rand(()),
     "not finite": lambda x, y: x.log() + y / 0,

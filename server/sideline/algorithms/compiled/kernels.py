@@ -112,6 +112,29 @@ def _select_rows(out: Tensor, source: Tensor | Table, dim: int, index: Tensor) -
     return [lambda: table.rows.take(picks, dim, into, "wrap")]  # in its default mode, it writes to a copy
 
 
+def _one_in_each_row(x: Tensor, dim: int, index: Tensor) -> tuple[Calls, Any] | None:
+    """Calls that work out where these columns lie in the flattened matrix, and the array that they fill."""
+    if dim != 1 or x.dim() != 2 or index.shape != (len(x), 1) or not x.is_contiguous():
+        return None
+    starts = np.arange(len(x))[:, None] * x.shape[1]
+    places = np.empty_like(starts)
+    return [partial(np.add, starts, index.numpy(), places)], places
+
+
+def _gather(out: Tensor, x: Tensor, dim: int, index: Tensor) -> Calls | None:
+    found = _one_in_each_row(x, dim, index)
+    return found and [*found[0], partial(x.numpy().take, found[1], None, out.numpy(), "wrap")]
+
+
+def _scatter_add(out: Tensor, x: Tensor, dim: int, index: Tensor, added: Tensor) -> Calls | None:
+    found = _one_in_each_row(out, dim, index) if added.shape == index.shape else None
+    return found and [
+        *found[0],
+        partial(np.copyto, out.numpy(), x.numpy()),
+        partial(np.add.at, out.numpy().reshape(-1), found[1][:, 0], added.numpy()[:, 0]),
+    ]
+
+
 def _product(out: Tensor, a: Tensor, b: Tensor) -> Calls:
     if out.dim() == 3 and out.shape[0] <= 2:
         return [call for parts in zip(out, a, b, strict=True) for call in _product(*parts)]
@@ -240,6 +263,8 @@ KERNELS: dict[Any, Callable[..., Calls | None]] = {
     aten.argmax.default: _argmax,
     aten.randn_like.default: lambda out, _: [out.normal_],
     aten.mv.default: lambda out, a, b: _product(out[:, None], a, b[:, None]),
+    aten.gather.default: _gather,
+    aten.scatter_add.default: _scatter_add,
     aten.clamp.default: _clamp,
     aten.clamp.Tensor: _clamp,
     aten.where.self: _where,
