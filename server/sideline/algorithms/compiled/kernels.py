@@ -123,12 +123,16 @@ def _one_in_each_row(x: Tensor, dim: int, index: Tensor) -> tuple[Calls, Any] | 
 
 def _gather(out: Tensor, x: Tensor, dim: int, index: Tensor) -> Calls | None:
     found = _one_in_each_row(x, dim, index)
-    return found and [*found[0], partial(x.numpy().take, found[1], None, out.numpy(), "wrap")]
+    if not found:
+        return None
+    return [*found[0], partial(x.numpy().take, found[1], None, out.numpy(), "wrap")]
 
 
 def _scatter_add(out: Tensor, x: Tensor, dim: int, index: Tensor, added: Tensor) -> Calls | None:
     found = _one_in_each_row(out, dim, index) if added.shape == index.shape else None
-    return found and [
+    if not found:
+        return None
+    return [
         *found[0],
         partial(np.copyto, out.numpy(), x.numpy()),
         partial(np.add.at, out.numpy().reshape(-1), found[1][:, 0], added.numpy()[:, 0]),
