@@ -11,7 +11,7 @@ from gymnasium.spaces import Discrete
 
 from sideline.config.loading import load_config
 from sideline.config.resolving import policy_settings
-from sideline.supervisor.bottlenecks import name_bottlenecks
+from sideline.supervisor.bottlenecks import SlowGames, name_bottlenecks
 from sideline_client import Client
 from sideline_client.protocol import sideline_pb2 as pb
 from tests.processes import policy_status, stalled_learner
@@ -120,3 +120,21 @@ def test_a_slow_learner_is_named(shared_server, name, mode):
         with stalled_learner(shared_server):
             games.enter_context(playing(client, squad))
             await_verdict(shared_server, name, "learner")
+
+
+@pytest.mark.parametrize(
+    ("defaults", "rate", "part", "times"),
+    [({}, 90, "game", 1), ({"algo": "ppo"}, 90, "game", 0), ({}, 9000, "game", 0), ({}, 90, "learner", 0)],
+)
+def test_frugal_is_suggested_once_for_a_slow_game_with_no_chosen_algorithm(
+    caplog, defaults, rate, part, times
+):
+    status = pb.Status(
+        policies=[{"policy": "P", "bottleneck": {"part": part}}],
+        games=[{"policies": ["P"], "steps_per_second": rate}],
+    )
+    slow_games = SlowGames(load_config({"defaults": defaults}))
+    with caplog.at_level("INFO"):
+        for _ in range(100):
+            slow_games.look(status)
+    assert caplog.text.count("--algo frugal") == times

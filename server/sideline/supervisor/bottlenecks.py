@@ -1,17 +1,23 @@
 """Who is waiting for whom, judged from where the games' time goes, and the one flag that would help."""
 
 import json
+import logging
 import shlex
+from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
 
-from sideline.config.resolving import policy_settings
+from sideline.config.resolving import policy_document, policy_settings
 from sideline.config.schema import Config
 from sideline_client.games.cores import usable_cores
 from sideline_client.protocol import sideline_pb2 as pb
 
+log = logging.getLogger("sideline")
+
 # Games play during an update. So if they are held at all, faster games would only be held for longer.
 HELD_SHARE = 0.2
+SLOW_STEPS_PER_SECOND = 1000
+SLOW_REPORTS = 20  # in a row, of which a gateway sends four a second
 _EFFORTS = ("epochs", "replay_ratio")
 
 
@@ -36,6 +42,30 @@ def name_bottlenecks(config: Config, status: pb.Status) -> None:
             bottleneck.part, bottleneck.advice = "network", _for_network(games)
         else:
             bottleneck.part, bottleneck.advice = "game", _for_game(games)
+
+
+class SlowGames:
+    """Says once that `frugal` would suit a policy whose games are slow, unless its algorithm was chosen."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._reports: Counter[str] = Counter()
+
+    def look(self, status: pb.Status) -> None:
+        for policy in status.policies:
+            name = policy.policy
+            if self._reports[name] >= SLOW_REPORTS or "algo" in policy_document(self._config, name):
+                continue
+            rate = sum(game.steps_per_second for game in status.games if name in game.policies)
+            is_slow = policy.bottleneck.part == "game" and rate < SLOW_STEPS_PER_SECOND
+            self._reports[name] = self._reports[name] + 1 if is_slow else 0
+            if self._reports[name] == SLOW_REPORTS:
+                log.info(
+                    "Policy %r gets only %.0f steps a second from its games. A new run with --algo frugal "
+                    "would need far fewer of them.",
+                    name,
+                    rate,
+                )
 
 
 def _is_timed(game: pb.GameStatus) -> bool:

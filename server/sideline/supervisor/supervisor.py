@@ -14,7 +14,7 @@ from sideline.processes.link_pb2 import Answer, Envelope
 from sideline.runs.folder import RunFolder
 from sideline.runs.games_file import changes_since_recorded, record
 from sideline.runs.metrics import Metrics
-from sideline.supervisor.bottlenecks import name_bottlenecks
+from sideline.supervisor.bottlenecks import SlowGames, name_bottlenecks
 from sideline.supervisor.child import Child
 from sideline.supervisor.children import Children, placement_for
 from sideline.supervisor.finishing import awaited, reason_to_finish
@@ -37,6 +37,7 @@ class Supervisor:
         self.children: Children | None = None
         self._parts: dict[str, pb.Status] = {}  # what each child last said
         self._has_all_games = has_all_games
+        self._slow_games = SlowGames(config)
         self._folder: RunFolder | None = None
         self._resources = ExitStack()
         self._resources.callback(self._placement.close)
@@ -160,6 +161,8 @@ class Supervisor:
                 self._parts[child.job.name] = envelope.status
                 if any(policy.finished_because for policy in envelope.status.policies):
                     self._finish_if_done()
+                if any(game.steps_per_second for game in envelope.status.games):
+                    self._slow_games.look(self.status())
             case "metrics":
                 self._metrics.write(json.loads(envelope.metrics))
             case "command":
