@@ -27,8 +27,15 @@ ENTRY = np.dtype(
         ("evaluation", np.bool_),
         ("opposing", np.bool_),  # a snapshot plays it, in self-play
         ("lively", np.bool_),  # it has had a row for training since the last batch
-    ]
+    ],
+    align=True,
 )
+_WHOLE = np.dtype((np.void, ENTRY.itemsize))
+
+
+def join(*parts: Array) -> Array:
+    """Of entries. NumPy would compare their types, and then copy them field by field."""
+    return np.concatenate([part.view(_WHOLE) for part in parts]).view(ENTRY)
 
 
 class Placed(NamedTuple):
@@ -54,6 +61,8 @@ class Episodes:
     @property
     def playing(self) -> Array:
         """The open episodes' entries, but for those of a squad that has paused while others play on."""
+        if self.clock - self._open["heard_at"].min(initial=self.clock) < PAUSED_AFTER:
+            return self._open
         return self._open[self.clock - _squads_latest(self._open, "heard_at") < PAUSED_AFTER]
 
     @property
@@ -73,7 +82,7 @@ class Episodes:
         """Take rows in the order that they happened. There must be at least one."""
         known = len(self._open)
         self.clock += 1
-        entries = np.concatenate([self._open, self._entries(squad, team, rows)])
+        entries = join(self._open, self._entries(squad, team, rows))
         self.begun += rows.size
         # The sort is stable, so each agent's rows keep their order.
         order = np.lexsort((entries["agent"], entries["squad"]))
@@ -102,9 +111,9 @@ class Episodes:
         orphaned = _squads_latest(episodes, "tick") - episodes["tick"] > self._orphan_ticks
         still_open = ~ended & ~superseded & ~orphaned
         self.cut += int(np.count_nonzero(~ended & ~still_open))
-        self._open = episodes[still_open]
+        self._open = episodes.compress(still_open)
         self._open["status"] = RUNNING
-        return Placed(episode[known:], age[known:], episodes[ended & episodes["whole"]])
+        return Placed(episode[known:], age[known:], episodes.compress(ended & episodes["whole"]))
 
     def abandon(self, squads: list[int]) -> Array:
         """Cut these squads' open episodes. Returns their entries."""

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from sideline.experience.episodes import ENTRY, PAUSED_AFTER, Episodes
+from sideline.experience.episodes import ENTRY, PAUSED_AFTER, Episodes, join
 from sideline_client.protocol.spaces import Array
 
 STRAGGLERS = 0.01  # the share of episodes that a score does not wait for, since some may never end
@@ -50,15 +50,20 @@ class Score:
         return mean(self._padded(self.returns, self._stranded))
 
     def add(self, finished: Array, episodes: Episodes) -> None:
-        self._note_teams(np.concatenate([finished, episodes.playing]), episodes.clock)
-        self._held = np.concatenate([self._held, self._own(finished)])
+        playing = episodes.playing
+        for some in (finished, playing):
+            self._note_teams(some, episodes.clock)
+        self._held = join(self._held, self._own(finished))
         if not len(self._held):
             return
-        self._settle(self._own(episodes.playing)["cohort"])
+        self._settle(self._own(playing)["cohort"])
         settled = self._held["cohort"] < self._settled_before
-        newcomers, self._held = np.sort(self._held[settled], order="episode"), self._held[~settled]
+        if not settled.any():
+            return
+        newcomers, self._held = self._held.compress(settled), self._held.compress(~settled)
+        newcomers = newcomers.take(newcomers["episode"].argsort())
         for team, own in self._counted.items():
-            self._counted[team] = _latest(np.append(own, newcomers[newcomers["team"] == team]), self.size)
+            self._counted[team] = _latest(join(own, newcomers.compress(newcomers["team"] == team)), self.size)
 
     def forget(self, cut: Array) -> None:
         """A game has left with these episodes open. Those that it ended since they began are its shortest."""
@@ -79,16 +84,18 @@ class Score:
         return [*spare[replaced:], *returns]
 
     def _window(self) -> Array:
-        return np.concatenate([_NONE, *(_latest(own, self._share) for own in self._counted.values())])
+        return join(_NONE, *(_latest(own, self._share) for own in self._counted.values()))
 
     def _own(self, episodes: Array) -> Array:
-        return episodes[episodes[self._kind] & episodes["whole"] & (episodes["episode"] >= self._since)]
+        return episodes.compress(
+            episodes[self._kind] & episodes["whole"] & (episodes["episode"] >= self._since)
+        )
 
     def _note_teams(self, episodes: Array, clock: int) -> None:
         """A team whose turn it is not keeps its share. One that has left the games loses it."""
         present = episodes["team"][episodes[self._kind] | episodes["opposing"]]
         if len(present):
-            self._heard_at |= dict.fromkeys(np.unique(present).tolist(), clock)
+            self._heard_at |= dict.fromkeys(present.tolist(), clock)
             self._heard_at = {team: at for team, at in self._heard_at.items() if clock - at < PAUSED_AFTER}
             self._counted = {team: self._counted.get(team, _NONE) for team in self._heard_at}
 
