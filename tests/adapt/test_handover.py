@@ -2,6 +2,7 @@
 
 import shlex
 import shutil
+from functools import partial
 
 import numpy as np
 import pytest
@@ -85,6 +86,17 @@ def test_an_update_cannot_take_the_policy_far_from_the_old_one_until_that_lets_g
             actions, _ = play(policy, observations := signs(random), for_the_other_sign)
         scores.append(score(observations, actions))
     assert scores[0] > 0.95 and scores[1] < 0.6
+
+
+def test_a_dip_in_the_return_starts_the_letting_go_again(expert, tmp_path):
+    settings = SMALL | {"epochs": 1, "learning_rate": 0, "init_steps": 4096}
+    policy, random = (
+        start(tmp_path, NUMBER, Discrete(2), init_path=expert, **settings),
+        np.random.default_rng(0),
+    )
+    pays = [partial(lambda mean, *_: random.normal(mean, 1, 256), mean) for mean in (1, 1, 0.5, 0.5, 2)]
+    progress = [play(policy, signs(random), pay)[1]["handover_progress"] for pay in pays]
+    assert progress == [0.25, 0.5, 0, 0.25, 0.5]  # a return that stays low with the old habits is the game's
 
 
 def test_a_new_number_gets_statistics_of_its_own_and_the_old_ones_stay(expert, tmp_path):

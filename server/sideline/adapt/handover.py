@@ -1,7 +1,8 @@
 """The old policy handing the game over to the new one, and letting go.
 
 The old one plays for as long as the new one differs from it. After that the new one may stray from it only
-so far, and further with each step, while its critic learns what it could not inherit.
+so far, and further with each step, while its critic learns what it could not inherit. If its return dips, it
+is held as near as at first, and the letting go begins again.
 """
 
 import copy
@@ -13,6 +14,7 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from sideline.adapt.dips import Dips
 from sideline.adapt.distilling import Comparison, Labelled
 from sideline.adapt.newcomers import Newcomers
 from sideline.adapt.teacher import Labeller, fit_to_game, teacher_network
@@ -31,14 +33,15 @@ from sideline_client.protocol.spaces import Spaces
 RECORD, STATE = "handover.json", "handover.safetensors"
 NEAR, FAR = 0.03, 3.0  # the gap that a student is allowed when it starts to play, and when it is let go
 FEWEST_WATCHED, MOST_WATCHED = 2000, 16_000  # steps that the teacher plays, if it does
+BLAMELESS = 0.1  # before this progress the student is held too near to be the cause of a dip
 REMEMBERED = 16_000  # rows, unless they are large
 
 
 class Handover(nn.Module):
     steps: Tensor
     """That it has seen."""
-    watched: Tensor
-    """How many of those the teacher played, or -1 while it does."""
+    freed: Tensor
+    """How many of them count towards letting go, or -1 while the teacher plays."""
     floor: Tensor
     """The gap that the student could not close, as one that has lost its memory cannot."""
 
@@ -52,10 +55,10 @@ class Handover(nn.Module):
         }
         fit_to_game(teacher, student.network)
         self.teacher, self.duration = teacher.requires_grad_(False), duration
-        self.newcomers = Newcomers(student.network)
+        self.newcomers, self.dips = Newcomers(student.network), Dips()
         self.optimizer = Adam(student.network.parameters(), max_grad_norm=1.0)
         self.register_buffer("steps", torch.tensor(0))
-        self.register_buffer("watched", torch.tensor(0))
+        self.register_buffer("freed", torch.tensor(0))
         self.register_buffer("floor", torch.tensor(0.0))
         self._label = Labeller(teacher, student.batch_spec.lookback)
         self._recent: deque[Labelled] = deque()
@@ -79,7 +82,7 @@ class Handover(nn.Module):
 
     @property
     def teacher_plays(self) -> bool:
-        return bool(self.watched < 0)
+        return bool(self.freed < 0)
 
     def player(self, student: Network) -> Network:
         """The network that is to act. The teacher logs its state whenever the student would."""
@@ -92,7 +95,7 @@ class Handover(nn.Module):
     @property
     def progress(self) -> float:
         """It has let go at 1."""
-        return 0.0 if self.teacher_plays else min(int(self.steps - self.watched) / self.duration, 1.0)
+        return min(max(int(self.freed), 0) / self.duration, 1.0)
 
     def iterate(self, student: Algorithm, segments: Segments, env_steps: int) -> dict[str, float]:
         """The student's own iteration, with the teaching around it."""
@@ -103,8 +106,12 @@ class Handover(nn.Module):
         self._remember(labelled := Labelled(segments, self._label(segments, batch)))
         newest = Comparison(network, self.teacher.head, labelled)
         unseen = newest.gap()  # in steps that the student has not been taught yet
-        if self.teacher_plays and self.steps >= (FEWEST_WATCHED if unseen <= NEAR else MOST_WATCHED):
-            self.watched.copy_(self.steps)
+        if self.dips.found_in(segments, batch.reward, is_excused=self.progress < BLAMELESS):
+            self.freed.zero_()
+        elif not self.teacher_plays:
+            self.freed += segments.steps
+        elif self.steps >= (FEWEST_WATCHED if unseen <= NEAR else MOST_WATCHED):
+            self.freed.zero_()
             self.floor.fill_(max(unseen - NEAR, 0))
 
         before = [parameter.detach().clone() for parameter in network.parameters()]

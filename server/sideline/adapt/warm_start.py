@@ -14,6 +14,7 @@ from sideline.adapt.report import report
 from sideline.adapt.teacher import teacher_network, teacher_settings, teacher_spaces
 from sideline.algorithms.algorithm import Algorithm
 from sideline.algorithms.loading import load_algorithm
+from sideline.algorithms.off_policy import OffPolicy
 from sideline.config.changes import changes
 from sideline.config.policy import PolicySettings
 from sideline.export.actor import ActorStep
@@ -23,8 +24,6 @@ from sideline_client.acting.checkpoints import Checkpoint
 from sideline_client.protocol.errors import Mismatch
 from sideline_client.protocol.spaces import Spaces
 
-BRIEF, LONG = 3, 10  # batches in which the old policy lets go, if it leaves a critic that fits or if not
-LONG_STEPS = 20_000  # at least
 GREEDY = 100.0  # makes values into logits
 
 
@@ -50,29 +49,32 @@ def inherit(algorithm: Algorithm, name: str, settings: PolicySettings, donor: Ch
     places = graft_network(student, old.network, match)
     means_the_same = not changed.keys() & {"network.activation", "network.normalize"}
     parts = graft_critics(algorithm, old, match, places if means_the_same else None)
-    needs_long = not all(parts.values()) or algorithm.batch_spec.max_lag is None  # which has an empty replay
 
     own = teacher_settings(donor, student)
     teacher = teacher_network(teacher_spaces(student.spaces, donor.spaces, match), own)
     graft_network(teacher, old.network, match)
     _explore_alike(teacher, old.network)
-    duration = settings.init_steps or (
-        max(LONG * settings.batch_size, LONG_STEPS) if needs_long else BRIEF * settings.batch_size
-    )
-    handover = Handover(algorithm, teacher, own, duration)
+    handover = Handover(algorithm, teacher, own, settings.init_steps or _duration(algorithm, settings, parts))
     _mark_newcomers(handover, student, old.network, match)
 
     can_play = not student.state_interval or teacher.state_size == student.state_size
     if _act_alike(student, teacher):
         outlook = "It plays as the old policy did from its first step, but for anything that was dropped."
     elif can_play and algorithm.batch_spec.own:
-        handover.watched.fill_(-1)
+        handover.freed.fill_(-1)
         outlook = "Its network computes something else, so the old policy plays until it has learned from it."
     else:
         outlook = "Its network computes something else, so it plays worse until it has learned."
     lines = [f"Policy {name!r} starts from {donor.path}", *report(match, changed.values(), parts), outlook]
     doubts = [f"Policy {name!r} has an ambiguous match: {doubt}" for doubt in match.doubts]
     return Inheritance(handover if algorithm.batch_spec.own else None, "\n".join(lines), doubts)
+
+
+def _duration(algorithm: Algorithm, settings: PolicySettings, parts: dict[str, bool]) -> int:
+    """The steps that a critic needs before it can be trusted to lead."""
+    if isinstance(algorithm, OffPolicy):  # a replay of only good play shows no mistake's cost
+        return max(10 * settings.batch_size, 60_000)
+    return 3 * settings.batch_size if all(parts.values()) else max(10 * settings.batch_size, 20_000)
 
 
 def _match(spaces: Spaces, old: Network, settings: PolicySettings) -> Match:
