@@ -122,3 +122,14 @@ def test_keys_that_would_give_two_inputs_one_name_are_refused(tmp_path):
     observations = Dict({"a": Dict({"b": Discrete(2)}), "a.b": Discrete(2)})
     with pytest.raises(SidelineError, match=r"'observation\.a\.b'"):
         export(save(craft(observations, Discrete(2)), tmp_path), "onnx", tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("format_name", "output"), [("onnx", "action"), ("unity", "deterministic_continuous_actions")]
+)
+def test_an_export_keeps_within_bounds_that_float32_cannot_hold(tmp_path, format_name, output):
+    rehearsal = craft(Box(-1, 1, (3,)), Box(-0.1, 0.1, (2,), np.float64))
+    rehearsal.network.head.output.bias.data[:] = rehearsal.network.layout.scale.new_tensor([-100, 100])
+    model = OnnxFile(export(save(rehearsal, tmp_path / "run"), format_name, tmp_path))
+    ((low, high),) = model(dict.fromkeys(model.inputs, np.zeros((1, 3), np.float32)))[output].tolist()
+    assert -0.1 <= low < -0.099999 < 0.099999 < high <= 0.1

@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import torch
+
 from sideline.export import godot, greedy, unity
 from sideline.export.trial import Play, try_out
 from sideline.models.network import Network
@@ -60,6 +62,7 @@ def write_export(network: Network, checkpoint: Checkpoint, format_name: str, pat
             f"{path} is inside a checkpoint, which must stay as it was saved. Choose another."
         )
     network, (build, load, _, note) = copy.deepcopy(network).cpu(), FORMATS[format_name]
+    _round_bounds_inward(network)
     data = build(network)
     try_out(load(data, network), Policy(Actor(checkpoint.read(ACTOR))), network)
     try:
@@ -70,3 +73,10 @@ def write_export(network: Network, checkpoint: Checkpoint, format_name: str, pat
     except OSError as error:
         raise SidelineError(f"Cannot write {path}: {error.strerror}.") from None
     return note(network) if note else ""
+
+
+def _round_bounds_inward(network: Network) -> None:
+    """The float32 nearest to a bound such as 0.1 is beyond it. A client clips again; a file's user won't."""
+    layout, spaces = network.layout, network.spaces
+    inner = spaces.action_batch(torch.stack([layout.low, layout.high]).numpy())
+    layout.low, layout.high = map(torch.tensor, spaces.action_column(inner, rows=2))
