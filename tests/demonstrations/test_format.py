@@ -1,4 +1,6 @@
 import pickle
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -92,3 +94,8 @@ def test_a_recorder_that_cannot_write_holds_only_so_much(tmp_path, caplog, monke
     folder.mkdir()
     writer.close()
     assert read_demonstrations(folder).shown.steps == 2
+
+
+def test_the_readers_cost_a_learners_start_neither_grpc_nor_pillow():
+    script = "import sys, sideline.demonstrations.reading; print({'grpc', 'PIL'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"

@@ -5,16 +5,18 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from sideline_client.acting.squad import Tick
-from sideline_client.client import Client
 from sideline_client.games.unity.sensors import Sensor
 from sideline_client.protocol.errors import SidelineError
 from sideline_client.protocol.rows import FIRST, RUNNING, TERMINATED, TRUNCATED
 from sideline_client.protocol.spaces import Array, Space, Spaces
+
+if TYPE_CHECKING:  # a learner reads .demo files with this module, and has no use for gRPC
+    from sideline_client.client import Client
 
 # Unity's trainer plays clip(x, -3, 3) / 3 for a sample x, and games are tuned for that much noise.
 SPREAD = 3.0

@@ -4,7 +4,6 @@ import io
 from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image, UnidentifiedImageError
 
 from sideline_client.protocol.errors import SidelineError
 from sideline_client.protocol.spaces import Array
@@ -64,6 +63,8 @@ def _has_alpha(png: bytes) -> bool:
 
 
 def _decode(png: bytes, height: int, width: int, mode: str) -> Array:
+    from PIL import Image, UnidentifiedImageError  # late, since every learner imports this for .demo files
+
     try:
         with Image.open(io.BytesIO(png), formats=["PNG"]) as image:
             if (size := (image.height, image.width)) == (height, width):
