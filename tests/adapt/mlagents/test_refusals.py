@@ -73,8 +73,10 @@ def test_an_input_that_does_not_fit_the_weights_is_refused_before_it_is_allocate
 
 
 @needs_trainer
-def test_a_hypernetwork_is_refused_by_name(results):
-    assert "goal sensor" in refusal(results / "Goal.onnx")
+def test_a_hypernetwork_is_refused_by_name_and_with_what_to_do(results):
+    message = refusal(results / "Goal.onnx")
+    assert "goal sensor" in message
+    assert "goal_conditioning_type: none" in message
 
 
 def test_a_file_of_another_kind_is_refused_as_what_it_is(tmp_path):

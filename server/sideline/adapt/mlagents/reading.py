@@ -46,7 +46,12 @@ def read_model(path: Path) -> Model:
     except Exception as error:  # the readers of both formats raise nearly every kind, for damaged bytes
         raise Unusable(path, f"it is cut off, damaged or of another format ({in_brief(error)})") from None
     if any("._body_endoder.layers." in name for name in model.actor):
-        raise Unusable(path, "it reads a goal sensor through a hypernetwork, which Sideline's networks lack")
+        raise Unusable(
+            path,
+            "it reads a goal sensor through a hypernetwork, which Sideline's networks lack. Start a new run "
+            "without it, which reads a goal like any other observation, or bring a model that was trained "
+            "with `goal_conditioning_type: none`",
+        )
     if not any("._body_endoder." in name for name in model.actor):
         raise Unusable(path, "it has none of the layers of a model for ML-Agents 2.0 or later")
     for name, tensor in model.actor.items():
