@@ -14,7 +14,7 @@ from rich.console import Console
 from typer import Option
 
 from sideline.adapt.mlagents.finding import choose_behavior
-from sideline.cli.flags import Best, PolicyId, Run
+from sideline.cli.flags import Best, PolicyId, Run, refuse_best
 from sideline.cli.tables import scores_table
 from sideline.config.loading import load_config
 from sideline.config.mapping import map_to_policy
@@ -27,7 +27,7 @@ from sideline_client.cli.app import Flags, flag_groups
 from sideline_client.games import game_name, open_games
 from sideline_client.games.connecting import connector
 from sideline_client.games.options import GameOptions
-from sideline_client.protocol.errors import RunFinished, SidelineError
+from sideline_client.protocol.errors import RunFinished
 
 log = logging.getLogger("sideline")
 
@@ -99,7 +99,7 @@ def _checkpoints(run: Path, policy: str | None, best: bool) -> dict[str, Path]:
         found = [find_checkpoint(run, policy, best=best)] if policy else find_checkpoints(run, best)
         return {checkpoint.policy: checkpoint.path for checkpoint in found}
     if best:
-        raise SidelineError(f"--best is for Sideline's own runs. Name the file in {run} that is to play.")
+        refuse_best(run)
     return {policy: models[choose_behavior(run, models, policy)]} if policy else models
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from sideline.adapt.mlagents.finding import find_policy
-from sideline.cli.flags import Best, PolicyId, Run
+from sideline.cli.flags import Best, PolicyId, Run, refuse_best
 from sideline.config.mlagents.results import find_models
 from sideline_client.acting.checkpoints import find_checkpoint
 from sideline_client.protocol.errors import SidelineError
@@ -25,9 +25,12 @@ def export(
     best: Best = False,
 ) -> None:
     """Write a trained policy as a file that runs without Sideline."""
-    checkpoint = (
-        find_policy(run, policy, None) if find_models(run) else find_checkpoint(run, policy, best=best)
-    )
+    if not find_models(run):
+        checkpoint = find_checkpoint(run, policy, best=best)
+    elif best:
+        refuse_best(run)
+    else:
+        checkpoint = find_policy(run, policy, None)
     # This imports torch, which the other commands keep out of this process.
     from sideline.algorithms.loading import load_algorithm
     from sideline.export.formats import FORMATS, write_export

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 from typer import Argument, Option
 
@@ -82,6 +82,11 @@ class PolicyFlags:
     stop_iters: Annotated[int | None, _policy(help="Stop after this many iterations.")] = None
     stop_timesteps: Annotated[int | None, _policy(help="Stop after this many agent steps.")] = None
     stop_reward: Annotated[float | None, _policy(help="Stop at this mean over the last 100 episodes.")] = None
+
+
+def refuse_best(results: Path) -> NoReturn:
+    """mlagents-learn marks no model as its best."""
+    raise SidelineError(f"--best is for Sideline's own runs. Leave it out, or name one file of {results}.")
 
 
 def build_config(

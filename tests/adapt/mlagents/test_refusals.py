@@ -7,6 +7,8 @@ import pytest
 import torch
 
 from sideline.adapt.mlagents.finding import find_policy
+from sideline.cli.export import export as export_command
+from sideline.config.mlagents.results import find_models
 from sideline_client import SidelineError
 from tests.crafted import craft, export, save
 from tests.games.unity.outside import needs_trainer
@@ -85,3 +87,14 @@ def test_a_file_of_another_kind_is_refused_as_what_it_is(tmp_path):
     assert "an export of Sideline's" in refusal(own.rename(tmp_path / "own.onnx"))
     torch.save(torch.nn.Linear(2, 2).state_dict(), tmp_path / "other.pt")
     assert "not a checkpoint of mlagents-learn" in refusal(tmp_path / "other.pt")
+
+
+def test_a_path_that_cannot_be_looked_at_is_refused_in_words(tmp_path):
+    with pytest.raises(SidelineError, match="Cannot read"):
+        find_models(tmp_path / ("a" * 300))
+
+
+def test_no_command_passes_over_best_for_a_model_of_mlagents(tmp_path):
+    (tmp_path / "Ball.onnx").touch()
+    with pytest.raises(SidelineError, match="--best is for Sideline's own runs"):
+        export_command(tmp_path, "onnx", tmp_path / "out.onnx", best=True)

@@ -61,3 +61,9 @@ def test_a_project_may_be_named_by_its_file(chosen, tmp_path):
 def test_only_a_headless_game_with_no_set_speed_is_freed_from_the_clock(options, pace):
     arguments = " ".join(Godot(GameOptions(**options)).arguments(1234, 7, Path("unused")))
     assert arguments.endswith(f"{pace} --port=1234 --env_seed=7")
+
+
+@pytest.mark.parametrize("game", ["~no-such-user/game", "a" * 300])
+def test_a_path_that_leads_nowhere_is_refused_in_words(game):
+    with pytest.raises(SidelineError, match=game[-20:]):
+        Godot(GameOptions()).program(game)

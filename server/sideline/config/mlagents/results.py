@@ -16,8 +16,11 @@ NEWEST = "checkpoint.pt"
 
 def find_models(source: Path) -> dict[str, Path]:
     """The newest file of each behavior, by its name. It is empty for a source that is Sideline's own."""
-    if source.is_file():
-        return {_behavior(source): source}
+    try:
+        if source.is_file():
+            return {_behavior(source): source}
+    except OSError as error:
+        raise SidelineError(f"Cannot read {source}: {error.strerror}.") from None
     if checkpoint_sources(source):
         return {}
     inner = (path for path in source.glob("*/*.pt") if _behavior(path) == path.parent.name)

@@ -2,11 +2,12 @@
 
 import logging
 import math
+import os
 from contextlib import closing
 from pathlib import Path
 from typing import NoReturn
 
-from sideline_client.games.builds import find_program
+from sideline_client.games.builds import expand, find_program
 from sideline_client.games.godot.agents import Agents
 from sideline_client.games.godot.port import GodotConnection, GodotPort, Message
 from sideline_client.games.godot.projects import PROJECT_FILE, project_command
@@ -37,10 +38,10 @@ class Godot:
         self._options = options
 
     def program(self, game: str) -> list[str]:
-        folder = Path(game).expanduser().absolute()
+        folder = expand(game)
         if folder.name == PROJECT_FILE:
             folder = folder.parent
-        if (folder / PROJECT_FILE).is_file():
+        if os.path.isfile(folder / PROJECT_FILE):  # noqa: PTH113, since Path's own raises for a bad path
             return project_command(folder, self._options.no_graphics)
         return [str(find_program(game))]
 
