@@ -369,3 +369,7 @@ def test_each_of_unitys_own_files_is_accepted():
         settings = all_settings(config).values()
         assert all(each.stop_timesteps and bool(each.self_play) == ("self_play" in text) for each in settings)
         assert bool(config.parameters) == ("environment_parameters" in text)
+
+
+def test_a_timeout_wait_of_0_sets_no_limit_as_the_flag_does():
+    assert load_config({"env_settings": {"timeout_wait": 0}}).game.timeout_wait == 0

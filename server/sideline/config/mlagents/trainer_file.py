@@ -229,7 +229,7 @@ class EnvSettings(Section):
     num_envs: Count | None = None
     num_areas: Count | None = None
     seed: int = -1
-    timeout_wait: Annotated[Amount, Field(gt=0)] | None = None
+    timeout_wait: Amount | None = None
     max_lifetime_restarts: Annotated[Any, _RELAUNCH] = None
     restarts_rate_limit_n: Annotated[Any, _RELAUNCH] = None
     restarts_rate_limit_period_s: Annotated[Any, _RELAUNCH] = None

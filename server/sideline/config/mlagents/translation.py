@@ -140,11 +140,10 @@ def _run(file: TrainerFile) -> Document:
         "game_port": env.base_port if env.env_path else None,
         "num_envs": env.num_envs,
         "num_areas": env.num_areas,
-        "timeout_wait": env.timeout_wait,
         "no_graphics": file.engine_settings.no_graphics,
     }
     config: Document = {
-        "game": {key: value for key, value in game.items() if value},
+        "game": {key: value for key, value in game.items() if value} | {"timeout_wait": env.timeout_wait},
         "engine": file.engine_settings.model_dump(include=set(Engine.model_fields), exclude_none=True),
         "restore": checkpoints.resume or not checkpoints.force,
         "device": DEVICES.get(file.torch_settings.device or ""),
