@@ -40,39 +40,31 @@ def run(model, x, function=None):
 
 
 AT_EVERY_OPSET = {
-    "arithmetic": lambda x: (1 - x) * 2 + 3 / (1 + x.abs()) - (-x) / 4 + x**2,
-    "functions": lambda x: x.sigmoid().log() + x.exp().sqrt() + x.tanh() * x.sign() + x.sin() * x.cos(),
-    "promotion": lambda x: (
-        (x > 0).long() / 2 + (x < RAMP) * 0.5 + (x.int() == 0).float() + x.bool().to(x.dtype)
-    ),
-    "bounds": lambda x: x.clamp(-1, 0.5) + x.clamp(min=0) + x.clamp(max=0) + x.clamp(RAMP, RAMP + 1),
-    "extremes": lambda x: torch.where(x > 0, torch.maximum(x, RAMP), torch.minimum(x, RAMP)),
+    "arithmetic": lambda x: (1 - x) * 2 + x / (1 + x.abs()) - (-x) / 4,
+    "functions": lambda x: x.sigmoid().log() + x.exp().sqrt() + x.tanh() * x.sign(),
+    "promotion": lambda x: (x < 0).long() / 2 + (x < RAMP) * 0.5 + x.int().float() + x.bool().to(x.dtype),
+    "bounds": lambda x: x.clamp(-1, 0.5) + x.clamp(min=0) + x.clamp(max=0),
+    "extremes": lambda x: torch.maximum(x, RAMP) + 2 * torch.minimum(x, RAMP),
     "likes": lambda x: torch.zeros_like(x / 0) + torch.ones_like(x) + RAMP.expand_as(x),
     "copies": lambda x: x.transpose(1, -1).contiguous().clone().detach(),
     "shapes": lambda x: x.flatten(1).unflatten(1, (6, 10)).unsqueeze(1).view(len(x), 1, -1).squeeze(1),
-    "order": lambda x: x.permute(0, 3, 1, 2).permute((0, -1, 1, 2)).reshape(x.shape[0], -1),
-    "index": lambda x: x[:, -1, None, 1:-1, 2] + x[..., :3][:, 0, :1] + x[:, :, 0][:, :1, 1:],
-    "pieces": lambda x: torch.cat([*x.chunk(2, 2)[::-1], x.split([1, 4], dim=-2)[1]], dim=-2),
+    "order": lambda x: x.permute(0, 3, 1, 2).permute(0, -1, 1, 2).reshape(x.shape[0], -1),
+    "index": lambda x: x[:, -1, None, 1:-1, 2] + x[:, 0, :1, :3] + x[:, :, 0][:, :1, 1:],
+    "pieces": lambda x: torch.cat([x[:, :, 3:], x, x[:, :, :1]], dim=-2),
     "select": lambda x: x.index_select(-1, torch.tensor([3, 0, 0])),
-    "reductions": lambda x: (
-        x.sum((1, 2)) + x.mean(-2).amax(1) + (x > 0).float().sum(1, keepdim=True)[:, 0, 0]
-    ),
-    "argmax": lambda x: x.argmax(-1, keepdim=True) + x.argmax(3)[..., None],
+    "reductions": lambda x: x.sum((1, 2)) + x.mean(-2).sum(1) + (x < 0).float().sum(1, keepdim=True)[:, 0, 0],
+    "argmax": lambda x: x.argmax(-1, keepdim=True) + x.argmax(3)[:, :, :, None],
     "softmax": lambda x: x.softmax(-1) + functional.log_softmax(x, dim=3),
     "matmul": lambda x: x @ x.transpose(2, 3),
     "linear": nn.Sequential(nn.Linear(4, 3), nn.Flatten(), nn.Linear(45, 6), nn.Linear(6, 2, bias=False)),
     "conv2d": nn.Sequential(nn.Conv2d(3, 6, (3, 2), (2, 1), (1, 2), (1, 2), groups=3), nn.MaxPool2d(2, 1, 1)),
-    "conv1d": nn.Sequential(nn.Flatten(2), nn.Conv1d(3, 2, 4, 2, bias=False)),
-    **{
-        kind.__name__: kind()
-        for kind in (nn.ReLU, nn.ELU, nn.LeakyReLU, nn.SiLU, nn.GELU, nn.Softplus, nn.Dropout)
-    },
+    **{kind.__name__: kind() for kind in (nn.ReLU, nn.LeakyReLU, nn.Softplus)},
 }
 AT_17 = {
     "gather": lambda x: x.gather(3, x.argmax(3, keepdim=True)),
     "pad": lambda x: functional.pad(x, (0, 1, 2, 3), value=7.0),
     "inner softmax": nn.Softmax(1),
-    "layer_norm": nn.Sequential(nn.LayerNorm((5, 4)), nn.LayerNorm(4, 0.1, elementwise_affine=False)),
+    "layer_norm": nn.Sequential(nn.LayerNorm((5, 4)), nn.LayerNorm(4, 0.1)),
 }
 
 
@@ -136,7 +128,7 @@ def test_a_wide_tanh_is_one_node():
     ("function", "cause"),
     [
         (lambda x: x.cumsum(1), "'cumsum' is not among"),
-        (lambda x: x if x.sum((0, 1, 2, 3)) > 0 else -x, "'__bool__' is not among"),
+        (lambda x: x if x.sum((0, 1, 2, 3)) < 0 else -x, "'__bool__' is not among"),
         (lambda x: x * x[0, 0, 0, 0].item(), "'item' is not among"),
         (lambda x: x * float(x[0, 0, 0, 0]), "'__float__' is not among"),
         (lambda x: x.data, "'data' is not among"),
@@ -144,7 +136,11 @@ def test_a_wide_tanh_is_one_node():
         (nn.ReLU(inplace=True), "'relu' works in place"),
         (lambda x: x.add(x, alpha=2), "'add' has other arguments .*alpha"),
         (lambda x: x[:, ::2], "no slice with a step"),
-        (lambda x: x[x > 0], "only numbers and slices"),
+        (lambda x: x[x < 0], "only numbers and slices"),
+        (lambda x: x[..., 0], "only numbers and slices"),
+        (lambda x: x.clamp(RAMP, RAMP + 1), "bounds only as numbers"),
+        (nn.Conv2d(3, 3, 3, bias=False), "'conv2d' has other arguments"),
+        (nn.LayerNorm(4, elementwise_affine=False), "'layer_norm' has other arguments"),
         (lambda x: x.softmax(1), "only on the last side"),
         (nn.Conv2d(3, 3, 3, padding="same"), "padding only as numbers"),
         (lambda x: x / len(x), "another number of rows"),

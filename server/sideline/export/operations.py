@@ -6,7 +6,6 @@ No node reads a shape: the first side is -1, and the others are constants.
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import accumulate, pairwise
 from typing import Any
 
 import torch
@@ -43,15 +42,13 @@ def _elementwise(operator: str, g: Graph, y: Tensor, *operands: Tensor | float) 
     return g.add(operator, *(_as(g, x, y.dtype) for x in operands))
 
 
-def _compare(operator: str, g: Graph, y: Tensor, x: Tensor, other: Tensor | float) -> str:
-    return g.add(operator, *(_as(g, side, torch.result_type(x, other)) for side in (x, other)))
+def _less(g: Graph, y: Tensor, x: Tensor, other: Tensor | float) -> str:
+    return g.add("Less", *(_as(g, side, torch.result_type(x, other)) for side in (x, other)))
 
 
 def _clamp(g: Graph, y: Tensor, x: Tensor, min: Any = None, max: Any = None) -> str:
+    _require(not isinstance(min, Tensor) and not isinstance(max, Tensor), "takes its bounds only as numbers")
     value = _as(g, x, y.dtype)
-    if isinstance(min, Tensor) or isinstance(max, Tensor):  # Clip takes only single numbers
-        value = value if min is None else g.add("Max", value, _as(g, min, y.dtype))
-        return value if max is None else g.add("Min", value, _as(g, max, y.dtype))
     limits = (torch.finfo if y.is_floating_point() else torch.iinfo)(y.dtype)
     low, high = limits.min if min is None else min, limits.max if max is None else max
     if g.opset < 11:
@@ -73,14 +70,14 @@ def _reshape(g: Graph, y: Tensor, x: Value, *_: Any, **__: Any) -> str:
     return g.add("Reshape", x, [-1, *y.shape[1:]] if y.ndim else [])
 
 
-def _permute(g: Graph, y: Tensor, x: Tensor, *dims: Any) -> str:
-    return g.add("Transpose", x, perm=[dim % x.ndim for dim in (dims if len(dims) > 1 else dims[0])])
+def _permute(g: Graph, y: Tensor, x: Tensor, *dims: int) -> str:
+    return g.add("Transpose", x, perm=[dim % x.ndim for dim in dims])
 
 
 def _transpose(g: Graph, y: Tensor, x: Tensor, dim0: int, dim1: int) -> str:
     dims = list(range(x.ndim))
     dims[dim0], dims[dim1] = dims[dim1], dims[dim0]
-    return _permute(g, y, x, dims)
+    return _permute(g, y, x, *dims)
 
 
 def _slice(g: Graph, x: Value, axis: int, start: int, end: int) -> str:
@@ -92,11 +89,7 @@ def _slice(g: Graph, x: Value, axis: int, start: int, end: int) -> str:
 def _index(g: Graph, y: Tensor, x: Tensor, index: Any) -> str:
     index = index if isinstance(index, tuple) else (index,)
     value, parts = g.name(x), [part for part in index if part is not None]
-    _require(
-        all(part is ... or type(part) in (int, slice) for part in parts), "takes only numbers and slices"
-    )
-    if ... in parts:
-        parts[parts.index(...) : parts.index(...) + 1] = [slice(None)] * (x.ndim - len(parts) + 1)
+    _require(all(type(part) in (int, slice) for part in parts), "takes only numbers and slices")
     for axis, part in reversed(list(enumerate(parts))):  # a number takes its side away
         places = range(x.shape[axis])[part]
         if isinstance(places, int):
@@ -105,11 +98,6 @@ def _index(g: Graph, y: Tensor, x: Tensor, index: Any) -> str:
             _require(places.step == 1, "takes no slice with a step")
             value = _slice(g, value, axis, places.start, places.stop)
     return _reshape(g, y, value) if None in index else value
-
-
-def _split(g: Graph, y: Sequence[Tensor], x: Tensor, _: Sides, dim: int = 0) -> list[str]:
-    edges = accumulate((part.shape[dim] for part in y), initial=0)
-    return [_slice(g, x, dim % x.ndim, *ends) for ends in pairwise(edges)]
 
 
 def _cat(g: Graph, y: Tensor, tensors: Sequence[Tensor], dim: int = 0) -> str:
@@ -146,10 +134,9 @@ def _linear(g: Graph, y: Tensor, x: Tensor, weight: Tensor, bias: Tensor | None 
     return product if bias is None else g.add("Add", bias, product)
 
 
-def _convolve(g: Graph, y: Tensor, x: Tensor, weight: Tensor, bias: Tensor | None, *options: Any) -> str:
+def _convolve(g: Graph, y: Tensor, x: Tensor, weight: Tensor, bias: Tensor, *options: Any) -> str:
     *window, groups = options
-    given = [x, weight] if bias is None else [x, weight, bias]
-    return g.add("Conv", *given, group=groups, **_window(x, weight.shape[2:], *window))
+    return g.add("Conv", x, weight, bias, group=groups, **_window(x, weight.shape[2:], *window))
 
 
 def _max_pool(g: Graph, y: Tensor, x: Tensor, kernel: Sides, *, ceil_mode: bool, **options: Any) -> str:
@@ -174,18 +161,9 @@ def _each(sides: Sides, count: int) -> list[int]:
 
 
 def _layer_norm(
-    g: Graph, y: Tensor, x: Tensor, shape: Sequence[int], weight: Any, bias: Any, eps: float
+    g: Graph, y: Tensor, x: Tensor, shape: Sequence[int], weight: Tensor, bias: Tensor, eps: float
 ) -> str:
-    scale, shift = (
-        torch.ones(shape) if weight is None else weight,
-        torch.zeros(shape) if bias is None else bias,
-    )
-    return g.add("LayerNormalization", x, scale, shift, axis=-len(shape), epsilon=eps)
-
-
-def _gelu(g: Graph, y: Tensor, x: Tensor, approximate: str = "none") -> str:
-    _require(approximate == "none", "takes no approximation")
-    return g.add("Mul", g.add("Mul", x, 0.5), g.add("Add", g.add("Erf", g.add("Mul", x, 0.5**0.5)), 1.0))
+    return g.add("LayerNormalization", x, weight, bias, axis=-len(shape), epsilon=eps)
 
 
 def _softplus(g: Graph, y: Tensor, x: Tensor, beta: float = 1, threshold: float = 20) -> str:
@@ -193,15 +171,10 @@ def _softplus(g: Graph, y: Tensor, x: Tensor, beta: float = 1, threshold: float 
     return g.add("Softplus", x)
 
 
-def _dropout(g: Graph, y: Tensor, x: Tensor, p: float, training: bool) -> str:
-    _require(not training, "is always on")
-    return g.name(x)
-
-
 # These have the same name in ONNX, with a capital.
-_NAMESAKES = "abs add cos div exp log mul neg pow relu sigmoid sign sin sqrt sub tanh"
+_NAMESAKES = "abs add div exp log mul neg relu sigmoid sign sqrt sub tanh"
 
-OPERATIONS: dict[str, Callable[..., str | list[str]]] = {
+OPERATIONS: dict[str, Callable[..., str]] = {
     **{name: partial(_elementwise, name.title()) for name in _NAMESAKES.split()},
     **dict.fromkeys(["bool", "clone", "contiguous", "detach", "float", "int", "long", "to"], _convert),
     **dict.fromkeys(["flatten", "reshape", "squeeze", "unflatten", "unsqueeze", "view"], _reshape),
@@ -209,11 +182,7 @@ OPERATIONS: dict[str, Callable[..., str | list[str]]] = {
     "minimum": partial(_elementwise, "Min"),
     "matmul": partial(_elementwise, "MatMul"),
     "__rsub__": lambda g, y, x, other: _elementwise("Sub", g, y, other, x),
-    "__rdiv__": lambda g, y, x, other: _elementwise("Div", g, y, other, x),
-    "lt": partial(_compare, "Less"),
-    "gt": partial(_compare, "Greater"),
-    "__eq__": partial(_compare, "Equal"),
-    "where": lambda g, y, flags, x, other: g.add("Where", flags, _as(g, x, y.dtype), _as(g, other, y.dtype)),
+    "lt": _less,
     "clamp": _clamp,
     "zeros_like": _zeros_like,
     "ones_like": lambda g, y, x: _expand_as(g, y, 1, x),
@@ -225,25 +194,17 @@ OPERATIONS: dict[str, Callable[..., str | list[str]]] = {
     "__getitem__": _index,
     "index_select": lambda g, y, x, dim, index: g.add("Gather", x, index, axis=dim % x.ndim),
     "gather": lambda g, y, x, dim, index: g.add("GatherElements", x, index, axis=dim),
-    "chunk": _split,
-    "split": _split,
     "cat": _cat,
     "pad": _pad,
     "sum": partial(_reduce, "ReduceSum"),
     "mean": partial(_reduce, "ReduceMean"),
-    "amax": partial(_reduce, "ReduceMax"),
     "argmax": _argmax,
     "softmax": partial(_softmax, "Softmax"),
     "log_softmax": partial(_softmax, "LogSoftmax"),
     "linear": _linear,
-    "conv1d": _convolve,
     "conv2d": _convolve,
     "max_pool2d": _max_pool,
     "layer_norm": _layer_norm,
-    "elu": lambda g, y, x, alpha: g.add("Elu", x, alpha=float(alpha)),
     "leaky_relu": lambda g, y, x, negative_slope: g.add("LeakyRelu", x, alpha=float(negative_slope)),
-    "silu": lambda g, y, x: g.add("Mul", x, g.add("Sigmoid", x)),
-    "gelu": _gelu,
     "softplus": _softplus,
-    "dropout": _dropout,
 }

@@ -73,13 +73,12 @@ class _Recorder(TorchFunctionMode):
                 raise NotImplementedError("is not among those that Sideline can write as ONNX")
             if kwargs.pop("inplace", False):
                 raise NotImplementedError("works in place")
-            made = OPERATIONS[name](graph, result, *args, **kwargs)
+            graph.names[result] = OPERATIONS[name](graph, result, *args, **kwargs)
         except (NotImplementedError, TypeError) as error:
             cause = (
                 f"has other arguments than Sideline knows ({error})" if type(error) is TypeError else error
             )
             raise SidelineError(f"The network cannot be traced: the operation {name!r} {cause}.") from None
-        graph.names.update(zip(_tensors([result]), [made] if isinstance(made, str) else made, strict=True))
         return result
 
 
