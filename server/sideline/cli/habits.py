@@ -10,6 +10,7 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from sideline.cli.flags import build_config
+from sideline.config.checks import check_repeatable
 from sideline.config.documents import Document, merge, validate
 from sideline.config.mlagents.trainer_file import (
     CheckpointSettings,
@@ -22,7 +23,6 @@ from sideline.config.mlagents.translation import DEVICES, is_trainer_file
 from sideline.config.policy import at_home
 from sideline.config.reading import read_document
 from sideline.config.recorded import NAMES_A_GAME, as_trained
-from sideline.config.repeating import check_repeatable
 from sideline.config.schema import Config, Engine
 from sideline_client.acting.squad import Squad, Tick
 from sideline_client.cli.app import Flags

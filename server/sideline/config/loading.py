@@ -6,15 +6,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
+from sideline.config.checks import check_config
 from sideline.config.documents import Document, merge, validate, without
-from sideline.config.idle import name_idle_in_run
-from sideline.config.lessons import check_curricula
 from sideline.config.mlagents.translation import is_trainer_file, translate
 from sideline.config.policy import MemoryKind
 from sideline.config.reading import check_bounds, read_assignment, read_document
 from sideline.config.recorded import as_trained
-from sideline.config.repeating import check_repeatable
-from sideline.config.resolving import algo_of, check_donors, check_policies, policy_document
+from sideline.config.resolving import algo_of, policy_document
 from sideline.config.schema import Config
 from sideline_client.games import game_name
 
@@ -48,14 +46,6 @@ def load_config(
     document["policies"] = {name: without(own or {}, for_all) for name, own in policies}
     assigned = [_spell_out(read_assignment(text)) for text in assignments]
     config = validate(Config, merge(document, *assigned), "Settings")
-    check_repeatable(config)
-    if config.repeatable:
-        config = config.model_copy(update={"device": "cpu"})  # which `auto` might not choose
-    check_curricula(config, label)
-    if not config.frozen:  # which reads no setting of a policy but its checkpoint
-        check_policies(config)
-    name_idle_in_run(config)
-    _warn_of_overridden(config, merge({}, *assigned).get("defaults") or {})
     if "run_dir" not in config.model_fields_set:
         name = source.stem if isinstance(source, Path) else game_name(config.game)
         algos = {algo_of(config, policy) for policy in config.policies}
@@ -63,7 +53,10 @@ def load_config(
         config = config.model_copy(
             update={"run_dir": Path("runs", re.sub(r"[^\w.-]+", "-", f"{name}-{algo}"))}
         )
-    check_donors(config)
+    check_config(config, label)
+    _warn_of_overridden(config, merge({}, *assigned).get("defaults") or {})
+    if config.repeatable:
+        config = config.model_copy(update={"device": "cpu"})  # which `auto` might not choose
     return as_trained(config) if config.frozen else config
 
 

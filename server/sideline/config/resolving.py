@@ -2,8 +2,6 @@
 
 from sideline.config.algorithms import SETTINGS
 from sideline.config.documents import Document, merge, validate
-from sideline.config.idle import name_idle_in_policies
-from sideline.config.lessons import check_measures
 from sideline.config.policy import PolicySettings
 from sideline.config.schema import Config
 from sideline_client.protocol.errors import SidelineError
@@ -36,25 +34,3 @@ def all_settings(config: Config) -> dict[str | None, PolicySettings]:
     """The settings of every policy that the config names, and the defaults if any other can arise."""
     others = not config.policies or any(rule.policy not in config.policies for rule in config.mapping)
     return {policy: policy_settings(config, policy) for policy in [*[None] * others, *config.policies]}
-
-
-def check_policies(config: Config) -> None:
-    named = all_settings(config)
-    check_measures(config, named)
-    name_idle_in_policies(config, named)
-    playing = [policy or "" for policy, own in named.items() if own.self_play and not own.frozen]
-    playing += [policy for policy in config.own_learners if "" in playing and policy not in named]
-    if len(set(map(config.learner_of, playing))) > 1:
-        raise SidelineError("Policies with self_play take turns, so own_learners cannot set them apart.")
-
-
-def check_donors(config: Config) -> None:
-    """Starting afresh moves a run's checkpoints aside, so no policy could then start from them."""
-    run = config.run_dir.resolve()
-    for settings in () if config.restore or config.frozen else all_settings(config).values():
-        if (path := settings.init_path) and (
-            path.resolve() == run or path.resolve().is_relative_to(run / "checkpoints")
-        ):
-            raise SidelineError(
-                f"A run cannot start afresh from {path}, which is its own. Choose another --run-dir."
-            )

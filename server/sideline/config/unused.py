@@ -11,39 +11,36 @@ from sideline.config.schema import Config, Limits, Rule
 log = logging.getLogger("sideline")
 
 _READ_WHEN_FROZEN = {"frozen", "checkpoint", "record", "return_window"}
-_SHAPING = {
-    "algo",
-    "network",
-    "memory",
-    "dueling",
-    "epsilon",
-    "init_path",
-    "init_match",
-}  # with no checkpoint
+_READ_WHEN_UNTRAINED = {"algo", "network", "memory", "dueling", "epsilon", "init_path", "init_match"}
 _ANYTHING = "\0"  # a character that only a pattern matches
 
 
-def name_idle_in_run(config: Config) -> None:
-    for sentence in (*_of_server(config), *_of_mapping(config), *_of_lessons(config)):
+def warn_of_unused(config: Config, named: Mapping[str | None, PolicySettings]) -> None:
+    for sentence in (
+        *_of_policies(config, named),
+        *_of_server(config),
+        *_of_mapping(config),
+        *_of_lessons(config),
+    ):
         log.warning("%s", sentence)
 
 
-def name_idle_in_policies(config: Config, named: Mapping[str | None, PolicySettings]) -> None:
+def _of_policies(config: Config, named: Mapping[str | None, PolicySettings]) -> Iterator[str]:
     """A key of `defaults` is named only if no policy has a use for it. `named` has the others under None."""
-    idle = {name: _of_policy(settings) for name, settings in named.items()}
+    unused = {name: _of_policy(settings) for name, settings in named.items()}
     found: dict[tuple[str, str], list[str]] = {}
-    for name, reasons in idle.items():
+    for name, reasons in unused.items():
         for key, reason in reasons.items():
             if name and _at(config.policies[name], key) is not None:
                 found.setdefault((f"Policy {name!r}", reason), []).append(key)
-            elif _at(config.defaults, key) is not None and all(key in other for other in idle.values()):
+            elif _at(config.defaults, key) is not None and all(key in other for other in unused.values()):
                 found.setdefault(("defaults", reason), []).append(key)
     for (source, reason), keys in found.items():
-        log.warning("%s: %s", source, _no_effect(list(dict.fromkeys(keys)), reason))
+        yield f"{source}: {_no_effect(list(dict.fromkeys(keys)), reason)}"
 
 
 def _of_policy(settings: PolicySettings) -> dict[str, str]:
-    """Each idle key's reason. One at its default is left out, since --dry-run writes them all."""
+    """Each unused key's reason. One at its default is left out, since --dry-run writes them all."""
     given, usual = settings.model_dump(), type(settings)(algo=settings.algo).model_dump()
     kind = settings.memory.kind
     reasons: dict[str, str] = {}
@@ -58,7 +55,7 @@ def _of_policy(settings: PolicySettings) -> dict[str, str]:
     if settings.algo == "bc":
         reasons["gamma"] = "bc learns from no reward"
     if settings.frozen:
-        read = _READ_WHEN_FROZEN if settings.checkpoint else _READ_WHEN_FROZEN | _SHAPING
+        read = _READ_WHEN_FROZEN if settings.checkpoint else _READ_WHEN_FROZEN | _READ_WHEN_UNTRAINED
         reason = "a frozen policy " + ("plays its checkpoint" if settings.checkpoint else "does not train")
         reasons = {key: why for key, why in reasons.items() if key.split(".")[0] in read}
         reasons |= dict.fromkeys((key for key in given if key not in read), reason)
