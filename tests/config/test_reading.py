@@ -8,11 +8,11 @@ import pytest
 from pydantic import BaseModel
 
 from sideline.config.algorithms import SETTINGS
-from sideline.config.documents import flatten
 from sideline.config.loading import load_config
 from sideline.config.resolving import all_settings
 from sideline.config.schema import Config
 from sideline_client import SidelineError
+from tests.config.trainer_files import flatten
 
 
 def ninefold(template):

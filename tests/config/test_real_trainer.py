@@ -7,12 +7,11 @@ from pathlib import Path
 import pytest
 import yaml
 
-from sideline.config.documents import flatten
 from sideline.config.loading import load_config
 from sideline.config.mapping import map_to_policy
 from sideline.config.resolving import policy_settings
 from sideline_client.games.builds import split_arguments
-from tests.config.trainer_files import trainer_file
+from tests.config.trainer_files import flatten, trainer_file
 from tests.games.unity.outside import TRAINER_BIN, needs_trainer
 
 pytestmark = needs_trainer

@@ -164,3 +164,12 @@ def trainer_file(seed, with_defaults):
         torch_settings=[some(random, device=["cpu", "cuda"])],
     )
     return file | {"default_settings": default} if with_defaults else file
+
+
+def flatten(document, prefix=""):
+    """Each value with its dotted key."""
+    for key, value in document.items():
+        if isinstance(value, dict):
+            yield from flatten(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value

@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import json
 import logging
-import os
 import sys
 from functools import partial
 from pathlib import Path
@@ -48,7 +47,6 @@ def evaluate(
     """Play a trained policy, and report its returns. By default the game is the one that `train` ran."""
     if as_json:
         log.setLevel(logging.WARNING)
-    run = Path(os.path.expanduser(run))  # noqa: PTH111 - Path's own raises if there is no such user
     found = _checkpoints(run, policy, best)
     pinned = {name: {"checkpoint": str(path)} for name, path in found.items()}
     config = load_config({"run_dir": run, "frozen": True, "port": 0, "seed": seed, "policies": pinned})

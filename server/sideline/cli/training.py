@@ -131,11 +131,14 @@ def _how_to_resume(supervisor: Supervisor, needs_resume: bool) -> str:
     config = supervisor.config
     if not any(policy.state != "frozen" for policy in supervisor.status().policies):
         return "Stopped."
-    changes = ["with --resume"] * needs_resume or ["without --no-restore or `restore: false`"] * (
-        not config.restore
-    )
-    changes += [f"with --run-dir {supervisor.run_dir}"] * (supervisor.run_dir != config.run_dir)
-    return f"Stopped. The same command resumes the run{''.join(f', {each}' for each in changes)}."
+    text = "Stopped. The same command resumes the run"
+    if needs_resume:
+        text += ", with --resume"
+    elif not config.restore:
+        text += ", without --no-restore or `restore: false`"
+    if supervisor.run_dir != config.run_dir:
+        text += f", with --run-dir {supervisor.run_dir}"
+    return f"{text}."
 
 
 @contextlib.contextmanager

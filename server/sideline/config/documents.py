@@ -1,7 +1,7 @@
 """Plain nested settings, before they are checked: merging them, and explaining what is wrong with them."""
 
 import difflib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
@@ -31,15 +31,6 @@ def without(document: Mapping[str, Any], other: Mapping[str, Any]) -> Document:
         for key, value in document.items()
         if key not in other or (isinstance(value, Mapping) and isinstance(other[key], Mapping))
     }
-
-
-def flatten(document: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Each value with its dotted key."""
-    for key, value in document.items():
-        if isinstance(value, Mapping):
-            yield from flatten(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
 
 
 def validate(model: type[Model], document: Mapping[str, Any], source: str, prefix: str = "") -> Model:

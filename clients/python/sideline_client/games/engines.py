@@ -102,7 +102,7 @@ class EngineGames(Generic[P]):
                 f"{len(numbers)} copies from --game-port {first} pass the last port, {LAST_PORT}."
             )
         with ExitStack() as stack:
-            self._ports = [stack.enter_context(closing(engine.listen(number))) for number in numbers]
+            self._ports = [stack.enter_context(closing(_listen(engine, number))) for number in numbers]
             self.close = stack.pop_all().close
         self._stopping = threading.Event()
         self._clients: set[Client] = set()
@@ -206,6 +206,16 @@ class EngineGames(Generic[P]):
             if self._stopping.is_set():
                 return
             yield seed % 2**31
+
+
+def _listen(engine: Engine[P], number: int) -> P:
+    try:
+        return engine.listen(number)
+    except (OSError, OverflowError, RuntimeError):  # the last is gRPC's
+        raise SidelineError(
+            f"Cannot listen for {engine.name} on port {number}. Stop the trainer that is using it, or choose "
+            "another with --game-port."
+        ) from None
 
 
 def patience(options: GameOptions) -> Patience:

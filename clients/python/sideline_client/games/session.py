@@ -14,7 +14,7 @@ log = logging.getLogger("sideline")
 
 POLL_SECONDS = 0.25
 SILENCE_SECONDS = 15.0  # before a game's silence is logged
-PLAYING = "playing"  # the last stage
+HANDSHAKE, PLAYING = "connected, in the handshake", "playing"  # stages that every engine has
 
 T = TypeVar("T")
 

@@ -10,7 +10,7 @@ from sideline.adapt.mlagents.layers import actions_of, features_of, normalized_s
 from sideline.adapt.mlagents.reading import Model, Shapes, read_model
 from sideline.config.mlagents.results import exports_beside
 from sideline.export.unity import shape_in_unity
-from sideline_client.games.unity.behaviors import SPREAD
+from sideline_client.games.unity.behaviors import ActionSpec, action_space, as_one_space
 from sideline_client.protocol.spaces import Space, Spaces
 
 
@@ -32,12 +32,7 @@ def likely_shapes(model: Model, game: Spaces | None) -> Iterator[Shapes]:
 
 def spaces_of(model: Model, shapes: Shapes, game: Spaces | None) -> Spaces:
     """Only a game knows what its sensors are called, and whether an image comes as bytes."""
-    continuous, branches = actions_of(model)
-    actions = [
-        Space("box", (continuous,), low=(-1.0,), high=(1.0,), spread=SPREAD),
-        Space("multi_discrete", (len(branches),), sizes=branches),
-    ]
-    action = _together([part for part in actions if part.width])
+    action = action_space(ActionSpec(*actions_of(model)))
     leaves, declared = list(map(_leaf, shapes.values())), game.observation.leaves if game else ()
     if game and list(map(_form, leaves)) == list(map(_form, declared)):
         return Spaces(game.observation, action)
@@ -45,7 +40,7 @@ def spaces_of(model: Model, shapes: Shapes, game: Spaces | None) -> Spaces:
         nearest_first = [*declared[place : place + 1], *declared]
         if twin := next((each for each in nearest_first if _form(each) == _form(leaf)), None):
             leaves[place] = replace(twin, name="")
-    return Spaces(_together(leaves), action)
+    return Spaces(as_one_space(leaves), action)
 
 
 def _leaf(shape: tuple[int, ...]) -> Space:
@@ -56,7 +51,3 @@ def _leaf(shape: tuple[int, ...]) -> Space:
 
 def _form(leaf: Space) -> tuple[object, ...]:
     return leaf.kind, leaf.layout, leaf.shape
-
-
-def _together(parts: list[Space]) -> Space:
-    return parts[0] if len(parts) == 1 else Space("tuple", parts=tuple(parts))

@@ -1,7 +1,7 @@
 """Every setting of an ML-Agents trainer file, with ML-Agents' defaults.
 
 A setting is marked `Unused` if it is harmless to leave out, and `refused` if that would change what is
-learned. All the others are honoured by `mlagents.translate`.
+learned. All the others are honoured by translation.py.
 """
 
 from collections.abc import Iterator
@@ -22,9 +22,9 @@ class Unused:
     reason: str
 
 
-def refused(reason: str, *, unless: tuple[Any, ...] = (False,)) -> BeforeValidator:
+def refused(reason: str) -> BeforeValidator:
     def check(value: Any) -> Any:
-        if value not in unless:
+        if value:
             raise ValueError(reason)
         return value
 
@@ -259,7 +259,7 @@ class TrainerFile(Section):
     # A behavior's settings are checked once the defaults have been merged into them.
     default_settings: dict[str, Any] | None = None
     behaviors: dict[str, PolicyDocument] = Field(default_factory=dict)
-    environment_parameters: dict[str, Any] = Field(default_factory=dict)  # see mlagents_parameters
+    environment_parameters: dict[str, Any] = Field(default_factory=dict)  # see parameters.py
     env_settings: EnvSettings = EnvSettings()
     engine_settings: EngineSettings = EngineSettings()
     checkpoint_settings: CheckpointSettings = CheckpointSettings()

@@ -13,7 +13,7 @@ from sideline_client.games.godot.port import GodotConnection, GodotPort, Message
 from sideline_client.games.godot.projects import PROJECT_FILE, project_command
 from sideline_client.games.godot.scripts import describe, failed_to_load, script_errors
 from sideline_client.games.options import GameOptions
-from sideline_client.games.session import Session
+from sideline_client.games.session import HANDSHAKE, PLAYING, Session
 from sideline_client.protocol.errors import RunFinished, SidelineError
 
 log = logging.getLogger("sideline")
@@ -89,7 +89,7 @@ class Godot:
 
     def _relay(self, port: GodotPort, session: Session) -> NoReturn:
         with closing(self._accept(port, session)) as connection:
-            session.reach("connected, in the handshake")
+            session.reach(HANDSHAKE)
             connection.send("handshake", **VERSION)
             connection.send("env_info")
             agents = Agents(
@@ -99,7 +99,7 @@ class Godot:
             connection.send("reset")
             actions = agents.start(_expect("reset", connection, session))
             self._warn(agents, session)
-            session.reach("playing", hint="It may be paused.")
+            session.reach(PLAYING, hint="It may be paused.")
             while True:
                 connection.send("action", action=actions)
                 actions = agents.step(_expect("step", connection, session))

@@ -105,13 +105,7 @@ def _as_python_reads_it(token: re.Match[str]) -> str:
 
 class GodotPort:
     def __init__(self, number: int) -> None:
-        try:
-            self._socket = socket.create_server(("127.0.0.1", number))
-        except (OSError, OverflowError):
-            raise SidelineError(
-                f"Cannot listen for Godot on port {number}. Stop the trainer that is using it, or choose "
-                "another with --game-port."
-            ) from None
+        self._socket = socket.create_server(("127.0.0.1", number))
         self.number: int = self._socket.getsockname()[1]
 
     def accept(self, timeout: float) -> GodotConnection | None:

@@ -151,17 +151,18 @@ def spaces_of(name: str, sensors: Sequence[Sensor], spec: ActionSpec) -> Spaces:
             f"{list(spec.branches)}, but expected sizes from 1, and at most {MOST_OUTPUTS:,} in all. "
             "Check its Behavior Parameters."
         )
-    actions = []
-    if spec.continuous:
-        actions.append(Space("box", (spec.continuous,), low=(-1.0,), high=(1.0,), spread=SPREAD))
-    if spec.branches:
-        actions.append(Space("multi_discrete", (len(spec.branches),), sizes=spec.branches))
-    if not sensors or not actions:
+    if not sensors or not outputs:
         raise SidelineError(
             f"Behavior {name!r} has no {'actions' if sensors else 'sensors'}, so it cannot be "
             "trained. Set its Behavior Type to Heuristic Only."
         )
-    return Spaces(_together([sensor.space for sensor in sensors]), _together(actions))
+    return Spaces(as_one_space([sensor.space for sensor in sensors]), action_space(spec))
+
+
+def action_space(spec: ActionSpec) -> Space:
+    continuous = Space("box", (spec.continuous,), low=(-1.0,), high=(1.0,), spread=SPREAD)
+    discrete = Space("multi_discrete", (len(spec.branches),), sizes=spec.branches)
+    return as_one_space([part for part in (continuous, discrete) if part.width])
 
 
 def split_name(full_name: str) -> tuple[str, int]:
@@ -170,5 +171,5 @@ def split_name(full_name: str) -> tuple[str, int]:
     return (match[1], int(match[2])) if match else (full_name, 0)
 
 
-def _together(parts: Sequence[Space]) -> Space:
+def as_one_space(parts: Sequence[Space]) -> Space:
     return parts[0] if len(parts) == 1 else Space("tuple", parts=tuple(parts))

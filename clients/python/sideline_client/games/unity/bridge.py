@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from sideline_client.games.builds import find_program, split_arguments
 from sideline_client.games.options import GameOptions, ImageOrder
-from sideline_client.games.session import PLAYING, Session
+from sideline_client.games.session import HANDSHAKE, PLAYING, Session
 from sideline_client.games.unity import communicator_pb2 as unity
 from sideline_client.games.unity.behaviors import Behavior, decide
 from sideline_client.games.unity.port import UnityConnection, UnityPort
@@ -69,7 +69,7 @@ class _Bridge:
 
     def _shake_hands(self) -> None:
         game = self._session.wait(self._connection.receive).greeting
-        self._session.reach("connected, in the handshake")
+        self._session.reach(HANDSHAKE)
         if _version(game.communicator_version)[0] != _version(COMMUNICATOR_VERSION)[0]:
             raise SidelineError(
                 f"Version mismatch: the game has ML-Agents {game.package_version!r} with communicator "

@@ -8,7 +8,6 @@ import grpc
 
 from sideline_client.games.session import GameLeft
 from sideline_client.games.unity import communicator_pb2 as unity
-from sideline_client.protocol.errors import SidelineError
 
 SERVICE, METHOD = "communicator_objects.UnityToExternalProto", "Exchange"
 GO_ON, QUIT = 200, 400
@@ -74,13 +73,7 @@ class UnityPort:
             # A step of many cameras is over gRPC's default limit, and a port that is shared loses games.
             options=[("grpc.max_receive_message_length", -1), ("grpc.so_reuseport", 0)],
         )
-        try:
-            self.number = self._server.add_insecure_port(f"127.0.0.1:{number}")
-        except RuntimeError:
-            raise SidelineError(
-                f"Cannot listen for Unity on port {number}. Stop the trainer that is using it, or choose "
-                "another with --game-port."
-            ) from None
+        self.number = self._server.add_insecure_port(f"127.0.0.1:{number}")
         self._server.start()
 
     def accept(self, timeout: float) -> UnityConnection | None:
