@@ -1,4 +1,4 @@
-"""Settings that do nothing for a game's spaces. config/idle.py names those that others make idle."""
+"""Settings that do nothing for a game's spaces. config/unused.py names those that others outweigh."""
 
 from collections.abc import Iterator
 

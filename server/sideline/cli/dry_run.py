@@ -84,13 +84,13 @@ def _report(config: Config, name: str, spaces: Spaces) -> str:
 
 def _declared(config: Config) -> dict[str, Spaces]:
     """The spaces of each policy that a Python game has in its first step."""
-    listener = _Listener()
+    client = _DryRunClient()
     with contextlib.closing(open_games(config.game, config.seed)) as games, contextlib.suppress(RunFinished):
-        games.play(lambda _: cast(Client, contextlib.nullcontext(listener)))
-    return {map_to_policy(config, squad.behavior, squad.team): squad.spaces for squad in listener.squads}
+        games.play(lambda _: cast(Client, contextlib.nullcontext(client)))
+    return {map_to_policy(config, squad.behavior, squad.team): squad.spaces for squad in client.squads}
 
 
-class _Listener:
+class _DryRunClient:
     """Stands in for a game's client, until the game wants an action."""
 
     def __init__(self) -> None:

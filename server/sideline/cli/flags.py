@@ -52,7 +52,7 @@ class ServerFlags:
         bool, _server("--repeatable", help="With --seed, give the same weights every time. It is slower.")
     ] = False
     device: Annotated[str | None, _server(metavar="auto|cpu|cuda|mps", help="For the learner.")] = None
-    num_cpus: Annotated[int | None, _server(help="The learner's threads. Default: what pays.")] = None
+    num_cpus: Annotated[int | None, _server(help="The learner's threads. Default: chosen.")] = None
     num_workers: Annotated[int | None, _server(help="Gateways, on consecutive ports. Default: 1.")] = None
     ray: Annotated[
         str | None, _server(metavar="ADDRESS", help="Run the gateways and learners on this Ray cluster.")

@@ -1,4 +1,4 @@
-"""The flags that `train` takes only because mlagents-learn does. `habits.py` gives them their meaning."""
+"""The flags that `train` takes only because mlagents-learn does. mlagents_command.py reads them."""
 
 from dataclasses import dataclass
 from functools import partial

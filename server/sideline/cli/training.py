@@ -17,7 +17,7 @@ from sideline.cli.flags import (
     ServerFlags,
     build_config,
 )
-from sideline.cli.habits import Training, read_command
+from sideline.cli.mlagents_command import Training, read_command
 from sideline.cli.mlagents_flags import MlagentsFlags
 from sideline.cli.progress import watching
 from sideline.config.resolving import policy_document
@@ -53,12 +53,12 @@ def serve(
     _run(Training(settings), dry_run, as_test, with_games=False)
 
 
-@flag_groups(game=GameOptions, server=ServerFlags, policy=PolicyFlags, habits=MlagentsFlags)
+@flag_groups(game=GameOptions, server=ServerFlags, policy=PolicyFlags, mlagents=MlagentsFlags)
 def train(
     game: Flags,
     server: Flags,
     policy: Flags,
-    habits: Flags,
+    mlagents: Flags,
     config: ConfigFile = None,
     sets: Assignments = None,
     dry_run: DryRun = False,
@@ -68,7 +68,7 @@ def train(
 
     It also takes the flags of mlagents-learn, such as --run-id, --resume and --env BUILD.
     """
-    training = read_command(config, habits, server, policy, game, sets, dry_run)
+    training = read_command(config, mlagents, server, policy, game, sets, dry_run)
     if training.config.security.tls_cert:
         raise SidelineError("With TLS, run `sideline serve`, and give the games their own flags in `play`.")
     _run(training, dry_run, as_test, with_games=True)

@@ -50,8 +50,8 @@ def _check_curricula(config: Config, source: str) -> None:
                     f"{source}: lesson {number} of {name!r} is measured on {criterion.policy!r}, but the "
                     f"config names {', '.join(map(repr, known)) or 'no policy'}. Correct it, or list it."
                 )
-            judges = [criterion.policy] if criterion.policy else ["", *config.own_learners]
-            learners.update(map(config.learner_of, judges))
+            measured = [criterion.policy] if criterion.policy else ["", *config.own_learners]
+            learners.update(map(config.learner_of, measured))
         if len(learners) > 1:
             raise SidelineError(
                 f"{source}: the lessons of {name!r} are measured on policies that own_learners sets apart. "
@@ -63,8 +63,8 @@ def _check_measures(config: Config, named: dict[str | None, PolicySettings]) -> 
     """Refuse a lesson that nothing could end. `named` has the defaults under None, if they can apply."""
     for name, parameter in config.parameters.items():
         for number, criterion in enumerate(parameter.criteria):
-            judges = [named.get(criterion.policy) or named[None]] if criterion.policy else named.values()
-            training = [settings for settings in judges if not settings.frozen]
+            measured = [named.get(criterion.policy) or named[None]] if criterion.policy else named.values()
+            training = [settings for settings in measured if not settings.frozen]
             if criterion.progress is not None and not any(each.stop_timesteps for each in training):
                 lacking = "trains and has a stop_timesteps"
             elif criterion.elo is not None and not any(each.self_play for each in training):

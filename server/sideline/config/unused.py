@@ -16,12 +16,8 @@ _ANYTHING = "\0"  # a character that only a pattern matches
 
 
 def warn_of_unused(config: Config, named: Mapping[str | None, PolicySettings]) -> None:
-    for sentence in (
-        *_of_policies(config, named),
-        *_of_server(config),
-        *_of_mapping(config),
-        *_of_lessons(config),
-    ):
+    of_run = (*_of_server(config), *_of_mapping(config), *_of_lessons(config))
+    for sentence in (*_of_policies(config, named), *of_run):
         log.warning("%s", sentence)
 
 

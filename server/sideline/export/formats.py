@@ -10,7 +10,7 @@ from typing import NamedTuple
 import torch
 
 from sideline.export import godot, greedy, unity
-from sideline.export.trial import Play, try_out
+from sideline.export.verifying import Play, verify_export
 from sideline.models.network import Network
 from sideline.runs.files import move_aside, write_whole
 from sideline_client.acting.actor import Actor
@@ -64,7 +64,7 @@ def write_export(network: Network, checkpoint: Checkpoint, format_name: str, pat
     network, (build, load, _, note) = copy.deepcopy(network).cpu(), FORMATS[format_name]
     _round_bounds_inward(network)
     data = build(network)
-    try_out(load(data, network), Policy(Actor(checkpoint.read(ACTOR))), network)
+    verify_export(load(data, network), Policy(Actor(checkpoint.read(ACTOR))), network)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         if path.is_file() and (old := path.read_bytes()) and _SIGNATURE not in old:

@@ -7,7 +7,7 @@ from onnx import helper
 from torch import Tensor, nn
 
 from sideline.export.tracing import serialize_weights, trace
-from sideline.export.trial import Play, Situation
+from sideline.export.verifying import Inputs, Play
 from sideline.models.network import Network
 from sideline_client.acting.actor import open_session
 from sideline_client.protocol.errors import SidelineError
@@ -72,12 +72,12 @@ def load_godot(data: bytes, network: Network) -> Play:
     """Feeds the model as the plugin does."""
     session, spaces = open_session(data), network.spaces
 
-    def play(situation: Situation, state: Array | None) -> tuple[Array, Array]:
-        rows = len(situation.mask)
-        pairs = zip(spaces.observation.leaves, situation.observations, strict=True)
+    def play(given: Inputs, state: Array | None) -> tuple[Array, Array]:
+        rows = len(given.mask)
+        pairs = zip(spaces.observation.leaves, given.observations, strict=True)
         inputs = {_key(leaf): column.reshape(rows, -1).astype(np.float32) for leaf, column in pairs}
         output, state_out = session.run(["output", STATE_OUT], inputs | {STATE_IN: np.ones(rows, np.float32)})
-        return _read_heads(output, situation.mask, spaces), state_out
+        return _read_heads(output, given.mask, spaces), state_out
 
     return play
 

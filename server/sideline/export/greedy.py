@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from sideline.export.actor import OPSET, ActorStep
 from sideline.export.tracing import serialize_weights, trace
-from sideline.export.trial import Play, Situation
+from sideline.export.verifying import Inputs, Play
 from sideline.models.network import Network
 from sideline_client.acting.actor import open_session
 from sideline_client.protocol.errors import SidelineError
@@ -66,12 +66,12 @@ class GreedyStep(nn.Module):
     def play_with(self, run: Callable[[Mapping[str, Array]], list[Array]]) -> Play:
         """`run` takes this step's inputs, in order, and gives its outputs."""
 
-        def play(situation: Situation, state: Array | None) -> tuple[Array, Array]:
-            rows = len(situation.mask)
-            inputs = dict(zip(self.observation_names, situation.observations, strict=True)) | {
-                "mask": situation.mask,
+        def play(given: Inputs, state: Array | None) -> tuple[Array, Array]:
+            rows = len(given.mask)
+            inputs = dict(zip(self.observation_names, given.observations, strict=True)) | {
+                "mask": given.mask,
                 "state": np.zeros((rows, self.state_size), np.float32) if state is None else state,
-                "prev_reward": situation.reward,
+                "prev_reward": given.reward,
             }
             outputs = run({name: inputs[name] for name in self.input_names})
             leaves = [leaf.reshape(rows, -1) for leaf in outputs[: len(self.action_names)]]

@@ -18,7 +18,7 @@ from torch import Tensor, nn
 
 from sideline.export.operations import choose
 from sideline.export.tracing import serialize_weights, trace
-from sideline.export.trial import Play, Situation
+from sideline.export.verifying import Inputs, Play
 from sideline.models.network import Network
 from sideline.models.sensors import Image
 from sideline_client.acting.actor import open_session
@@ -150,12 +150,12 @@ def load_unity(data: bytes, network: Network, barracuda: bool = False) -> Play:
     session, spaces = open_session(data), network.spaces
     taken = [value.name for value in session.get_inputs()]
 
-    def play(situation: Situation, state: Array | None) -> tuple[Array, Array]:
-        rows = len(situation.mask)
+    def play(given: Inputs, state: Array | None) -> tuple[Array, Array]:
+        rows = len(given.mask)
         state = np.zeros((rows, 1, network.state_size)) if state is None else state
-        inputs = {"action_masks": situation.mask, "recurrent_in": state}
+        inputs = {"action_masks": given.mask, "recurrent_in": state}
         for index, (leaf, column) in enumerate(
-            zip(spaces.observation.leaves, situation.observations, strict=True)
+            zip(spaces.observation.leaves, given.observations, strict=True)
         ):
             if barracuda and len(leaf.shape) == 2:
                 column = column.reshape(rows, *leaf.shape[::-1]).transpose(0, 2, 1)

@@ -121,7 +121,7 @@ def test_a_build_that_connects_and_never_sends_a_step_fails_the_job(address, tmp
 
 def test_a_build_that_freezes_in_play_is_killed_and_launched_again(address, tmp_path, monkeypatch, caplog):
     # A loaded machine must not run out the wait for the start.
-    monkeypatch.setattr(engines, "patience", lambda options: session.Patience(in_play=1))
+    monkeypatch.setattr(engines, "timeouts", lambda options: session.Timeouts(in_play=1))
     with watch(address, game=str(build(tmp_path, "Ball", "--freeze-at=3")), game_logs=str(tmp_path)) as games:
         eventually(lambda: games.clients[1:])
         assert not psutil.pid_exists(logged(tmp_path, "Ball-0-launch-1", "pid")["pid"])
@@ -138,7 +138,7 @@ def test_a_build_that_freezes_in_play_is_killed_and_launched_again(address, tmp_
     ],
 )
 def test_a_game_that_a_person_may_pause_has_no_limit_in_play_unless_it_is_given_one(options, seconds):
-    assert engines.patience(GameOptions(**options)) == seconds
+    assert engines.timeouts(GameOptions(**options)) == seconds
 
 
 def test_a_build_that_always_dies_before_it_plays_is_given_up_however_long_it_sessions(

@@ -13,7 +13,7 @@ from typer import Argument
 from sideline_client.cli.app import make_app, run_app
 from sideline_client.conformance.referee import TOKEN, Referee
 from sideline_client.conformance.rules import RULES
-from sideline_client.conformance.streams import Listener
+from sideline_client.conformance.streams import MockServer
 from sideline_client.games.builds import Build
 from sideline_client.protocol.errors import SidelineError
 
@@ -38,10 +38,13 @@ def check(
 
 def find_fault(rule: Callable[[Referee], None], command: Sequence[str]) -> str | None:
     # On Windows, a child of the game may outlive it, and hold its log open.
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, closing(Listener()) as listener:
-        game = Build([*command, listener.address, TOKEN], Path(folder, "echo.log"))
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
+        closing(MockServer()) as server,
+    ):
+        game = Build([*command, server.address, TOKEN], Path(folder, "echo.log"))
         try:
-            rule(Referee(listener, game))
+            rule(Referee(server, game))
         except SidelineError as error:
             return f"{error}\n{game.last_lines()}"
         finally:

@@ -10,7 +10,7 @@ import numpy as np
 from google.protobuf.message import DecodeError
 
 from sideline_client.conformance.echo import BEHAVIOR, DOES, SEES, Agent, make_teams
-from sideline_client.conformance.streams import Listener
+from sideline_client.conformance.streams import MockServer
 from sideline_client.games.builds import Build
 from sideline_client.protocol import sideline_pb2 as pb
 from sideline_client.protocol.checks import check_rows
@@ -19,7 +19,7 @@ from sideline_client.protocol.rows import FIRST, Codec, Rows
 from sideline_client.protocol.spaces import Spaces
 
 TOKEN = "conformance"
-PATIENCE_SECONDS = 30.0
+TIMEOUT_SECONDS = 30.0
 POLL_SECONDS = 0.05
 _SPACES = Spaces(SEES, DOES)
 
@@ -29,8 +29,8 @@ T = TypeVar("T")
 class Referee:
     """Each method raises `SidelineError` at the first thing that the game does wrong."""
 
-    def __init__(self, listener: Listener, game: Build) -> None:
-        self._listener, self._game = listener, game
+    def __init__(self, server: MockServer, game: Build) -> None:
+        self._server, self._game = server, game
         self._teams = make_teams()
         self._random = random.Random(0)
         self._hello: pb.Hello | None = None
@@ -41,7 +41,7 @@ class Referee:
 
     def accept(self) -> None:
         """A stream, up to its Hello."""
-        self._stream, self._declared = self._wait(self._listener.arrivals, "a Play stream"), {}
+        self._stream, self._declared = self._wait(self._server.arrivals, "a Play stream"), {}
         _require("the metadata authorization", self._stream.metadata.get("authorization"), f"Bearer {TOKEN}")
         hello = self._read("hello").hello
         if not hello.game_id or hello.inference_mode != pb.INFERENCE_MODE_REMOTE:
@@ -94,12 +94,12 @@ class Referee:
         self._stream.end()
 
     def await_exit(self, succeeds: bool, showing: str = "") -> None:
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        while self._game.is_running() and self._listener.arrivals.empty():
+        deadline = time.monotonic() + TIMEOUT_SECONDS
+        while self._game.is_running() and self._server.arrivals.empty():
             if time.monotonic() > deadline:
-                raise SidelineError(f"The game was still running after {PATIENCE_SECONDS:g} s.")
+                raise SidelineError(f"The game was still running after {TIMEOUT_SECONDS:g} s.")
             time.sleep(POLL_SECONDS)
-        if not self._listener.arrivals.empty():
+        if not self._server.arrivals.empty():
             raise SidelineError("The game connected again, but should have stopped.")
         if self._game.succeeded != succeeds:
             expected = "0" if succeeds else "a failure"
@@ -140,7 +140,7 @@ class Referee:
         raise SidelineError(f"The game ended its stream, but expected {wanted}.")
 
     def _wait(self, source: queue.SimpleQueue[T], what: str) -> T:
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + TIMEOUT_SECONDS
         while time.monotonic() < deadline:
             was_running = self._game.is_running()
             try:
@@ -148,7 +148,7 @@ class Referee:
             except queue.Empty:
                 if not was_running:
                     raise SidelineError(f"The game {self._game.fate}, but expected {what}.") from None
-        raise SidelineError(f"Waited {PATIENCE_SECONDS:g} s for {what}.")
+        raise SidelineError(f"Waited {TIMEOUT_SECONDS:g} s for {what}.")
 
 
 def _judge_agent(rows: Rows, agent: Agent, source: str) -> None:

@@ -22,7 +22,7 @@ class Stream:
         self.outgoing.put((code, details))
 
 
-class Listener:
+class MockServer:
     def __init__(self) -> None:
         self.arrivals: queue.SimpleQueue[Stream] = queue.SimpleQueue()
         methods: dict[str, Any] = {"Play": grpc.stream_stream_rpc_method_handler(self._play)}

@@ -19,7 +19,7 @@ from sideline_client.client import Client
 from sideline_client.games import Connect, game_name
 from sideline_client.games.builds import Build, expand, split_arguments
 from sideline_client.games.options import GameOptions
-from sideline_client.games.session import POLL_SECONDS, GameLeft, GameSilent, Patience, Session
+from sideline_client.games.session import POLL_SECONDS, GameLeft, GameSilent, Session, Timeouts
 from sideline_client.protocol.errors import RunFinished, SidelineError
 
 log = logging.getLogger("sideline")
@@ -174,7 +174,7 @@ class EngineGames(Generic[P]):
         build, session, silence = Build(command, log_file), None, ""
         try:
             with self._session(name, seed, build.is_running) as session, suppress(GameLeft):
-                session.patience, session.output = patience(self._options), build.output
+                session.timeouts, session.output = timeouts(self._options), build.output
                 session.reach(
                     "launched, but never connected", hint=f"Has it an agent? See {log_file.parent}."
                 )
@@ -218,11 +218,11 @@ def _listen(engine: Engine[P], number: int) -> P:
         ) from None
 
 
-def patience(options: GameOptions) -> Patience:
+def timeouts(options: GameOptions) -> Timeouts:
     if options.timeout_wait is not None:
-        return Patience(options.timeout_wait or math.inf, options.timeout_wait or math.inf)
+        return Timeouts(options.timeout_wait or math.inf, options.timeout_wait or math.inf)
     # Someone who plays or watches a game may pause it.
-    return Patience(TIMEOUT_WAIT, math.inf if options.realtime or options.render else TIMEOUT_WAIT)
+    return Timeouts(TIMEOUT_WAIT, math.inf if options.realtime or options.render else TIMEOUT_WAIT)
 
 
 def _give_back_large_blocks() -> None:

@@ -27,7 +27,7 @@ class GameSilent(Exception):
     """It has said nothing for too long. The text says for how long, and at which stage."""
 
 
-class Patience(NamedTuple):
+class Timeouts(NamedTuple):
     """The seconds for which a game may be silent."""
 
     before_play: float = math.inf
@@ -42,9 +42,9 @@ class Session:
     ) -> None:
         self.name, self.client, self.seed = name, client, seed
         self.has_connected = False
-        self.patience = Patience()
+        self.timeouts = Timeouts()
         self.output: Path | None = None  # where what a build prints goes
-        self._born = self._heard = time.monotonic()
+        self._started = self._heard = time.monotonic()
         self._stopping = stopping
         self._is_running = is_running
         self._stage = ""
@@ -57,7 +57,7 @@ class Session:
     @property
     def seconds(self) -> float:
         """From its start to its last word."""
-        return self._heard - self._born
+        return self._heard - self._started
 
     def reach(self, stage: str, hint: str | None = "") -> None:
         """Show a stage in `sideline status`. A silence in it is logged, unless `hint` is None."""
@@ -67,7 +67,7 @@ class Session:
     def wait(self, poll: Callable[[float], T | None]) -> T:
         """The game's next word. `poll` takes a time-out, and then gives None."""
         since, shown = time.monotonic(), self._stage
-        patience = self.patience.in_play if self.has_played else self.patience.before_play
+        timeout = self.timeouts.in_play if self.has_played else self.timeouts.before_play
         while not self._stopping.is_set():
             if (heard := poll(POLL_SECONDS)) is not None:
                 self.has_connected, self._heard = True, time.monotonic()
@@ -77,9 +77,9 @@ class Session:
             if not self._is_running():
                 break
             silence = time.monotonic() - since
-            if silence > patience:
+            if silence > timeout:
                 hint = f" {self._hint}" if self._hint else ""
-                raise GameSilent(f"was silent for {patience:g} s. Its stage: {self._stage}.{hint}")
+                raise GameSilent(f"was silent for {timeout:g} s. Its stage: {self._stage}.{hint}")
             if silence > SILENCE_SECONDS and self._hint is not None:
                 if shown == self._stage:
                     log.warning("%s is silent. Its stage: %s. %s", self.name, self._stage, self._hint)

@@ -8,8 +8,8 @@ from onnx import helper
 
 from sideline.adapt.mlagents.imported import Unusable
 from sideline.adapt.mlagents.reading import Model
-from sideline.export.trial import imagine
 from sideline.export.unity import as_unity_feeds
+from sideline.export.verifying import random_inputs
 from sideline.models.actions import PolicyGradientHead
 from sideline.models.network import Network
 from sideline_client.acting.actor import Actor, open_session
@@ -27,7 +27,7 @@ def verify(model: Model, indices: Sequence[int], network: Network, actor: Actor)
     for _ in range(EPISODES):
         state, memory = np.zeros((1, actor.state_size), np.float32), None
         for _ in range(STEPS):
-            observations, mask, _ = imagine(network, 1, random)
+            observations, mask, _ = random_inputs(network, 1, random)
             noise = np.zeros((1, spaces.noise_width), np.float32)
             if isinstance(network.head, PolicyGradientHead):  # a SAC's spread is only near the original's
                 noise[:, :count] = random.normal(size=count)

@@ -146,13 +146,13 @@ class RewardSignals(Section):
         )
 
     @property
-    def paying(self) -> dict[str, Extrinsic | Signal]:
+    def active(self) -> dict[str, Extrinsic | Signal]:
         return {name: signal for name, signal in self if signal and signal.strength}
 
     @property
     def gamma(self) -> float:
-        """The first paying signal's. They are summed, and so share one."""
-        return next(iter(self.paying.values()), self.extrinsic or Extrinsic()).gamma
+        """The first active signal's. They are summed, and so share one."""
+        return next(iter(self.active.values()), self.extrinsic or Extrinsic()).gamma
 
 
 class Cloning(Lenient):
@@ -197,7 +197,7 @@ class Trainer(Section):
 
     @model_validator(mode="after")
     def _check(self) -> "Trainer":
-        if not (self.reward_signals.paying or self.behavioral_cloning):
+        if not (self.reward_signals.active or self.behavioral_cloning):
             raise ValueError(
                 "no signal in reward_signals has any strength, so there is nothing to learn from"
             )

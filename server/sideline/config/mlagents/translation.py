@@ -59,7 +59,9 @@ def translate(document: Mapping[str, Any], source: str) -> tuple[Document, list[
     if file.default_settings is not None or not behaviors:
         default = read(file.default_settings or {}, "default_settings.")
         config |= {"defaults": _policy(default, file), "mapping": [{"behavior": "*"}]}
-        behaviors = behaviors | {name: {} for name in _judges(parameters) if name not in behaviors}
+        behaviors = behaviors | {
+            name: {} for name in _measured_behaviors(parameters) if name not in behaviors
+        }
     config["policies"] = {
         name: _policy(read(written, f"behaviors.{name}.", default), file, name)
         for name, written in behaviors.items()
@@ -97,7 +99,7 @@ def _without_blanks(written: Mapping[str, Any]) -> Document:
     }
 
 
-def _judges(parameters: Document) -> list[str]:
+def _measured_behaviors(parameters: Document) -> list[str]:
     """The behaviors that lessons are measured on."""
     lessons = [lesson for parameter in parameters.values() for lesson in parameter.get("lessons", ())]
     return [lesson["until"]["policy"] for lesson in lessons if "until" in lesson]
@@ -106,7 +108,7 @@ def _judges(parameters: Document) -> list[str]:
 def _outweighed(trainer: Trainer, written: Document) -> Iterator[str]:
     """A sentence for each setting that has no effect because of another."""
     signals, steps = trainer.reward_signals, trainer.steps_between_checkpoints
-    for name, signal in signals.paying.items():
+    for name, signal in signals.active.items():
         if signal.gamma != signals.gamma:
             reason = f"signals are summed, and share the gamma {signals.gamma}"
             yield f"reward_signals.{name}.gamma has no effect: {reason}."

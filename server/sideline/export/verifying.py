@@ -16,32 +16,32 @@ STEPS = 4
 TOLERANCE = 1e-4
 
 
-class Situation(NamedTuple):
+class Inputs(NamedTuple):
     observations: list[Array]  # as the contract's columns
     mask: Array
     reward: Array
 
 
-Play = Callable[[Situation, Array | None], tuple[Array, Array]]
+Play = Callable[[Inputs, Array | None], tuple[Array, Array]]
 """Takes the state that it last gave, or None at first. Gives greedy actions, [rows, width], and its state."""
 
 
-def try_out(play: Play, policy: Policy, network: Network) -> None:
+def verify_export(play: Play, policy: Policy, network: Network) -> None:
     """Raise unless `play` chooses as `policy` does. `network` says what observations look like."""
     spaces, random = network.spaces, np.random.default_rng(0)
     scale = np.maximum(network.layout.scale.numpy(), 1)
     for rows in BATCHES:
         export_state = state = played = None
         for _ in range(STEPS):
-            situation = imagine(network, rows, random)
-            observations = spaces.observation.join(iter(situation.observations))
+            given = random_inputs(network, rows, random)
+            observations = spaces.observation.join(iter(given.observations))
             actions, state, info = policy.compute_actions(
-                observations, state, played, situation.reward, masks=situation.mask
+                observations, state, played, given.reward, masks=given.mask
             )
             expected = spaces.action_column(actions, rows)
-            found, export_state = play(situation, export_state)
+            found, export_state = play(given, export_state)
             close = np.isclose(found, expected, rtol=1e-6, atol=TOLERANCE * scale)
-            if not (fine := close | _tied(found, situation.mask, info["action_dist_inputs"], spaces)).all():
+            if not (fine := close | _tied(found, given.mask, info["action_dist_inputs"], spaces)).all():
                 row = np.argwhere(~fine)[0][0]
                 raise SidelineError(
                     f"The export chose {found[row].tolist()} where the checkpoint chooses "
@@ -63,7 +63,7 @@ def _tied(found: Array, mask: Array, dist_inputs: Array, spaces: Spaces) -> Arra
     return tied
 
 
-def imagine(network: Network, rows: int, random: np.random.Generator) -> Situation:
+def random_inputs(network: Network, rows: int, random: np.random.Generator) -> Inputs:
     pairs = zip(network.spaces.observation.leaves, network.sensors.parts, strict=True)
     observations = [
         _values(leaf, sensor, rows, random).reshape(rows, *leaf.shape).astype(leaf.column_dtype)
@@ -73,7 +73,7 @@ def imagine(network: Network, rows: int, random: np.random.Generator) -> Situati
     draws = [random.random((rows, size)) for size in network.spaces.branches]
     allowed = [(draw > 0.3) | (draw == draw.max(1, keepdims=True)) for draw in draws]
     mask = np.concatenate([np.zeros((rows, 0), bool), *allowed], axis=1)
-    return Situation(observations, mask, random.normal(size=rows).astype(np.float32))
+    return Inputs(observations, mask, random.normal(size=rows).astype(np.float32))
 
 
 def _values(leaf: Space, sensor: Sensor, rows: int, random: np.random.Generator) -> Array:

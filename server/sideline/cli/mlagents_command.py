@@ -32,14 +32,14 @@ from sideline_client.protocol.errors import SidelineError
 
 log = logging.getLogger("sideline")
 
-_IDLE = {
+_UNUSED = {
     name: mark.reason
     for section in (EnvSettings, EngineSettings, TrainerFile)
     for name, field in section.model_fields.items()
     for mark in field.metadata
     if isinstance(mark, Unused)
 } | {"train": "training is the default"}
-_IDLE |= dict.fromkeys(("torch", "tensorflow"), "the learner always uses PyTorch")
+_UNUSED |= dict.fromkeys(("torch", "tensorflow"), "the learner always uses PyTorch")
 
 
 class GreedyClient(Client):
@@ -59,7 +59,7 @@ class Training:
 
 def read_command(
     file: Path | None,
-    habits: Flags,
+    mlagents: Flags,
     server: Flags,
     policy: Flags,
     game: Flags,
@@ -76,7 +76,7 @@ def read_command(
 
     is_named = written.env_settings.env_path or _names_a_game(game, sets or [])
     # A dry run of a trainer file alone only translates it.
-    means_editor = (is_trainer or has_no_config) if habits else (is_trainer and not dry_run)
+    means_editor = (is_trainer or has_no_config) if mlagents else (is_trainer and not dry_run)
     if "env" in game and "game" not in game and _is_a_build(game["env"], is_trainer):
         game["game"] = game.pop("env")
         theirs: Document | None = {"env_settings": {"env_path": game["game"]}}
@@ -87,21 +87,21 @@ def read_command(
     if theirs is not None and (is_trainer or has_no_config):
         document, is_trainer = merge({"behaviors": {}}, document, theirs), True
         server.setdefault("port", 0)  # mlagents-learn has no such port, so its runs never vie for one
-    _adopt_settings(habits, server, game, has_build="game" in game or bool(written.env_settings.env_path))
+    _adopt_settings(mlagents, server, game, has_build="game" in game or bool(written.env_settings.env_path))
 
-    run = _run_settings(written.checkpoint_settings, habits)
+    run = _run_settings(written.checkpoint_settings, mlagents)
     results, has_run_id = (
         at_home(Path(run.results_dir or "results")),
-        habits.keys() & {"run_id", "results_dir"},
+        mlagents.keys() & {"run_id", "results_dir"},
     )
     if has_run_id and "run_dir" in server:
         raise SidelineError("--run-dir names the whole folder, so leave out --run-id and --results-dir.")
     if is_in_results := bool(has_run_id or theirs is not None) and "run_dir" not in server:
         server["run_dir"] = results / (run.run_id or "ppo")
-    if habits.keys() & {"resume", "force"}:
+    if mlagents.keys() & {"resume", "force"}:
         server["restore"] = run.resume
-    start = _start(run, results) if is_in_results or "initialize_from" in habits else None
-    if is_trainer and (start or "resume" in habits):
+    start = _start(run, results) if is_in_results or "initialize_from" in mlagents else None
+    if is_trainer and (start or "resume" in mlagents):
         # Absolute, since a trainer file has another default for results_dir.
         chosen = {"resume": run.resume, "initialize_from": start and str(start.absolute())}
         document = merge(document, {"checkpoint_settings": chosen})
@@ -109,14 +109,14 @@ def read_command(
         policy.setdefault("init_path", start)
 
     config = build_config(file, server, policy, game, sets, document if file or is_trainer else None)
-    if not dry_run and (is_in_results or "resume" in habits):
-        _check_folder(config, run.resume, trains=not config.frozen and "inference" not in habits)
-    if "inference" in habits:
-        client = GreedyClient if "deterministic" in habits else Client
+    if not dry_run and (is_in_results or "resume" in mlagents):
+        _check_folder(config, run.resume, trains=not config.frozen and "inference" not in mlagents)
+    if "inference" in mlagents:
+        client = GreedyClient if "deterministic" in mlagents else Client
         return Training(_playing(config, config.run_dir if run.resume else start), client)
-    if "deterministic" in habits:
+    if "deterministic" in mlagents:
         raise SidelineError("--deterministic goes with --inference, since training always explores.")
-    starts_anew = (is_in_results or "force" in habits) and not run.resume
+    starts_anew = (is_in_results or "force" in mlagents) and not run.resume
     return Training(config, needs_resume=starts_anew and "no_restore" not in server)
 
 
@@ -140,35 +140,35 @@ def _is_a_build(env: str, is_trainer: bool) -> bool:
     return not any(env in (known, known.rpartition("-v")[0]) for known in gymnasium.registry)
 
 
-def _adopt_settings(habits: Flags, server: Flags, game: Flags, has_build: bool) -> None:
+def _adopt_settings(mlagents: Flags, server: Flags, game: Flags, has_build: bool) -> None:
     """Those that are Sideline's own under another name."""
-    if engine := {name: habits[name] for name in Engine.model_fields if name in habits}:
+    if engine := {name: mlagents[name] for name in Engine.model_fields if name in mlagents}:
         server["engine"] = engine
     if server.get("seed") == -1:
         server["seed"] = None
-    if "deterministic" in habits:
+    if "deterministic" in mlagents:
         game["num_processes"] = 1  # others would not have a `GreedyClient`
-    if "env_args" in habits:
-        game["game_args"] = shlex.join(habits["env_args"])
-    idle = {name: reason for name, reason in _IDLE.items() if name in habits}
-    if "base_port" in habits:
+    if "env_args" in mlagents:
+        game["game_args"] = shlex.join(mlagents["env_args"])
+    unused = {name: reason for name, reason in _UNUSED.items() if name in mlagents}
+    if "base_port" in mlagents:
         if has_build:
-            game["game_port"] = habits["base_port"]
+            game["game_port"] = mlagents["base_port"]
         else:
-            idle["base_port"] = "it is for a build. The editor's port is --game-port"
-    if (device := habits.get("torch_device")) in DEVICES:
+            unused["base_port"] = "it is for a build. The editor's port is --game-port"
+    if (device := mlagents.get("torch_device")) in DEVICES:
         server["device"] = DEVICES[device]
     elif device:
-        idle["torch_device"] = f"{device!r} is none of {', '.join(DEVICES)}"
-    if "resume" in habits:
-        idle |= {name: "--resume wins" for name in ("force", "initialize_from") if name in habits}
-    for name, reason in idle.items():
+        unused["torch_device"] = f"{device!r} is none of {', '.join(DEVICES)}"
+    if "resume" in mlagents:
+        unused |= {name: "--resume wins" for name in ("force", "initialize_from") if name in mlagents}
+    for name, reason in unused.items():
         log.warning("--%s has no effect: %s.", name.replace("_", "-"), reason)
 
 
-def _run_settings(written: CheckpointSettings, habits: Flags) -> CheckpointSettings:
+def _run_settings(written: CheckpointSettings, mlagents: Flags) -> CheckpointSettings:
     """A flag wins over the file, and else resuming wins over starting anew."""
-    given: Document = {name: habits[name] for name in CheckpointSettings.model_fields if name in habits}
+    given: Document = {name: mlagents[name] for name in CheckpointSettings.model_fields if name in mlagents}
     if given.keys() & {"force", "initialize_from"}:
         given.setdefault("resume", False)
     return written.model_copy(update=given)

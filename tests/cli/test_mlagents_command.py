@@ -11,7 +11,7 @@ import typer
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
 from sideline.cli import training
-from sideline.cli.habits import GreedyClient
+from sideline.cli.mlagents_command import GreedyClient
 from sideline.cli.mlagents_flags import TrainCommand
 from sideline.runs.mlagents_tags import as_in_mlagents
 from sideline_client import SidelineError
@@ -126,7 +126,7 @@ def test_a_command_that_would_lose_a_run_or_cannot_be_meant_is_refused(asked, li
 
 
 @pytest.mark.skipif(not REAL.exists(), reason="needs mlagents-learn in .venv-mlagents-learn")
-def test_each_flag_of_the_real_mlagents_learn_changes_the_run_or_is_named_as_idle(asked, caplog):
+def test_each_flag_of_the_real_mlagents_learn_changes_the_run_or_is_named_as_unused(asked, caplog):
     script = (
         "import json; from mlagents.trainers.cli_utils import parser;"
         "print(json.dumps({a.option_strings[-1]: a.nargs != 0 for a in parser._actions if a.option_strings}))"
