@@ -199,3 +199,10 @@ def test_a_command_from_the_manual_trains_a_build_and_then_plays_it(sideline, tm
     playing.process.send_signal(signal.SIGINT)
     playing.finish()
     assert find_checkpoint(run) == saved
+
+
+def test_resuming_with_a_file_that_names_its_build_and_its_run_tells_where_mlagents_left_that(asked):
+    Path("c.yaml").write_text(TRAINER + "env_settings: {env_path: Ball}\ncheckpoint_settings: {run_id: old}")
+    with pytest.raises(SidelineError, match=r"no run in runs.old .* the one in results.old, give that as"):
+        asked("c.yaml --resume")
+    assert asked("c.yaml --resume --run-dir results/old").config.run_dir == Path("results/old")

@@ -96,8 +96,9 @@ def read_command(
     )
     if has_run_id and "run_dir" in server:
         raise SidelineError("--run-dir names the whole folder, so leave out --run-id and --results-dir.")
+    in_results = results / (run.run_id or "ppo")
     if is_in_results := bool(has_run_id or theirs is not None) and "run_dir" not in server:
-        server["run_dir"] = results / (run.run_id or "ppo")
+        server["run_dir"] = in_results
     if mlagents.keys() & {"resume", "force"}:
         server["restore"] = run.resume
     start = _start(run, results) if is_in_results or "initialize_from" in mlagents else None
@@ -110,7 +111,9 @@ def read_command(
 
     config = build_config(file, server, policy, game, sets, document if file or is_trainer else None)
     if not dry_run and (is_in_results or "resume" in mlagents):
-        _check_folder(config, run.resume, trains=not config.frozen and "inference" not in mlagents)
+        _check_folder(
+            config, in_results, run.resume, trains=not config.frozen and "inference" not in mlagents
+        )
     if "inference" in mlagents:
         client = GreedyClient if "deterministic" in mlagents else Client
         return Training(_playing(config, config.run_dir if run.resume else start), client)
@@ -185,11 +188,12 @@ def _start(run: CheckpointSettings, results: Path) -> Path | None:
     return path
 
 
-def _check_folder(config: Config, resumes: bool, trains: bool) -> None:
+def _check_folder(config: Config, in_results: Path, resumes: bool, trains: bool) -> None:
     exists = os.path.isdir(config.run_dir)  # noqa: PTH112, since Path's own raises for a name that is too long
     if resumes and not exists:
+        other = f" For the one in {in_results}, give that as --run-dir." if os.path.isdir(in_results) else ""  # noqa: PTH112
         raise SidelineError(
-            f"There is no run in {config.run_dir} to resume. To start one, leave out --resume."
+            f"There is no run in {config.run_dir} to resume. To start one, leave out --resume.{other}"
         )
     if exists and trains and config.restore and not resumes:
         raise SidelineError(
