@@ -23,7 +23,11 @@ def recorded(source: Path) -> Config:
         source,
         *(folder.parent for folder in source.absolute().parents[:2] if folder.name == "checkpoints"),
     ]
-    if not (path := next((run / FILE for run in runs if (run / FILE).exists()), None)):
+    try:
+        path = next((run / FILE for run in runs if (run / FILE).exists()), None)
+    except OSError as error:
+        raise SidelineError(f"Cannot read {source}: {error.strerror}.") from None
+    if not path:
         return Config.model_validate({})
     try:
         config = validate(Config, json.loads(path.read_bytes()), str(path))

@@ -18,9 +18,9 @@ def demonstration_files(path: Path) -> list[Path]:
 
     Hidden ones are left out: beside each file that it copies to some disks, macOS puts a `._` of that name.
     """
-    if not path.is_dir():
-        return [path]
     try:
+        if not path.is_dir():
+            return [path]
         shown = [file for file in path.iterdir() if not file.name.startswith(".")]
     except OSError as error:
         raise SidelineError(f"Cannot read the demonstrations in {path}: {error.strerror}.") from None

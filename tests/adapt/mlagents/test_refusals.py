@@ -9,6 +9,8 @@ import torch
 from sideline.adapt.mlagents.finding import find_policy
 from sideline.cli.export import export as export_command
 from sideline.config.mlagents.results import find_models
+from sideline.config.recorded import recorded
+from sideline.demonstrations.reading import read_demonstrations
 from sideline_client import SidelineError
 from tests.crafted import craft, export, save
 from tests.games.unity.outside import needs_trainer
@@ -89,9 +91,10 @@ def test_a_file_of_another_kind_is_refused_as_what_it_is(tmp_path):
     assert "not a checkpoint of mlagents-learn" in refusal(tmp_path / "other.pt")
 
 
-def test_a_path_that_cannot_be_looked_at_is_refused_in_words(tmp_path):
+@pytest.mark.parametrize("read", [find_models, recorded, read_demonstrations])
+def test_a_path_that_cannot_be_looked_at_is_refused_in_words(tmp_path, read):
     with pytest.raises(SidelineError, match="Cannot read"):
-        find_models(tmp_path / ("a" * 300))
+        read(tmp_path / ("a" * 300))
 
 
 def test_no_command_passes_over_best_for_a_model_of_mlagents(tmp_path):
