@@ -73,7 +73,7 @@ def test_the_temperatures_are_tuned_to_their_entropies_and_only_legal_choices_co
         return (action["pick"] == 3) - 4 * action["aim"][:, 0] ** 2
 
     space = Dict([("pick", Discrete(5)), ("aim", Box(-1, 1, (1,)))])
-    rehearsal = Rehearsal(NUMBER, space, discrete_entropy=0.5, **QUICK)
+    rehearsal = Rehearsal(NUMBER, space, continuous_entropy=-0.5, discrete_entropy=0.5, **QUICK)
     _, metrics = play(rehearsal, 120, pay, masks=np.tile([0, 1, 0, 1, 0], (32, 1)))
     assert metrics["continuous_entropy"] == pytest.approx(-0.5, abs=0.2)
     assert metrics["discrete_entropy"] == pytest.approx(0.5 * math.log(2), abs=0.1)

@@ -150,11 +150,10 @@ class FrugalSettings(SacSettings):
     replay_ratio: Amount = 128.0
     max_replay_ratio: Amount = 512.0
     warmup: CountOrZero = 250
-    n_step: Count = 3
+    n_step: Count = 4
     tau: Fraction = 0.03
     temperature: Annotated[Amount, Field(gt=0, le=1)] = 0.003
     """Against values that run from 0 to 1."""
-    continuous_entropy: float = -0.5
     discrete_entropy: Fraction = 0.15
 
 
