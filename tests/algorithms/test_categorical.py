@@ -48,8 +48,6 @@ def test_choices_add_up_and_the_expectation_over_a_branch_is_exact():
     parts = torch.stack(parts).expand(2, 1, -1, -1)
     assert critics.share(critics.logits(parts, tensor([[0.0, 1, 1, 0]]))).item() == pytest.approx(0.4)
     chances = [tensor([[0.25, 0.75]]), tensor([[0.5, 0.5]])]
-    assert critics.prospects(parts, chances)[0].item() == pytest.approx(0.5 + 0.075 - 0.075)
+    assert critics.expected(parts, chances).item() == pytest.approx(0.5 + 0.075 - 0.075)
     chances[1] = tensor([[0.0, 1]])
-    worth, by_choice = critics.prospects(parts, chances)
-    assert worth.item() == pytest.approx(0.625)
-    assert torch.cat(by_choice, 1)[0].tolist() == pytest.approx([0.55, 0.65, 0.375, 0.625])
+    assert critics.expected(parts, chances).item() == pytest.approx(0.625)

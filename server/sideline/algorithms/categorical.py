@@ -104,18 +104,18 @@ class CategoricalCritics(nn.Module):
         """The mean of both critics' values: [2, ..., classes] to [...]."""
         return (logits.softmax(-1) @ self.classes).mean(0)
 
-    def prospects(self, parts: Tensor, chances: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
-        """The share that a policy with these chances is worth, [N], and that of each branch's choices.
+    def expected(self, parts: Tensor, chances: list[Tensor]) -> Tensor:
+        """The share that a policy is worth, [N], if these are each branch's chances.
 
-        A choice is valued with the other branches' logits at their mean.
+        The expectation is exact over each branch in turn, with the other branches' logits at their mean.
         """
         if not chances:
-            return self.share(parts.squeeze(2)), []
+            return self.share(parts.squeeze(2))
         shared, *branches = parts.split([1, *self._branches], 2)
         if len(chances) > 1:
             pairs = zip(branches, chances, strict=True)
-            means = [(own * chance[:, :, None]).sum(2, keepdim=True) for own, chance in pairs]
+            means = [(own * chance.detach()[:, :, None]).sum(2, keepdim=True) for own, chance in pairs]
             shared = shared + sum(means)
             branches = [own - mean for own, mean in zip(branches, means, strict=True)]
         shares = self.share(shared + torch.cat(branches, 2))
-        return (shares * torch.cat(chances, 1)).sum(1) / len(chances), list(shares.split(self._branches, 1))
+        return (shares * torch.cat(chances, 1)).sum(1) / len(chances)

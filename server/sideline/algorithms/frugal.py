@@ -23,22 +23,20 @@ from sideline.algorithms.sac import (
 )
 from sideline.config.algorithms import FrugalSettings
 from sideline.models.batch import Batch
-from sideline.models.layers import masked
 from sideline.models.network import Features
 from sideline_client.protocol.spaces import Spaces
 
 WEIGHT_DECAY = 0.02  # behind a normalisation, weights that grew would learn ever more slowly
 TEMPERATURE_PACE = 3.0  # times Adam's, at which a temperature would take most of a short run to settle
 COLDEST = 1e-6  # so that a temperature can come back after a long time above its target
-CHOICE_WEIGHT = 0.01  # brings the choices' gradients to about the size of the continuous numbers'
 
 
-def choice_loss(log_probs: Tensor, shares: Tensor, legal: Tensor, temperature: Tensor) -> Tensor:
-    """A branch's cross-entropy from the softmax of its values. The first three are [N, choices].
+def narrowness(log_probs: Tensor, legal: Tensor) -> Tensor:
+    """A branch's cross-entropy from even chances of its legal choices. Both are [N, choices]; it is [N].
 
-    SAC's loss is least at the same policy, but has no gradient left once a wrong choice is all but certain.
+    It stands in for the negative entropy, which has no gradient left once a choice is all but certain.
     """
-    return -(masked(shares.detach() / temperature, legal).softmax(1) * log_probs).sum(1).mean()
+    return -(log_probs * legal).sum(1) / legal.sum(1)
 
 
 class Frugal(OffPolicy):
@@ -67,7 +65,7 @@ class Frugal(OffPolicy):
         with torch.no_grad():
             policy = policy_in(outcomes, network, batch.mask)
             numbers, chances, _ = attempt(policy, torch.randn_like(policy.mean))
-            onward, _ = critics.prospects(self.target(outcomes.situation, numbers), chances)
+            onward = critics.expected(self.target(outcomes.situation, numbers), chances)
             targets = minibatch.targets(low + width * onward)
 
         numbers, choices = taken_actions(network, batch.sample[steps.rows])
@@ -89,10 +87,10 @@ class Frugal(OffPolicy):
         policy = policy_in(steps, self.network, mask)
         numbers, chances, entropies = attempt(policy, torch.randn_like(policy.mean))
         parts = self.critics(steps.situation.detach(), numbers, fixed=True)
-        worth, by_choice = self.critics.prospects(parts, [chance.detach() for chance in chances])
-        loss = -(worth + temperatures[0] * entropies[:, 0]).mean()
-        for branch in zip(policy.log_probs, by_choice, layout.by_branch(legal), strict=True):
-            loss = loss + CHOICE_WEIGHT * choice_loss(*branch, temperatures[1])
+        gain = self.critics.expected(parts, chances) + temperatures[0] * entropies[:, 0]
+        for branch in zip(policy.log_probs, layout.by_branch(legal), strict=True):
+            gain = gain - temperatures[1] * narrowness(*branch)
+        loss = -gain.mean()
         entropy = entropies.detach().mean(0)
         excess = entropy - wanted_entropies(legal, layout, self.settings)
         report = {"policy_loss": loss} | entropy_report(layout, entropy, temperatures)

@@ -154,7 +154,7 @@ class FrugalSettings(SacSettings):
     tau: Fraction = 0.03
     temperature: Annotated[Amount, Field(gt=0, le=1)] = 0.003
     """Against values that run from 0 to 1."""
-    discrete_entropy: Fraction = 0.15
+    discrete_entropy: Fraction = 0.3
 
 
 SETTINGS: dict[str, type[PolicySettings]] = {
