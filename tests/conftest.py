@@ -65,7 +65,7 @@ def start_shared_server(tmp_path_factory):
 def shared_server(start_shared_server):
     """One with default settings, for any test that keeps to behaviors of its own: see `name`.
 
-    It ends with the module, since an idle server works for each policy that it has ever had.
+    It ends with the module, since even an idle server does a little work for each policy that it has had.
     """
     return start_shared_server(defaults={"return_window": 1000}, limits={"orphan_ticks": 1000})
 

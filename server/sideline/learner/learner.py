@@ -1,9 +1,11 @@
 """The learner's two loops: one trains, and one keeps the rows moving and the supervisor informed."""
 
+import itertools
 import json
 import logging
 import queue
 import threading
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
@@ -16,6 +18,7 @@ from sideline.learner.registry import Registry
 from sideline.learner.training_policy import TrainingPolicy
 from sideline.policies.gateways import Gateways
 from sideline.policies.lockstep import Lockstep
+from sideline.policies.policy import Policy
 from sideline.processes.child import Start
 from sideline.processes.link_pb2 import Answer, Envelope, Ready
 from sideline.runs.folder import check_claimed
@@ -25,6 +28,7 @@ from sideline_client.protocol.errors import SidelineError
 log = logging.getLogger("sideline")
 
 BEAT_SECONDS = 0.1
+IDLE_BEATS = 10  # between two looks at a policy that no game plays
 
 
 def run_learner(start: Start) -> None:
@@ -43,6 +47,7 @@ class Learner:
         self._commands: queue.SimpleQueue[Envelope] = queue.SimpleQueue()
         self._work, self._stopping = threading.Event(), threading.Event()
         self._reporting = threading.Lock()
+        self._statuses: dict[str, pb.PolicyStatus] = {}  # as last reported
         self._registry = Registry(start.config, start.own_policy)
         self._curricula = Curricula(start.config)
         self._follows_the_clock = not start.config.repeatable
@@ -60,7 +65,8 @@ class Learner:
             return
         check_claimed(run := Path(order.resume.run_dir))
         self._registry.resume(run)
-        self._supervisor.answer(order, Answer(status=self._status()))
+        resumed = [policy.status() for policy in self._registry.policies.values()]
+        self._supervisor.answer(order, Answer(status=pb.Status(policies=resumed)))
         threading.Thread(target=self._beat, name="beat", daemon=True).start()
         while not self._stopping.is_set():
             is_due = any(policy.is_due for policy in self._registry.training)
@@ -71,14 +77,15 @@ class Learner:
             if self._gateways.learner_may_work:
                 with self._gateways.turn():
                     for policy in self._registry.training:
-                        self._iterate(policy)
+                        if policy.demand or policy.is_due:
+                            self._iterate(policy)
                         self._save_if_due(policy)
         self._wind_up()
 
     def _obey(self, command: Envelope) -> None:
         """Between two updates, so that a command never meets half of one."""
         try:
-            answer = Answer(text=self._save_all() or "There is no policy to save yet.")
+            answer = Answer(text=self._save_all())
         except SidelineError as error:
             answer = Answer(refusal=str(error))
         self._supervisor.answer(command, answer)
@@ -93,7 +100,7 @@ class Learner:
         try:
             self._save_all()
         finally:
-            self._report()
+            self._report(self._registry.policies.values())
 
     def _iterate(self, policy: TrainingPolicy) -> None:
         with policy.lock:
@@ -125,7 +132,7 @@ class Learner:
         except OSError as error:  # the disk may have room again by the next one
             log.warning("Policy %r could not be saved, and trains on: %s", policy.name, error)
         if policy.finished:
-            self._report()
+            self._report(self._registry.policies.values())
         else:
             policy.engine_model.tell(again=bool(is_idle))
 
@@ -146,25 +153,34 @@ class Learner:
     def _save(self, policy: TrainingPolicy, in_passing: bool = False) -> Path:
         run = self._supervisor.ask(Envelope(where_to_save={})).result()
         if run.refusal:
+            policy.saved_iteration = policy.iteration  # or it would try again, and warn, at every beat
             raise OSError(run.refusal)
         with torch.random.fork_rng(devices=[]):  # an export draws, and a save may come at any time
             return policy.save(Path(run.text), in_passing)
 
     def _beat(self) -> None:
+        beats = itertools.cycle(range(IDLE_BEATS))
         while not self._stopping.is_set():
             try:
                 order = self._orders.get(timeout=BEAT_SECONDS)
             except queue.Empty:
-                for policy in self._registry.policies.values():
-                    self._gateways.keep_up(policy)
-                self._report()
+                self._keep_up(idle_too=not next(beats))
             else:
                 self._stopping.set() if order.HasField("stop") else self._commands.put(order)
                 self._work.set()
 
-    def _report(self) -> None:
-        with self._reporting:  # or an older status could overtake a newer one
-            self._supervisor.send(Envelope(status=self._status()))
+    def _keep_up(self, idle_too: bool) -> None:
+        policies = [
+            policy
+            for name, policy in self._registry.policies.items()
+            if idle_too or policy.intake.has_games or name not in self._statuses
+        ]
+        for policy in policies:
+            self._gateways.keep_up(policy)
+        if policies:
+            self._report(policies)
 
-    def _status(self) -> pb.Status:
-        return pb.Status(policies=[policy.status() for policy in self._registry.policies.values()])
+    def _report(self, changed: Iterable[Policy]) -> None:
+        with self._reporting:  # or an older status could overtake a newer one
+            self._statuses |= {policy.name: policy.status() for policy in changed}
+            self._supervisor.send(Envelope(status=pb.Status(policies=self._statuses.values())))
