@@ -58,6 +58,14 @@ def test_a_run_whose_folder_was_taken_by_another_goes_on_beside_it(tmp_path, cap
     assert f"The run goes on in {tmp_path / 'run-2'}" in caplog.text
 
 
+def test_a_run_whose_working_folder_was_moved_names_its_new_folder_in_full(tmp_path, monkeypatch):
+    (project := tmp_path / "project").mkdir()
+    monkeypatch.chdir(project)
+    folder = RunFolder(load_config({"run_dir": "run"}), moved=list)
+    project.rename(tmp_path / "renamed")  # where a learner would take "run" to be
+    assert folder.locate() == folder.path == project / "run"
+
+
 def test_someone_elses_files_under_our_names_are_kept(tmp_path):
     foreign = {"metrics.jsonl": '{"loss": 1}', "games.json": '["Chess"]'}
     for name, text in foreign.items():

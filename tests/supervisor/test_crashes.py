@@ -23,6 +23,8 @@ from sideline_client.acting.checkpoints import (
     find_checkpoint,
     policy_folder,
 )
+from sideline_client.protocol import sideline_pb2 as pb
+from sideline_client.transport.channel import send_command
 from tests.processes import child_process, eventually, policy_status, read_metrics, stalled_learner
 from tests.toys import NUMBER, QUICK, play_signs
 
@@ -246,3 +248,33 @@ def test_weights_that_are_not_finite_are_never_published_or_saved(run, start_ser
         server.wait(120)
     assert policy_status(server, "default")["version"] == version
     assert checkpoint_paths(policy_folder(run, "default")) == before
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows keeps a working folder from being removed")
+def test_a_run_ends_when_a_dead_child_cannot_be_started_again(start_server, tmp_path, monkeypatch):
+    (folder := tmp_path / "project").mkdir()
+    with monkeypatch.context() as patch:
+        patch.chdir(folder)
+        server = start_server()
+    folder.rmdir()
+    child_process(server, "gateway").kill()
+    with pytest.raises(SidelineError, match="The gateway cannot be restarted"):
+        server.wait(60)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows refuses the move")
+def test_a_run_with_nowhere_to_save_warns_once_and_says_that_it_was_not_stopped(
+    start_server, tmp_path, caplog
+):
+    disk = tmp_path / "disk"
+    server = start_server(run_dir=disk / "run", defaults=QUICK | {"checkpoint_freq": 10_000})
+    with playing(server.address, "remote"):
+        policy_status(server, "default", lambda status: status["iteration"])
+        disk.rename(tmp_path / "elsewhere")
+        disk.touch()
+    eventually(lambda: "could not be saved, and trains on" in caplog.text)
+    for _ in range(4):  # each is a round of the learner's loop
+        with pytest.raises(SidelineError, match=r"could not be saved.* the server was not stopped"):
+            send_command(server.address, None, pb.CommandRequest(stop={}))
+    assert caplog.text.count("could not be saved, and trains on") <= 2  # the game's last batch may be late
+    disk.unlink()

@@ -28,7 +28,8 @@ def write_whole(path: Path, data: bytes) -> None:
 
 def append_whole(path: Path, data: bytes) -> None:
     """If not all of it fits, the file stays as it was."""
-    size = path.stat().st_size if path.exists() else 0
+    path.touch()
+    size = path.stat().st_size
     try:
         with path.open("ab") as file:
             file.write(data)

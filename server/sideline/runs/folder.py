@@ -48,7 +48,7 @@ class RunFolder:
                 log.warning(
                     "The run folder %s was moved or removed. The run goes on in %s", before, self.path
                 )
-                record(self._config, self._start / self.path)
+                record(self._config, self.path)
                 self._moved()
             return self._start / self.path
 
@@ -63,12 +63,12 @@ class RunFolder:
 
     def _claim_again(self) -> None:
         """Under its own name, unless something else has taken that."""
-        run = self._config.run_dir
+        run = self._start / self._config.run_dir  # in full, as a learner's working folder may have moved too
         for path in itertools.chain([run], (Path(f"{run}-{n}") for n in itertools.count(2))):
-            if not any((self._start / path).glob("*")):
+            if not any(path.glob("*")):
                 with contextlib.suppress(filelock.Timeout):
-                    return self._claim(path)
-        return None
+                    self._claim(path)
+                    return
 
     def _is_ours(self) -> bool:
         try:
@@ -89,6 +89,6 @@ def check_claimed(run: Path) -> None:
     """A learner on another machine would otherwise save to a folder of that name on its own disk."""
     if not (run / _LOCK).exists():
         raise SidelineError(
-            f"The learner's machine does not see the run folder {run}. In a cluster, put the folder on "
-            "storage that has the same path on every node."
+            f"The learner's machine does not see the run folder {run}. It may have been moved. In a cluster, "
+            "put the folder on storage that has the same path on every node."
         )

@@ -21,6 +21,7 @@ from sideline_client.protocol.errors import SidelineError
 log = logging.getLogger("sideline")
 
 Result = TypeVar("Result")
+_RESUMABLE = "The run can be resumed from its last checkpoint."
 
 
 class Children:
@@ -128,17 +129,17 @@ class Children:
                 return
             job.deaths = 1 if time.monotonic() - dead.began > limits.steady_seconds else job.deaths + 1
             if job.deaths > limits.restarts:
-                self._give_up(
-                    SidelineError(
-                        f"The {job.name} keeps dying, and limits.restarts is {limits.restarts}. The run can "
-                        f"be resumed from its last checkpoint.\n{dead.failure}"
-                    )
-                )
+                cause = f"The {job.name} keeps dying, and limits.restarts is {limits.restarts}."
+                self._give_up(SidelineError(f"{cause} {_RESUMABLE}\n{dead.failure}"))
                 return
             source = " from the last checkpoint" if job.role == "learner" else ""
             log.error("%s\nRestarting the %s%s.", dead.failure, job.name, source)
             self.restarts += 1
-            child = self._start(job)
+            try:
+                child = self._start(job)
+            except OSError as error:  # the memory may have run out, or the working folder may be gone
+                self._give_up(SidelineError(f"The {job.name} cannot be restarted: {error}. {_RESUMABLE}"))
+                return
             if job.role == "gateway":
                 child.ready.add_done_callback(lambda ready: self._note_address(job.name, ready.result()))
                 for own_policy, address in self._learner_addresses.items():

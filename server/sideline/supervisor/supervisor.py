@@ -103,7 +103,8 @@ class Supervisor:
         answers = self.children.command(request) if self.children else []
         if refusal := " ".join(answer.refusal for answer in answers).strip():
             raise SidelineError(refusal)
-        return "\n".join(answer.text for answer in answers if answer.text)
+        texts = [answer.text for answer in answers if answer.text]
+        return "\n".join(texts) if texts or self.config.frozen else "There is no policy to save yet."
 
     def stop(self) -> None:
         """Ask the server to save and stop. `wait` says when it has."""
@@ -190,7 +191,8 @@ class Supervisor:
             try:
                 reply(Answer(text=self.command(request)))
             except SidelineError as error:
-                reply(Answer(refusal=str(error)))
+                outcome = " So the server was not stopped." if request.HasField("stop") else ""
+                reply(Answer(refusal=f"{error}{outcome}"))
             else:
                 if request.HasField("stop"):
                     self.stop()
