@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from gymnasium.spaces import Box, Dict, Discrete, Tuple
 
+from sideline.demonstrations.format import SUFFIX, read_own
 from sideline_client import PolicyClient, ServerUnavailable, SidelineError, Space
-from tests.processes import free_port, policy_status
+from tests.processes import eventually, free_port, policy_status
 from tests.toys import NUMBER
 
 pytestmark = pytest.mark.parametrize("mode", ["remote", "local"])
@@ -133,3 +134,12 @@ def test_a_server_that_never_comes_is_an_error_after_the_time_out(mode):
     client = PolicyClient(address, mode, observation_space=NUMBER, action_space=Discrete(2), timeout=0.2)
     with client, pytest.raises(ServerUnavailable, match=address):
         client.get_action(client.start_episode(), [0.0])
+
+
+def test_a_time_limit_reaches_the_learner_with_its_final_mask(start_server, tmp_path, mode):
+    server = start_server(defaults={"record": tmp_path / "shown"})
+    with connect(server, mode, "default") as client:
+        client.log_action(episode := client.start_episode(), [0.0], 1)
+        client.end_episode(episode, [0.0], truncated=True, mask=[False, True])
+    (recording,) = eventually(lambda: list((tmp_path / "shown").glob(f"[!.]*{SUFFIX}")))
+    assert read_own(recording).shown.rows.mask.tolist() == [[1, 1], [0, 1]]

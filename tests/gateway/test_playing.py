@@ -116,3 +116,12 @@ def test_a_game_with_other_spaces_is_refused_with_both_shown_and_the_first_plays
         ):
             second.declare(Box(-1, 1, (232,)), Discrete(2), name)
         assert len(first.step({squad: first_tick(np.zeros((3, 231)))})[squad]) == 3
+
+
+@both_modes
+def test_an_action_space_of_narrow_types_contains_its_actions(shared_server, name, mode):
+    actions = Dict(half=Box(-0.1, 0.1, (2,), np.float16), small=Box(-3, 3, (2,), np.int8))
+    with Client(shared_server.address, mode) as client:
+        squad = client.declare(NUMBER, actions, name)
+        chosen = client.step({squad: Tick([0], [Status.FIRST], [0], [[0.0]])})[squad]
+    assert actions.contains({key: batch[0] for key, batch in chosen.items()})

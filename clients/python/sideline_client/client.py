@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 from sideline_client.acting.local import LocalInference
@@ -13,7 +13,7 @@ from sideline_client.acting.squad import Squad, Tick, to_rows
 from sideline_client.protocol import sideline_pb2 as pb
 from sideline_client.protocol.checks import check_spaces
 from sideline_client.protocol.errors import SidelineError
-from sideline_client.protocol.gymnasium_spaces import as_space
+from sideline_client.protocol.gymnasium_spaces import action_converter, as_space
 from sideline_client.protocol.spaces import Spaces
 from sideline_client.transport.channel import DEFAULT_ADDRESS, Channel
 from sideline_client.transport.connection import Connection
@@ -57,6 +57,7 @@ class Client:
         connection = self._connection = Connection(channels, hello, timeout)
         self._inference = LocalInference(connection, realtime, seed) if local else RemoteInference(connection)
         self._squads: dict[tuple[str, int], Squad] = {}
+        self._converters: dict[Squad, Callable[[Any], Any]] = {}  # of actions
         self._parameters = Parameters(self._settings, seed)
         self._clock = 0
         connection.start(self._inference)
@@ -82,8 +83,9 @@ class Client:
         spaces = Spaces.from_proto(declare.spaces)
         check_spaces(spaces)
         if (behavior, team) not in self._squads:
-            self._squads[behavior, team] = Squad(declare.squad, behavior, team, spaces)
-            self._inference.add(self._squads[behavior, team])
+            squad = self._squads[behavior, team] = Squad(declare.squad, behavior, team, spaces)
+            self._converters[squad] = action_converter(action_space)
+            self._inference.add(squad)
             self._connection.declare(declare)
         squad = self._squads[behavior, team]
         if difference := spaces.difference(squad.spaces):
@@ -94,7 +96,7 @@ class Client:
     def step(self, ticks: Mapping[Squad, Tick]) -> dict[Squad, Any]:
         """Each squad's actions: one for each row that is not an ending, in order.
 
-        They are structured like the action space, with the rows along the first axis of each array.
+        They have the structure and types of the action space, with the rows along each array's first axis.
         A tick with a bad value raises before anything is sent, and the client stays usable.
         """
         self._connection.check()
@@ -105,7 +107,10 @@ class Client:
                 rows[squad] = to_rows(tick, self._inference.codec(squad), self._clock)
             except SidelineError as error:
                 raise SidelineError(f"Behavior {squad.behavior!r}: {error}") from None
-        return self._inference.act(rows)
+        actions = self._inference.act(rows)
+        for squad, batch in actions.items():
+            actions[squad] = self._converters[squad](batch)
+        return actions
 
     def report(self, stats: Iterable[tuple[str, float, Summary]] = (), *, stage: str = "") -> None:
         """Add (name, value, summary) to the run's metrics, or tell `sideline status` what the game is at."""

@@ -15,7 +15,7 @@ from sideline_client.acting.squad import Squad, Tick
 from sideline_client.client import Client, InferenceMode
 from sideline_client.protocol.columns import as_flag, as_number, shown
 from sideline_client.protocol.errors import SidelineError
-from sideline_client.protocol.gymnasium_spaces import action_converter, as_space
+from sideline_client.protocol.gymnasium_spaces import as_space
 from sideline_client.protocol.rows import FIRST, RUNNING, TERMINATED, TRUNCATED, TRUNCATED_UNSEEN
 from sideline_client.protocol.spaces import Space
 from sideline_client.transport.channel import DEFAULT_ADDRESS
@@ -66,15 +66,14 @@ class PolicyClient:
         team: int | Callable[[Any], int] = 0,
         **options: Any,
     ) -> None:
-        self._spaces = [_as_spaces(observation_space, False), _as_spaces(action_space, True)]
-        self._action_space = action_space
+        self._spaces = [_as_spaces(observation_space, False), action_space]
+        _as_spaces(action_space, True)  # a fault shows at once, but `Client` needs the game's own types
         by_behavior = any(isinstance(space, dict) for space in self._spaces)
         self._behavior = behavior or (str if by_behavior else "default")
         self._team = team
         self._episodes: dict[Hashable, _Episode] = {}
         self._numbers, self._groups = itertools.count(), itertools.count()
         self._squads: dict[tuple[str, int], Squad] = {}
-        self._converters: dict[str, Callable[[Any], Any]] = {}  # of actions, by behavior
         self._lock = threading.Lock()
         self._client = Client(address, inference_mode, **options)
 
@@ -123,18 +122,19 @@ class PolicyClient:
             if multiagent_done_dict:
                 self._send(episode, endings)
 
-    def end_episode(self, episode_id: Hashable, observation: Any = None, truncated: bool = False) -> None:
-        """`truncated` means stopped by a time limit. Give the final observation then, if you can."""
+    def end_episode(
+        self, episode_id: Hashable, observation: Any = None, truncated: bool = False, *, mask: Any = None
+    ) -> None:
+        """`truncated` means stopped by a time limit. Give the final observation and mask then, if you can."""
         with self._lock:
             episode = self._episode(episode_id)
-            final = {_SOLE: observation} if _SOLE in episode.agents else observation
-            final = {} if final is None or not episode.agents else _by_agent(final, "observation")
+            final, masks = _final(episode, observation, "observation"), _final(episode, mask, "mask")
             rows, truncated = [], as_flag(truncated, "truncated")
             for name, agent in episode.agents.items():
                 seen = final.get(name)
                 status = TERMINATED if not truncated else TRUNCATED_UNSEEN if seen is None else TRUNCATED
                 rows.append(_Row(name, agent, status, agent.observation if seen is None else seen))
-            self._send(episode, rows)
+            self._send(episode, rows, masks or None)
             del self._episodes[episode_id]
 
     @property
@@ -190,8 +190,6 @@ class PolicyClient:
                 raise SidelineError(
                     f"Agent {key!r} has the behavior {behavior!r}, which was given no spaces."
                 )
-            own = self._action_space[behavior] if isinstance(self._action_space, dict) else self._action_space
-            self._converters[behavior] = action_converter(own)
             self._squads[behavior, team] = self._client.declare(spaces[0], spaces[1], behavior, team)
         return self._squads[behavior, team]
 
@@ -207,14 +205,13 @@ class PolicyClient:
         )
         chosen = {}
         for squad, own in by_squad.items():
-            answer = self._converters[squad.behavior](answers[squad])
             for index, (name, agent, status, observation) in enumerate(own):
                 if status > FIRST:
                     del episode.agents[name]
                 else:
                     agent.status, agent.reward, agent.observation = RUNNING, 0.0, observation
                     episode.agents[name] = agent
-                    chosen[name] = squad.spaces.action.pick(answer, index)
+                    chosen[name] = squad.spaces.action.pick(answers[squad], index)
         return chosen
 
 
@@ -222,6 +219,12 @@ def _endings(episode: _Episode, flags: Any) -> list[_Row]:
     flags = _by_agent(flags, "multiagent_done_dict")
     done = [(name, agent) for name, agent in episode.agents.items() if as_flag(flags.get(name), "done")]
     return [_Row(name, agent, TERMINATED, agent.observation) for name, agent in done]
+
+
+def _final(episode: _Episode, value: Any, name: str) -> Mapping[Any, Any]:
+    if value is None or not episode.agents:
+        return {}
+    return {_SOLE: value} if _SOLE in episode.agents else _by_agent(value, name)
 
 
 def _reward(episode_id: Hashable, value: Any) -> float:
