@@ -14,7 +14,9 @@ from sideline.config.schema import Config
 from sideline.gateway.access import Access, Forbidden, Unauthenticated
 from sideline.gateway.game import Game, Write
 from sideline.gateway.limits import check_limit
+from sideline.gateway.local_game import LocalGame
 from sideline.gateway.relay import Relay, ask
+from sideline.gateway.remote_game import RemoteGame
 from sideline.processes.link import Link, LinkClosed
 from sideline.processes.link_pb2 import Envelope, Eviction
 from sideline_client.protocol import sideline_pb2 as pb
@@ -85,7 +87,8 @@ class Service:
             check_limit(self._config.limits, "connections", len(self.games) + 1, "{:,} games")
             if self._config.repeatable:
                 _check_repeatable(first.hello, contributes, self.games)
-            game = Game(first.hello, contributes, write, self._config, self._relay, self._supervisor)
+            kind = LocalGame if first.hello.inference_mode == pb.INFERENCE_MODE_LOCAL else RemoteGame
+            game = kind(first.hello, contributes, write, self._config, self._relay, self._supervisor)
             await self._converse(game, read)
         except SidelineError as error:
             self._log_refusal(game.name if game else peer, error)
