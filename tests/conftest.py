@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from sideline import Server
-from sideline.processes.importing import for_life
+from sideline.processes.importing import gc_exempt
 from tests.processes import FIXTURES, Command, forking
 
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")  # idle math threads spin, in each command
@@ -15,7 +15,7 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")  # idle math th
 
 @pytest.hookimpl(wrapper=True)
 def pytest_collection():
-    with for_life():
+    with gc_exempt():
         return (yield)
 
 

@@ -53,7 +53,7 @@ def random_rows(size, random):
 @settings(derandomize=True, deadline=None, database=None)
 @given(st.integers(0, 20), st.integers(0, 2**32))
 def test_any_rows_come_back_from_a_block_unchanged(size, seed):
-    CODEC.encode(rows := random_rows(size, np.random.default_rng(seed)), block := pb.Block())
+    CODEC.pack(rows := random_rows(size, np.random.default_rng(seed))).fill(block := pb.Block())
     np.testing.assert_equal(CODEC.decode(pb.Block.FromString(block.SerializeToString())), rows)
 
 

@@ -2,13 +2,13 @@
 
 import sys
 
-from sideline.processes.importing import for_life
+from sideline.processes.importing import gc_exempt
 from sideline.processes.interpreters import start_spare
 
 
 def main() -> None:
     _give_head_start(sys.argv[1:])
-    with for_life():
+    with gc_exempt():
         from sideline.cli.evaluation import evaluate
         from sideline.cli.export import export
         from sideline.cli.mlagents_flags import TrainCommand

@@ -39,10 +39,8 @@ class Host:
         """Start the child. `attempt` is also the name of its tunnel to the supervisor."""
         if self._attempt == attempt:
             return
-        if (
-            self._attempt
-        ):  # the last attempt failed or was cut off. Ray starts a new process, and calls again.
-            os._exit(1)
+        if self._attempt:  # the last one failed or was cut off
+            os._exit(1)  # Ray starts a new process, and calls again
         self._attempt, self._handle = attempt, ray.get_runtime_context().current_actor
         self._tunnels = {attempt: Tunnel(), frozen_tunnel(attempt): Tunnel()}
         # It need not leave: its process ends with the supervisor's, or at the next `begin`.

@@ -26,7 +26,7 @@ ENTRY = np.dtype(
         ("training", np.bool_),  # the policy chose one of its steps, for training
         ("evaluation", np.bool_),
         ("opposing", np.bool_),  # a snapshot plays it, in self-play
-        ("lively", np.bool_),  # it has had a row for training since the last batch
+        ("active", np.bool_),  # it has had a row for training since the last batch
     ],
     align=True,
 )
@@ -66,12 +66,12 @@ class Episodes:
         return self._open[self.clock - _squads_latest(self._open, "heard_at") < PAUSED_AFTER]
 
     @property
-    def lively(self) -> int:
+    def active(self) -> int:
         """A paused game's episodes are open too, but must not make the others' batch wait."""
-        return int(np.count_nonzero(self._open["lively"]))
+        return int(np.count_nonzero(self._open["active"]))
 
-    def rest(self) -> None:
-        self._open["lively"] = False
+    def reset_active(self) -> None:
+        self._open["active"] = False
 
     def count(self, squads: list[int]) -> int:
         """How many open episodes these squads have."""
@@ -133,7 +133,7 @@ class Episodes:
         own, for_training = rows.chooser != SNAPSHOT, rows.purpose == TRAIN
         entries["training"] = for_training & (rows.chooser == POLICY) & rows.is_step
         entries["evaluation"], entries["opposing"] = own & ~for_training, ~own & for_training
-        entries["lively"] = own & for_training
+        entries["active"] = own & for_training
         return entries
 
 

@@ -31,10 +31,8 @@ class Intake:
         self.counts = RowCounts()
         self.episodes = Episodes(orphan_ticks)
         self.episodes_finished = 0
-        self.score, self.evaluation_score = (
-            Score(return_window, "training"),
-            Score(return_window, "evaluation"),
-        )
+        self.score = Score(return_window, "training")
+        self.evaluation_score = Score(return_window, "evaluation")
         self.scores = [self.score, self.evaluation_score]  # all that are kept up to date
         self.queue = Queue(batch_spec, self.counts) if batch_spec else None
         self.env_steps = 0
@@ -106,7 +104,7 @@ class Intake:
     def take(self, version: int) -> Segments | None:
         segments = self.queue.take(self.episodes.open, version) if self.queue else None
         if segments:
-            self.episodes.rest()
+            self.episodes.reset_active()
         return segments
 
     def crowded_games(self, limit: int) -> dict[str, int]:
@@ -137,7 +135,7 @@ class Intake:
         self.counts.received += rows.steps
         if self.queue:
             self.env_steps += rows.training_steps
-            self.queue.put(rows, placed.episode, placed.age, paced, self.episodes.lively)
+            self.queue.put(rows, placed.episode, placed.age, paced, self.episodes.active)
         else:
             self.counts.not_for_training += rows.steps
         if not self.watchers:

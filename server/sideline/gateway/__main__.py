@@ -1,6 +1,6 @@
-from sideline.processes.importing import for_life
+from sideline.processes.importing import gc_exempt
 
-with for_life():
+with gc_exempt():
     import asyncio
 
     from sideline.gateway.process import run_gateway

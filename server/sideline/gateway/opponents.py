@@ -19,7 +19,7 @@ class Opponents:
         self._loaded: tuple[Matchup, Actor] | None = None
         self._loading: asyncio.Task[None] | None = None
 
-    def field(self, matchup: Matchup) -> None:
+    def set_matchup(self, matchup: Matchup) -> None:
         self.matchup = matchup
         self.held.append(matchup.opponent)
 

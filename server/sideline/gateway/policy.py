@@ -66,8 +66,8 @@ class ServedPolicy:
         self.allowed = until
         self._notify()
 
-    def field(self, matchup: Matchup) -> None:
-        self.opponents.field(matchup)
+    def set_matchup(self, matchup: Matchup) -> None:
+        self.opponents.set_matchup(matchup)
         if self.remote_squads:
             self.opponents.load()
         self._notify()

@@ -1,4 +1,4 @@
-"""A gateway's process: listen, follow the supervisor's orders, and see the games off."""
+"""A gateway's process: listen, follow the supervisor's orders, and tell the games of the end."""
 
 import asyncio
 import contextlib
@@ -45,7 +45,7 @@ async def run_gateway(start: Start) -> None:
             relay.connect(order.learner)
     reporter.cancel()
     if order.stop.finished:
-        await _see_off(service, order.stop.finished)
+        await _tell_finished(service, order.stop.finished)
     await server.stop(grace=REPLY_SECONDS if service.was_told_to_stop else None)
     relay.close()
 
@@ -76,7 +76,7 @@ async def _report(service: Service) -> None:
         await asyncio.sleep(REPORT_SECONDS)
 
 
-async def _see_off(service: Service, reason: str) -> None:
+async def _tell_finished(service: Service, reason: str) -> None:
     """Tell the games that the run has finished, and give them a moment to hang up."""
     deadline = time.monotonic() + FAREWELL_SECONDS
     farewells = (game.send(pb.ServerMessage(finished={"reason": reason})) for game in service.games)

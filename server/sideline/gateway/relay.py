@@ -183,10 +183,8 @@ class Relay:
         envelope = Envelope()
         experience = envelope.experience
         experience.policy, (experience.game_id, experience.block.squad) = policy.name, key
-        experience.block.sequence, experience.last_sequence = (
-            parcel.first,
-            parcel.first + len(parcel.parts) - 1,
-        )
+        experience.block.sequence = parcel.first
+        experience.last_sequence = parcel.first + len(parcel.parts) - 1
         experience.steps_relayed = policy.relayed
         experience.team, experience.paced = parcel.team, parcel.paced
         rows.fill(experience.block)
@@ -199,7 +197,7 @@ class Relay:
             case "publication":
                 self._publish(envelope.publication)
             case "matchup":
-                self.policies[envelope.matchup.policy].field(envelope.matchup)
+                self.policies[envelope.matchup.policy].set_matchup(envelope.matchup)
             case "surplus":
                 policy, steps = self.policies[envelope.surplus.policy], envelope.surplus.steps
                 policy.dropped, policy.surplus = policy.dropped + steps - policy.surplus, steps

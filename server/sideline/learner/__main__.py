@@ -1,6 +1,6 @@
-from sideline.processes.importing import for_life
+from sideline.processes.importing import gc_exempt
 
-with for_life():
+with gc_exempt():
     from sideline.learner.learner import run_learner
     from sideline.processes.child import run_child
 

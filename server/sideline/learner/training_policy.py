@@ -164,7 +164,7 @@ class TrainingPolicy(Policy):
         with self.lock:
             env_steps, returns = self.intake.env_steps, self.intake.score.returns
         path = policy_folder(run, self.name) / f"{self.iteration:06}-{env_steps}"
-        self_play, snapshots = self.side.keepsakes() if self.side else ({}, {})
+        self_play, snapshots = self.side.for_checkpoint() if self.side else ({}, {})
         if not path.exists():
             self._write(path, env_steps, returns, self_play, snapshots)
             prune(path.parent, self.settings.keep_checkpoints)

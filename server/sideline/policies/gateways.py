@@ -125,10 +125,7 @@ class Gateways:
                     account.lost = envelope.lost.steps
             case "departure":
                 gateway.games.discard(envelope.departure.game_id)
-                self._depart(
-                    envelope.departure.game_id,
-                    0 if envelope.departure.for_good else self._limits.grace_seconds,
-                )
+                self._depart(envelope.departure.game_id, envelope.departure.for_good)
 
     def _enroll(self, gateway: Gateway, question: Envelope) -> None:
         request = question.enroll
@@ -171,14 +168,14 @@ class Gateways:
         if policy.intake.is_urgent:
             self.keep_up(policy)
 
-    def _depart(self, game_id: str, grace_seconds: float) -> None:
+    def _depart(self, game_id: str, for_good: bool) -> None:
         for policy in self._registry.policies.values():
             with policy.lock:
-                policy.intake.depart(game_id, grace_seconds)
+                policy.intake.depart(game_id, 0 if for_good else self._limits.grace_seconds)
 
     def _forget(self, gateway: Gateway) -> None:
         for game_id in gateway.games:
-            self._depart(game_id, self._limits.grace_seconds)
+            self._depart(game_id, for_good=False)
         with self._changed:
             self._gateways.discard(gateway)
             self._changed.notify_all()

@@ -143,8 +143,8 @@ class Side:
                 "learning_team": self._league.team,
             }
 
-    def keepsakes(self) -> tuple[dict[str, Any], dict[str, bytes]]:
-        """For a checkpoint: its `self_play`, and more files."""
+    def for_checkpoint(self) -> tuple[dict[str, Any], dict[str, bytes]]:
+        """Its `self_play`, and more files."""
         with self._league.lock:
             self._keep_up()
             began = self.steps - self.steps_this_turn()

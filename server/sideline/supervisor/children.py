@@ -12,7 +12,7 @@ from typing import TypeVar
 from sideline.config.schema import Config
 from sideline.processes.interpreters import dismiss_spares
 from sideline.processes.link import LinkClosed
-from sideline.processes.link_pb2 import Answer, Envelope, LearnerAddress, Ready, Resume
+from sideline.processes.link_pb2 import Answer, Envelope, Ready, Resume
 from sideline.processes.placement import Job, Placement, ThisMachine
 from sideline.supervisor.child import Child
 from sideline_client.protocol import sideline_pb2 as pb
@@ -37,7 +37,7 @@ class Children:
         self.by_name: dict[str, Child] = {}
         self.gateways: dict[str, Ready] = {}  # where each listens
         self._config, self._placement, self._receive, self._give_up = config, placement, receive, give_up
-        self._learner_addresses: dict[str, str] = {}
+        self._introductions: dict[str, Envelope] = {}  # of each learner
         self._lock = threading.RLock()
         self._in_service = False  # before, a death fails the start; after, it is mended
         for job in _jobs(config):
@@ -46,7 +46,7 @@ class Children:
 
     def await_ready(self) -> None:
         """Wait until every child has checked the config."""
-        self.gateways = {child.job.name: self._settle(child) for child in self._with_role("gateway")}
+        self.gateways = {child.job.name: self._pin_ports(child) for child in self._with_role("gateway")}
         for learner in self._with_role("learner"):
             _await(learner, learner.ready)
 
@@ -65,9 +65,9 @@ class Children:
     def introduce(self, own_policy: str, address: str) -> None:
         """Tell the gateways where a learner is."""
         with self._lock:
-            self._learner_addresses[own_policy] = address
+            self._introductions[own_policy] = Envelope(learner={"own_policy": own_policy, "address": address})
             for gateway in self._with_role("gateway"):
-                gateway.link.send(Envelope(learner=LearnerAddress(own_policy=own_policy, address=address)))
+                gateway.link.send(self._introductions[own_policy])
 
     def enter_service(self) -> None:
         with self._lock:
@@ -104,7 +104,7 @@ class Children:
         child.listen(self._receive, self._replace)
         return child
 
-    def _settle(self, gateway: Child) -> Ready:
+    def _pin_ports(self, gateway: Child) -> Ready:
         """A successor must take the ports that the games know, even if the system chose them."""
         ready = _await(gateway, gateway.ready)
         addresses = {"port": ready.address, "http_port": ready.http_address}
@@ -142,8 +142,8 @@ class Children:
                 return
             if job.role == "gateway":
                 child.ready.add_done_callback(lambda ready: self._note_address(job.name, ready.result()))
-                for own_policy, address in self._learner_addresses.items():
-                    child.link.send(Envelope(learner=LearnerAddress(own_policy=own_policy, address=address)))
+                for introduction in self._introductions.values():
+                    child.link.send(introduction)
                 return
         with contextlib.suppress(SidelineError):  # if this one dies too, its own thread replaces it
             address = _await(child, child.ready).address

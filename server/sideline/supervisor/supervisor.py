@@ -10,7 +10,7 @@ from pathlib import Path
 
 from sideline.config.mapping import map_to_policy
 from sideline.config.schema import Config
-from sideline.processes.link_pb2 import Answer, Envelope
+from sideline.processes.link_pb2 import Answer, Envelope, Ready
 from sideline.runs.folder import RunFolder
 from sideline.runs.games_file import changes_since_recorded, record
 from sideline.runs.metrics import Metrics
@@ -46,17 +46,15 @@ class Supervisor:
 
     @property
     def address(self) -> str:
-        return (
-            ",".join(gateway.address for gateway in self.children.gateways.values()) if self.children else ""
-        )
+        return ",".join(gateway.address for gateway in self._gateways)
 
     @property
     def http_address(self) -> str:
-        return (
-            "".join(gateway.http_address for gateway in self.children.gateways.values())
-            if self.children
-            else ""
-        )
+        return "".join(gateway.http_address for gateway in self._gateways)
+
+    @property
+    def _gateways(self) -> list[Ready]:
+        return list(self.children.gateways.values()) if self.children else []
 
     @property
     def run_dir(self) -> Path:
@@ -77,7 +75,7 @@ class Supervisor:
         except BaseException:
             self.kill()
             raise
-        threading.Thread(target=self._see_out, args=(children,), name="supervisor", daemon=True).start()
+        threading.Thread(target=self._wind_up, args=(children,), name="supervisor", daemon=True).start()
 
     def status(self) -> pb.Status:
         status = pb.Status(run=str(self.run_dir), restarts=self.children.restarts if self.children else 0)
@@ -143,7 +141,7 @@ class Supervisor:
         self._resources.callback(run.close)
         children.introduce("", run.address)
 
-    def _see_out(self, children: Children) -> None:
+    def _wind_up(self, children: Children) -> None:
         self._stop_asked.wait()
         try:
             failure = children.stop(self.finished and f"The run has finished. {self.finished}")

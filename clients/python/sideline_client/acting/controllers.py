@@ -55,7 +55,7 @@ class Controllers:
             self._prune()
 
     def whole(self, rows: PackedRows) -> Ask:
-        """The tick of a plain controllers."""
+        """The tick of a squad that `is_plain`."""
         self._has_unlisted = True
         return Ask(rows, self._controllers[_NEWEST].memories)
 

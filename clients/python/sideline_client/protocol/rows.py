@@ -247,9 +247,6 @@ class Codec:
             columns["state"] = state
         return PackedRows(self, size, columns, observations)
 
-    def encode(self, rows: Rows, block: pb.Block) -> None:
-        self.pack(rows).fill(block)
-
     def decode(self, block: pb.Block) -> Rows:
         return self.read(block).unpack()
 

@@ -13,8 +13,7 @@ from google.protobuf import json_format
 
 from sideline_client.protocol import sideline_pb2 as pb
 from sideline_client.protocol.columns import Array as Array
-from sideline_client.protocol.columns import as_column as as_column
-from sideline_client.protocol.columns import shape_of, shown
+from sideline_client.protocol.columns import as_column, shape_of, shown
 from sideline_client.protocol.errors import SidelineError
 
 Kind = Literal["box", "discrete", "multi_discrete", "multi_binary", "dict", "tuple"]

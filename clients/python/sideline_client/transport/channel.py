@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from functools import partial
 from typing import Any
 
 import grpc
@@ -50,14 +49,15 @@ class Channel:
         )
         self._channel = _open(address, credentials, list(options.items()))
         self._metadata = [("authorization", f"Bearer {token}")] if token else None
-        signed = partial(partial, metadata=self._metadata)
         self._check_health: Any = self._channel.unary_unary(_HEALTH)
-        self.fetch_weights: Any = signed(
-            self._channel.unary_stream(
-                _SERVICE + "FetchWeights", pb.WeightsRequest.SerializeToString, pb.WeightsChunk.FromString
-            )
-        )
-        self.unary: Any = lambda method: signed(self._channel.unary_unary(_SERVICE + method))
+
+    def call(self, method: str, request: Message, timeout: float | None) -> bytes:
+        call: Any = self._channel.unary_unary(_SERVICE + method)
+        return call(request.SerializeToString(), timeout=timeout, metadata=self._metadata)
+
+    def fetch_weights(self, request: pb.WeightsRequest) -> Iterator[pb.WeightsChunk]:
+        fetch: Any = self._channel.unary_stream(_SERVICE + "FetchWeights", None, pb.WeightsChunk.FromString)
+        return fetch(request.SerializeToString(), metadata=self._metadata)
 
     def play(
         self,
@@ -102,9 +102,8 @@ def fetch_status(
     address: str, credentials: Credentials | None = None, timeout: float = 10.0
 ) -> dict[str, Any]:
     """The server's policies, games and counters, with the fields of the contract's `Status`."""
-    return as_dict(
-        pb.Status.FromString(_call(address, credentials, "GetStatus", pb.StatusRequest(), timeout))
-    )
+    reply = _call(address, credentials, "GetStatus", pb.StatusRequest(), timeout)
+    return as_dict(pb.Status.FromString(reply))
 
 
 def send_command(address: str, credentials: Credentials | None, request: pb.CommandRequest) -> str:
@@ -118,7 +117,7 @@ def _call(
     address = addresses.partition(",")[0]  # any gateway speaks for the whole server
     with closing(Channel(address, credentials)) as channel:
         try:
-            return channel.unary(method)(request.SerializeToString(), timeout=timeout)
+            return channel.call(method, request, timeout)
         except grpc.RpcError as error:
             if error.code() in _UNREACHABLE:
                 raise ServerUnavailable(f"No server answers at {address}. {_cause(error)}") from None
