@@ -12,6 +12,7 @@ from sideline.config.loading import load_config
 from sideline_client import Client, SidelineError, Status, Tick
 from sideline_client.acting.checkpoints import ACTOR, STATE, find_checkpoints
 from tests.processes import policy_status, read_metrics
+from tests.wire import RawGame, declare, tick
 
 MODES = ("local", "remote")
 AGENTS = np.arange(6)
@@ -107,6 +108,15 @@ def test_a_repeatable_run_refuses_a_game_that_would_spoil_it(start_server):
         first.declare(Box(0, 1, (1,)), Discrete(2))
         policy_status(server, "default")
         assert "two would race" in refusal("local", seed=1)
+
+
+def test_a_game_that_dies_is_given_up_though_no_turn_follows(start_server):
+    server = start_server(repeatable=True, limits={"grace_seconds": 0.2})
+    with RawGame(server.address) as game:
+        game.send(declare("default"))
+        game.send(tick(1, [0], [Status.FIRST], [[0.0]]))
+        game.read("actions")
+    assert policy_status(server, "default", lambda status: status["episodes_cut"])["episodes_open"] == 0
 
 
 @pytest.mark.parametrize(

@@ -35,8 +35,10 @@ class Lockstep(Gateways):
 
     @contextmanager
     def turn(self) -> Iterator[None]:
-        if not self._turns:  # there is no game
+        if not self._turns:  # there is no game, but one that died is yet to be given up
             yield
+            for policy in self._registry.policies.values():
+                self.digest(policy)
             return
         played, (gateway, ending) = self._turns.popleft()
         self._has_game = True
