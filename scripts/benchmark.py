@@ -18,6 +18,7 @@ SUITES = [
     "frugal",
     "credit",
     "imitation",
+    "changes",
     "self_play",
     "serving",
     "soak",
