@@ -252,7 +252,8 @@ def _restore(algorithm: Algorithm, checkpoint: Checkpoint, settings: PolicySetti
         if not (saved and made):
             state = {key: tensor for key, tensor in state.items() if key not in saved} | made
     # These change what the weights mean, and not their shapes.
-    unseen = {"algo", "network.activation", *["memory.heads"] * (settings.memory.kind == "attention")}
+    unseen = {"algo", "network.activation", "network.encoder_activation"}
+    unseen |= {"memory.heads"} if settings.memory.kind == "attention" else set()
     if shapes(state) != shapes(fresh) or unseen & set(changed):
         raise SidelineError(
             f"Policy {checkpoint.policy!r} cannot resume from {checkpoint.path}, as its model has changed: "
