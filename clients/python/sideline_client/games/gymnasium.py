@@ -12,14 +12,13 @@ from sideline_client.client import Client
 from sideline_client.games.copies import results_of
 from sideline_client.protocol.columns import Array, as_column
 from sideline_client.protocol.errors import SidelineError
-from sideline_client.protocol.gymnasium_spaces import action_converter
 from sideline_client.protocol.rows import FIRST, RUNNING, TERMINATED, TRUNCATED
 from sideline_client.protocol.spaces import Space, Spaces
 
 
 def play_gymnasium(client: Client, envs: VectorEnv[Any, Any, Any], seed: int | None) -> NoReturn:
     squad = client.declare(envs.single_observation_space, envs.single_action_space)
-    spaces, count, convert = squad.spaces, envs.num_envs, action_converter(envs.single_action_space)
+    spaces, count = squad.spaces, envs.num_envs
     mode = AutoresetMode(envs.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
     agents, status, rewards = np.arange(count), np.full(count, FIRST, np.uint8), np.zeros(count)
     observations, info = results_of("reset", envs.reset(seed=seed))
@@ -33,7 +32,7 @@ def play_gymnasium(client: Client, envs: VectorEnv[Any, Any, Any], seed: int | N
         acting = status <= FIRST
         actions = chosen if acting.all() else _overwrite(actions, acting, chosen, spaces.action)
 
-        observations, rewards, terminated, truncated, info = results_of("step", envs.step(convert(actions)))
+        observations, rewards, terminated, truncated, info = results_of("step", envs.step(actions))
         rewards = as_column(rewards, np.float32, (count,), "the rewards")
         terminated = as_column(terminated, np.bool_, (count,), "terminated")
         truncated = as_column(truncated, np.bool_, (count,), "truncated")

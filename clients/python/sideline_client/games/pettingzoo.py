@@ -3,7 +3,7 @@
 import copy
 import itertools
 import re
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 from sideline_client.acting.masks import find_mask, stack_masks
@@ -12,7 +12,6 @@ from sideline_client.client import Client
 from sideline_client.games.copies import results_of
 from sideline_client.protocol.columns import as_flag, as_number, shown
 from sideline_client.protocol.errors import SidelineError
-from sideline_client.protocol.gymnasium_spaces import action_converter
 from sideline_client.protocol.rows import FIRST, RUNNING, TERMINATED, TRUNCATED, TRUNCATED_UNSEEN
 
 
@@ -42,10 +41,9 @@ def play_pettingzoo(client: Client, envs: Sequence[Any], seed: int | None) -> No
         answers = client.step({squad: squads.tick(squad, rows) for squad, rows in by_squad.items()})
         actions: list[dict[Any, Any]] = [{} for _ in copies]
         for squad, numbered in by_squad.items():
-            answer = squads.converters[squad](answers[squad])
             steps = ((number, row) for number, row in numbered if row.status <= FIRST)
             for index, (copy_number, row) in enumerate(steps):
-                actions[copy_number][row.name] = squad.spaces.action.pick(answer, index)
+                actions[copy_number][row.name] = squad.spaces.action.pick(answers[squad], index)
         waiting = [game.send(chosen) for game, chosen in zip(copies, actions, strict=True)]
 
 
@@ -144,7 +142,6 @@ class _Squads:
     def __init__(self, client: Client, env: Any, turn_based: bool) -> None:
         self._client, self._env, self._turn_based = client, env, turn_based
         self._squads: dict[Any, Squad] = {}
-        self.converters: dict[Squad, Callable[[Any], Any]] = {}  # of actions
         self._numbers = {name: number for number, name in enumerate(env.possible_agents)}
 
     def squad(self, name: Any) -> Squad:
@@ -154,7 +151,6 @@ class _Squads:
             behavior = metadata.get("behaviors", {}).get(name) or self._behavior(name)
             team = metadata.get("teams", {}).get(name, number if self._turn_based else 0)
             self._squads[name] = self._client.declare(*self._spaces(name), behavior, team)
-            self.converters[self._squads[name]] = action_converter(self._spaces(name)[1])
         return self._squads[name]
 
     def tick(self, squad: Squad, rows: list[tuple[int, _Row]]) -> Tick:
