@@ -31,13 +31,13 @@ def fly(pilot: Pilot) -> float:
         log = Path(scratch, "hover.log")
         game = Build([*godot.program(HOVER), *godot.arguments(port.number, 1, log)], log)
         try:
-            if not (game := port.accept(PATIENCE_SECONDS)):
+            if not (connection := port.accept(PATIENCE_SECONDS)):
                 raise SystemExit(f"Godot did not connect.\n{game.last_lines()}")
-            with closing(game):
-                message, earned = ask(game, "reset"), np.zeros(1)
+            with closing(connection):
+                message, earned = ask(connection, "reset"), np.zeros(1)
                 while len(returns) < EPISODES:
                     actions = [pilot(np.array(seen["obs"])) for seen in message["obs"]]
-                    message = ask(game, "action", action=actions)
+                    message = ask(connection, "action", action=actions)
                     earned = earned + message["reward"]
                     returns += earned[message["done"]].tolist()
                     earned[message["done"]] = 0
@@ -46,9 +46,9 @@ def fly(pilot: Pilot) -> float:
     return float(np.mean(returns))
 
 
-def ask(game: GodotConnection, kind: str, **fields: Any) -> Message:
-    game.send(kind, **fields)
-    if not (answer := game.receive(PATIENCE_SECONDS)):
+def ask(connection: GodotConnection, kind: str, **fields: Any) -> Message:
+    connection.send(kind, **fields)
+    if not (answer := connection.receive(PATIENCE_SECONDS)):
         raise SystemExit(f"Godot did not answer {kind!r}.")
     return answer
 
