@@ -12,9 +12,13 @@ import trustme
 
 from tests.processes import Command, eventually, free_port, policy_status
 
-pytestmark = pytest.mark.skipif(
-    not all(map(shutil.which, ["cmake", "c++", "grpc_cpp_plugin"])), reason=".ci/run installs gRPC for C++"
-)
+pytestmark = [
+    pytest.mark.skipif(
+        not all(map(shutil.which, ["cmake", "c++", "grpc_cpp_plugin"])),
+        reason=".ci/run installs gRPC for C++",
+    ),
+    pytest.mark.timeout(1200),  # the first test waits for the build, which a busy machine stretches
+]
 
 
 @pytest.fixture(scope="module")
