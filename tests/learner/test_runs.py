@@ -130,7 +130,7 @@ def test_a_frozen_policy_plays_beside_one_that_trains_and_is_left_alone(run, tra
 
 def test_a_changed_model_is_refused_and_starting_afresh_destroys_nothing(run, start_server):
     changed = SETTINGS | {"network": {"hidden": [8]}, "stop_iters": 1}
-    with pytest.raises(SidelineError, match=r"network.hidden from \[64, 64\] to \[8\].*--no-restore"):
+    with pytest.raises(SidelineError, match=r"hidden from \[64, 64\] to \[8\].*\n.*--no-restore"):
         start_server(defaults=changed)
     train_to_the_end(start_server(defaults=changed, restore=False))
     assert (len(read_metrics(run)), len(read_metrics(run / "earlier" / "1"))) == (1, 12)
