@@ -108,9 +108,11 @@ def test_realtime_games_and_episodes_not_for_training_never_wait(server, name, m
 def test_a_full_link_holds_a_paced_game_back_and_a_realtime_one_is_told_what_it_lost(
     server, name, mode, realtime, caplog
 ):
-    def play():  # 25 MB that need no credit, which is more than the sockets hold
-        for _ in range(100):
-            play_signs(client, squad, random, training=False)
+    rounds, is_full = [], threading.Event()
+
+    def play():  # steps that need no credit, until there are more than the sockets hold
+        while not is_full.wait(0.002) and len(rounds) < 4000:
+            rounds.append(play_signs(client, squad, random, training=False))
 
     def own():
         return next(game for game in server.status()["games"] if game["name"] == name)
@@ -121,8 +123,9 @@ def test_a_full_link_holds_a_paced_game_back_and_a_realtime_one_is_told_what_it_
         with stalled_learner(server):
             (game := threading.Thread(target=play)).start()
             eventually(lambda: f"Policy {name!r} dropped" in caplog.text if realtime else own()["throttled"])
+            is_full.set()
         game.join()
-    rows = policy_status(server, name, lambda status: status["rows"]["received"] == 1600)["rows"]
+    rows = policy_status(server, name, lambda status: status["rows"]["received"] == 16 * len(rounds))["rows"]
     assert bool(rows["dropped"]) == realtime
 
 

@@ -37,9 +37,10 @@ class RemoteGame(Game):
         for (_, squad, _, _), future in zip(asked, futures, strict=True):
             answer.actions.blocks.append((await future).actions.tobytes())
             check_limit(self._config.limits, "agents", len(squad.controllers), "{:,} open episodes")
-        await self.send(answer)
-        # Only now, while the game is busy with its answer.
-        for (block, squad, _, cost), future in zip(asked, futures, strict=True):
-            logged = future.result().logged
-            spent = cost if squad.controllers.is_plain else logged.training_steps
-            self._pass_on(block, squad, logged, spent, self._paced)
+        try:
+            await self.send(answer)
+        finally:  # only now, while the game is busy with its answer, and also if it has left with it
+            for (block, squad, _, cost), future in zip(asked, futures, strict=True):
+                logged = future.result().logged
+                spent = cost if squad.controllers.is_plain else logged.training_steps
+                self._pass_on(block, squad, logged, spent, self._paced)
