@@ -1,0 +1,1 @@
+"""What is wrong with a run. The learner keeps the evidence, and whoever reads the run folder gets reports."""
