@@ -9,6 +9,7 @@ from sideline.processes.interpreters import start_spare
 def main() -> None:
     _give_head_start(sys.argv[1:])
     with gc_exempt():
+        from sideline.cli.comparison import compare
         from sideline.cli.evaluation import evaluate
         from sideline.cli.export import export
         from sideline.cli.mlagents_flags import TrainCommand
@@ -25,6 +26,7 @@ def main() -> None:
         "play": play,
         "eval": evaluate,
         "export": export,
+        "compare": compare,
         "status": status,
         "save": save,
         "stop": stop,

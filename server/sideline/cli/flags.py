@@ -29,6 +29,7 @@ DryRun = Annotated[bool, Option("--dry-run", help="Check and print the settings,
 Run = Annotated[Path, Argument(help="A run folder, or one checkpoint.", show_default=False)]
 PolicyId = Annotated[str | None, Option("--policy", metavar="ID", help="One of the run's policies.")]
 Best = Annotated[bool, Option("--best", help="The checkpoint with the best return, not the newest.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 AsTest = Annotated[bool, Option("--as-test", help="Exit with 1 unless --stop-reward was reached.")]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePath
 from typing import Any
 
-from rich.console import RenderableType
+from rich.console import Console, RenderableType
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
@@ -16,6 +16,21 @@ def number(value: float | None) -> str:
     if value is None:
         return "-"
     return f"{value:,.0f}" if isinstance(value, int) or abs(value) >= 1000 else f"{value:.4g}"
+
+
+def estimate(figure: Entry | None, sign: str = "") -> str:
+    """A mean with its interval."""
+    if figure is None:
+        return "-"
+    mean = sign * (figure["mean"] > 0) + number(figure["mean"])
+    return mean if figure["low"] is None else f"{mean} ({number(figure['low'])} to {number(figure['high'])})"
+
+
+def show(*parts: RenderableType) -> None:
+    console = Console(highlight=False, markup=False, emoji=False)
+    console.width = console.width if console.is_terminal else 160
+    for part in parts:
+        console.print(part)
 
 
 def worth_watching(policy: Entry) -> dict[str, float]:
@@ -37,7 +52,9 @@ def bottleneck_in_words(policy: Entry) -> str:
 def policies_table(policies: Sequence[Entry], rates: Mapping[str, float] | None = None) -> Table:
     rate = ["steps/s"] if rates is not None else []
     extras = list(dict.fromkeys(name for policy in policies for name in worth_watching(policy)))
-    table = _table(["policy", "algo", "progress"], ["iteration", "steps", "return", *extras, *rate, "lag"])
+    table = plain_table(
+        ["policy", "algo", "progress"], ["iteration", "steps", "return", *extras, *rate, "lag"]
+    )
     for policy in policies:
         progress: RenderableType = Text(policy["state"])
         if rates is not None and policy["state"] == "training" and policy["progress"] is not None:
@@ -53,7 +70,7 @@ def policies_table(policies: Sequence[Entry], rates: Mapping[str, float] | None 
 
 def rows_table(policies: Iterable[Entry]) -> Table:
     counts = ["received", "trained", "queued", "dropped", "not_for_training"]
-    table = _table(["policy"], [*(name.replace("_", " ") for name in counts), "episodes", "open", "cut"])
+    table = plain_table(["policy"], [*(name.replace("_", " ") for name in counts), "episodes", "open", "cut"])
     for policy in policies:
         values = [policy["rows"][name] for name in counts]
         values += [policy["episodes"], policy["episodes_open"], policy["episodes_cut"]]
@@ -62,7 +79,7 @@ def rows_table(policies: Iterable[Entry]) -> Table:
 
 
 def games_table(games: Iterable[Entry]) -> Table:
-    table = _table(["game", "inference", "policies", "stage"], ["steps", "steps/s"])
+    table = plain_table(["game", "inference", "policies", "stage"], ["steps", "steps/s"])
     for game in games:
         mode = game["inference_mode"] + ", realtime" * game["realtime"]
         stage = "waiting for the learner" if game["throttled"] else game["stage"]
@@ -72,7 +89,7 @@ def games_table(games: Iterable[Entry]) -> Table:
 
 
 def scores_table(policies: Mapping[str, Entry]) -> Table:
-    table = _table(["policy", "checkpoint"], ["episodes", "return", "std", "min", "max", "length"])
+    table = plain_table(["policy", "checkpoint"], ["episodes", "return", "std", "min", "max", "length"])
     for name, scores in policies.items():
         returns = [scores[f"episode_return_{measure}"] for measure in ("mean", "std", "min", "max")]
         values = [scores["episodes"], *returns, scores["episode_length_mean"]]
@@ -80,7 +97,7 @@ def scores_table(policies: Mapping[str, Entry]) -> Table:
     return table
 
 
-def _table(texts: list[str], numbers: list[str]) -> Table:
+def plain_table(texts: list[str], numbers: list[str]) -> Table:
     table = Table(*texts, box=None, pad_edge=False, header_style="dim")
     for header in numbers:
         table.add_column(header, justify="right")

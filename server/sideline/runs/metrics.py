@@ -1,5 +1,6 @@
 """Each iteration's metrics, with the games' own stats, in metrics.jsonl and for TensorBoard."""
 
+import contextlib
 import io
 import json
 import logging
@@ -16,6 +17,7 @@ from sideline.runs.files import append_whole
 from sideline.runs.mlagents_tags import as_in_mlagents
 from sideline_client.acting.checkpoints import file_name
 from sideline_client.protocol import sideline_pb2 as pb
+from sideline_client.protocol.errors import SidelineError
 
 log = logging.getLogger("sideline")
 
@@ -67,6 +69,23 @@ class Metrics:
                     log.warning(
                         "Metrics cannot be written, so they are held, and training goes on: %s", error
                     )
+
+
+def read_metrics(run: Path) -> dict[str, list[dict[str, Any]]]:
+    """Each policy's lines. Those that a crash took back are left out, and so is one that is not whole."""
+    try:
+        texts = (run / FILE).read_bytes().splitlines()
+    except OSError as error:
+        raise SidelineError(f"Cannot read {run / FILE}: {error.strerror}.") from None
+    policies: dict[str, list[dict[str, Any]]] = {}
+    for text in texts:
+        with contextlib.suppress(ValueError, KeyError, TypeError):
+            line = json.loads(text)
+            iteration, lines = line["iteration"], policies.setdefault(line["policy"], [])
+            while lines and lines[-1]["iteration"] >= iteration:
+                lines.pop()
+            lines.append(line)
+    return policies
 
 
 def is_metrics(path: Path) -> bool:
