@@ -62,7 +62,7 @@ class GameMessage(_message.Message):
     def __init__(self, hello: _Optional[_Union[Hello, _Mapping]] = ..., declare: _Optional[_Union[Declare, _Mapping]] = ..., tick: _Optional[_Union[Tick, _Mapping]] = ..., report: _Optional[_Union[Report, _Mapping]] = ..., goodbye: _Optional[_Union[Goodbye, _Mapping]] = ..., waited_microseconds: _Optional[int] = ...) -> None: ...
 
 class ServerMessage(_message.Message):
-    __slots__ = ("welcome", "assignment", "actions", "credit", "settings", "finished", "warning", "receipt")
+    __slots__ = ("welcome", "assignment", "actions", "credit", "settings", "finished", "warning", "ending", "heartbeat_seconds", "receipt")
     WELCOME_FIELD_NUMBER: _ClassVar[int]
     ASSIGNMENT_FIELD_NUMBER: _ClassVar[int]
     ACTIONS_FIELD_NUMBER: _ClassVar[int]
@@ -70,6 +70,8 @@ class ServerMessage(_message.Message):
     SETTINGS_FIELD_NUMBER: _ClassVar[int]
     FINISHED_FIELD_NUMBER: _ClassVar[int]
     WARNING_FIELD_NUMBER: _ClassVar[int]
+    ENDING_FIELD_NUMBER: _ClassVar[int]
+    HEARTBEAT_SECONDS_FIELD_NUMBER: _ClassVar[int]
     RECEIPT_FIELD_NUMBER: _ClassVar[int]
     welcome: Welcome
     assignment: Assignment
@@ -78,22 +80,26 @@ class ServerMessage(_message.Message):
     settings: Settings
     finished: Finished
     warning: str
+    ending: Ending
+    heartbeat_seconds: float
     receipt: int
-    def __init__(self, welcome: _Optional[_Union[Welcome, _Mapping]] = ..., assignment: _Optional[_Union[Assignment, _Mapping]] = ..., actions: _Optional[_Union[Actions, _Mapping]] = ..., credit: _Optional[_Union[Credit, _Mapping]] = ..., settings: _Optional[_Union[Settings, _Mapping]] = ..., finished: _Optional[_Union[Finished, _Mapping]] = ..., warning: _Optional[str] = ..., receipt: _Optional[int] = ...) -> None: ...
+    def __init__(self, welcome: _Optional[_Union[Welcome, _Mapping]] = ..., assignment: _Optional[_Union[Assignment, _Mapping]] = ..., actions: _Optional[_Union[Actions, _Mapping]] = ..., credit: _Optional[_Union[Credit, _Mapping]] = ..., settings: _Optional[_Union[Settings, _Mapping]] = ..., finished: _Optional[_Union[Finished, _Mapping]] = ..., warning: _Optional[str] = ..., ending: _Optional[_Union[Ending, _Mapping]] = ..., heartbeat_seconds: _Optional[float] = ..., receipt: _Optional[int] = ...) -> None: ...
 
 class Hello(_message.Message):
-    __slots__ = ("game_id", "name", "inference_mode", "realtime", "repeatable")
+    __slots__ = ("game_id", "name", "inference_mode", "realtime", "repeatable", "plain_actors")
     GAME_ID_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     INFERENCE_MODE_FIELD_NUMBER: _ClassVar[int]
     REALTIME_FIELD_NUMBER: _ClassVar[int]
     REPEATABLE_FIELD_NUMBER: _ClassVar[int]
+    PLAIN_ACTORS_FIELD_NUMBER: _ClassVar[int]
     game_id: str
     name: str
     inference_mode: InferenceMode
     realtime: bool
     repeatable: bool
-    def __init__(self, game_id: _Optional[str] = ..., name: _Optional[str] = ..., inference_mode: _Optional[_Union[InferenceMode, str]] = ..., realtime: _Optional[bool] = ..., repeatable: _Optional[bool] = ...) -> None: ...
+    plain_actors: bool
+    def __init__(self, game_id: _Optional[str] = ..., name: _Optional[str] = ..., inference_mode: _Optional[_Union[InferenceMode, str]] = ..., realtime: _Optional[bool] = ..., repeatable: _Optional[bool] = ..., plain_actors: _Optional[bool] = ...) -> None: ...
 
 class Goodbye(_message.Message):
     __slots__ = ()
@@ -159,6 +165,14 @@ class Finished(_message.Message):
     REASON_FIELD_NUMBER: _ClassVar[int]
     reason: str
     def __init__(self, reason: _Optional[str] = ...) -> None: ...
+
+class Ending(_message.Message):
+    __slots__ = ("code", "text")
+    CODE_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    code: str
+    text: str
+    def __init__(self, code: _Optional[str] = ..., text: _Optional[str] = ...) -> None: ...
 
 class Declare(_message.Message):
     __slots__ = ("squad", "behavior", "team", "spaces", "engine")
@@ -239,16 +253,20 @@ class Space(_message.Message):
     def __init__(self, kind: _Optional[_Union[Space.Kind, str]] = ..., name: _Optional[str] = ..., shape: _Optional[_Iterable[int]] = ..., parts: _Optional[_Iterable[_Union[Space, _Mapping]]] = ..., sizes: _Optional[_Iterable[int]] = ..., starts: _Optional[_Iterable[int]] = ..., dtype: _Optional[_Union[Space.Dtype, str]] = ..., layout: _Optional[_Union[Space.Layout, str]] = ..., low: _Optional[_Iterable[float]] = ..., high: _Optional[_Iterable[float]] = ..., spread: _Optional[float] = ...) -> None: ...
 
 class Assignment(_message.Message):
-    __slots__ = ("squad", "policy", "version", "snapshot")
+    __slots__ = ("squad", "policy", "version", "snapshot", "plain_graph", "plain_block")
     SQUAD_FIELD_NUMBER: _ClassVar[int]
     POLICY_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     SNAPSHOT_FIELD_NUMBER: _ClassVar[int]
+    PLAIN_GRAPH_FIELD_NUMBER: _ClassVar[int]
+    PLAIN_BLOCK_FIELD_NUMBER: _ClassVar[int]
     squad: int
     policy: str
     version: int
     snapshot: bool
-    def __init__(self, squad: _Optional[int] = ..., policy: _Optional[str] = ..., version: _Optional[int] = ..., snapshot: _Optional[bool] = ...) -> None: ...
+    plain_graph: bytes
+    plain_block: bytes
+    def __init__(self, squad: _Optional[int] = ..., policy: _Optional[str] = ..., version: _Optional[int] = ..., snapshot: _Optional[bool] = ..., plain_graph: _Optional[bytes] = ..., plain_block: _Optional[bytes] = ...) -> None: ...
 
 class Tick(_message.Message):
     __slots__ = ("blocks", "waiting_squad")
