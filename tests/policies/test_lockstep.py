@@ -89,6 +89,18 @@ def test_a_repeatable_run_gives_the_same_weights_and_last_step_however_its_game_
         assert {line["learning_team"] for line in read_metrics(tmp_path / "a", f"{mode}-duel")} == {0, 1}
 
 
+def test_a_batch_that_a_game_leaves_behind_waits_for_the_next_game(start_server):
+    """Or the last weights would depend on whether the update or the stop came first."""
+    server = start_server(repeatable=True, defaults=PPO | {"batch_size": 6})
+    with Client(server.address, "local", seed=0) as client:
+        squad = client.declare(Box(0, 1, (1,)), Discrete(2))
+        for status in (Status.FIRST, Status.TERMINATED):
+            client.step({squad: Tick(AGENTS, np.full(6, status), AGENTS, np.zeros((6, 1)))})
+    policy_status(server, "default", lambda status: status["env_steps"] == 6)
+    server.stop()
+    assert [each.path.name for each in find_checkpoints(server.run_dir)] == ["000000-6"]
+
+
 def test_a_seed_alone_does_not_repeat_that_run(tmp_path):
     first = train(tmp_path / "a", ["impala"], stalls=())
     assert train(tmp_path / "b", ["impala"], stalls=range(3, 90, 11)) != first

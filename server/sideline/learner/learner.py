@@ -75,9 +75,9 @@ class Learner:
             while not self._commands.empty():
                 self._obey(self._commands.get())
             if self._gateways.learner_may_work:
-                with self._gateways.turn():
+                with self._gateways.turn() as may_take:
                     for policy in self._registry.training:
-                        if policy.demand or policy.is_due:
+                        if (may_take and policy.demand) or policy.is_due:
                             self._iterate(policy)
                         self._save_if_due(policy)
         self._wind_up()

@@ -53,9 +53,9 @@ class Gateways:
     def learner_may_work(self) -> bool:
         return True
 
-    def turn(self) -> AbstractContextManager[None]:
-        """A round of the learner's work. Games play on meanwhile, unless they are in `Lockstep`."""
-        return nullcontext()
+    def turn(self) -> AbstractContextManager[bool]:
+        """A round of the learner's work, and whether it may take batches. See `Lockstep`."""
+        return nullcontext(True)
 
     def keep_up(self, policy: Policy) -> None:
         """Digest, outside the learner's turn."""

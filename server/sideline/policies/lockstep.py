@@ -34,9 +34,10 @@ class Lockstep(Gateways):
         return bool(self._turns) or not self._has_game
 
     @contextmanager
-    def turn(self) -> Iterator[None]:
+    def turn(self) -> Iterator[bool]:
+        """Only a game that waits is learned from. After one has left, a stop would race the update."""
         if not self._turns:  # there is no game, but one that died is yet to be given up
-            yield
+            yield False
             for policy in self._registry.policies.values():
                 self.digest(policy)
             return
@@ -48,7 +49,7 @@ class Lockstep(Gateways):
         for policy in self._registry.policies.values():
             with policy.lock:
                 policy.intake.digest()
-        yield
+        yield ending.HasField("turn")
         for policy in self._registry.policies.values():
             self.digest(policy)
         if ending.HasField("turn"):
