@@ -24,7 +24,7 @@ from tests.processes import ROOT, eventually, free_port, read_metrics
 
 TRAINER = """
 behaviors:
-  3DBall: {max_steps: 500, hyperparameters: {buffer_size: 240}, network_settings: {hidden_units: 8}}
+  3DBall: {max_steps: 3000, hyperparameters: {buffer_size: 1200}, network_settings: {hidden_units: 8}}
 """
 REAL = ROOT / ".venv-mlagents-learn/bin/python"
 
