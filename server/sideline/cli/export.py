@@ -18,7 +18,8 @@ log = logging.getLogger("sideline")
 def export(
     run: Run,
     format_name: Annotated[
-        str, Option("--format", metavar="onnx|unity|unity-barracuda|godot|torch", help="What will load it.")
+        str,
+        Option("--format", metavar="onnx|unity|unity-barracuda|godot|torch|plain", help="What will load it."),
     ],
     out: Annotated[Path, Option(dir_okay=False, help="The file to write.")],
     policy: PolicyId = None,

@@ -10,6 +10,8 @@ from typing import NamedTuple
 import torch
 
 from sideline.export import godot, greedy, unity
+from sideline.export.plain.exporting import build_plain, load_plain
+from sideline.export.plain.format import MAGIC
 from sideline.export.verifying import Play, verify_export
 from sideline.models.network import Network
 from sideline.runs.files import move_aside, write_whole
@@ -20,7 +22,7 @@ from sideline_client.protocol.errors import SidelineError
 
 log = logging.getLogger("sideline")
 
-_SIGNATURE = b"network.head."  # every format, in every release, keeps the names of the weights
+_SIGNATURE = b"network.head."  # in every release, every format but `plain` keeps the names of the weights
 
 
 class Format(NamedTuple):
@@ -49,6 +51,7 @@ FORMATS = {
     "unity-barracuda": _unity(barracuda=True),
     "godot": Format(godot.build_godot, godot.load_godot, is_engine=True),
     "torch": Format(greedy.build_torch, greedy.load_torch),
+    "plain": Format(build_plain, load_plain),
 }
 
 
@@ -67,7 +70,7 @@ def write_export(network: Network, checkpoint: Checkpoint, format_name: str, pat
     verify_export(load(data, network), Policy(Actor(checkpoint.read(ACTOR))), network)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        if path.is_file() and (old := path.read_bytes()) and _SIGNATURE not in old:
+        if path.is_file() and (old := path.read_bytes()) and not (_SIGNATURE in old or old.startswith(MAGIC)):
             log.warning("%s is not Sideline's, so it is now in %s", path, move_aside([path]))
         write_whole(path, data)
     except OSError as error:

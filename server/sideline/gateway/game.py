@@ -36,6 +36,7 @@ class Squad:
     dropped: int  # the policy's count, when the game last heard of it
     was_unpaced: bool = False
     assignment: pb.Assignment | None = None
+    plain_graph: bytes = b""  # the last that the game was sent
     # What a local game has reported, and has been told.
     steps_played: int = 0
     credit_until: int = 1
@@ -56,7 +57,7 @@ class Game(ABC):
         self.id = checked_name(hello.game_id, "game_id")
         self.name = shown(hello.name) or self.id[:8]
         self._local = hello.inference_mode == pb.INFERENCE_MODE_LOCAL
-        self._realtime = hello.realtime
+        self._realtime, self._takes_plain = hello.realtime, hello.plain_actors
         # The rows of a game with a play token go no further than this gateway, so nothing holds it back.
         self.contributes = contributes
         self._paced = contributes and not hello.realtime
@@ -169,6 +170,8 @@ class Game(ABC):
         if answer.refusal:
             raise Mismatch(answer.refusal)
         policy = await self._relay.enroll(answer.text, declare, existing_only=not self.contributes)
+        if self._takes_plain:  # or the game would wait for an Assignment that cannot come
+            await policy.plain_actor(policy.publication)
         controllers = Controllers(self._config.limits.orphan_ticks)
         team = declare.team if self.contributes else None
         squad = self._squads[declare.squad] = Squad(declare, policy, controllers, team, policy.dropped)
@@ -224,15 +227,25 @@ class Game(ABC):
             self._supervisor.send(Envelope(report=pb.Report(stats=stats)))
 
     async def _assign(self, squad: Squad, snapshot: Publication | None = None) -> None:
+        publication = snapshot or squad.policy.publication
         assignment = pb.Assignment(
             squad=squad.declare.squad,
             policy=squad.policy.name,
-            version=(snapshot or squad.policy.publication).version,
+            version=publication.version,
             snapshot=snapshot is not None,
         )
-        if assignment != squad.assignment:
-            squad.assignment = assignment
-            await self.send(pb.ServerMessage(assignment=assignment))
+        if assignment == squad.assignment:
+            return
+        squad.assignment, message = assignment, pb.ServerMessage(assignment=assignment)
+        if self._takes_plain:
+            try:
+                graph, message.assignment.plain_block = await squad.policy.plain_actor(publication)
+            except Mismatch as error:  # its network has changed since it was declared
+                self.eviction = error
+                return
+            if graph != squad.plain_graph:
+                squad.plain_graph = message.assignment.plain_graph = graph
+        await self.send(message)
 
 
 def _blame(declare: pb.Declare, error: SidelineError) -> SidelineError:

@@ -13,6 +13,7 @@ from sideline_client.acting.actor import Actor, Decision
 from sideline_client.acting.controllers import Controllers, choose_actions
 from sideline_client.policy import Policy
 from sideline_client.protocol import sideline_pb2 as pb
+from sideline_client.protocol.errors import Mismatch, SidelineError
 from sideline_client.protocol.rows import Codec, PackedRows
 from sideline_client.protocol.spaces import Spaces
 
@@ -40,6 +41,7 @@ class ServedPolicy:
         self._policy: tuple[Policy, int] | None = None
         self._building: asyncio.Task[None] | None = None
         self._waiting: list[tuple[tuple[PackedRows, Controllers], asyncio.Future[Decision]]] = []
+        self._plain: dict[int, asyncio.Task[tuple[bytes, bytes]]] = {}  # by version
         self.publication = Publication()
         self.publish(publication)
 
@@ -86,6 +88,13 @@ class ServedPolicy:
             yield pb.WeightsChunk(
                 version=publication.version, graph_id=graph_id, graph=graph[part], weights=weights[part]
             )
+
+    async def plain_actor(self, publication: Publication) -> tuple[bytes, bytes]:
+        """Its graph and its block. A version is translated only if a game asks, and then once."""
+        if publication.version not in self._plain:
+            self._plain = {version: task for version, task in self._plain.items() if self.find(version)}
+            self._plain[publication.version] = asyncio.create_task(asyncio.to_thread(_translate, publication))
+        return await asyncio.shield(self._plain[publication.version])
 
     def refresh_actor(self) -> asyncio.Task[None]:
         """Load the newest weights on another thread. The old actor plays on meanwhile."""
@@ -152,6 +161,15 @@ class ServedPolicy:
     def _notify(self) -> None:
         for watcher in self.watchers:
             watcher()
+
+
+def _translate(publication: Publication) -> tuple[bytes, bytes]:
+    from sideline.export.plain.translating import translate  # onnx is slow to import
+
+    try:
+        return translate(publication.graph + publication.weights)
+    except SidelineError as error:
+        raise Mismatch(f"Policy {publication.policy!r}: {error} Use remote inference.") from None
 
 
 def _graph_id(publication: Publication) -> str:
