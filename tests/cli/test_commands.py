@@ -12,6 +12,7 @@ import psutil
 import pytest
 import yaml
 
+from sideline.runs.presence import Presence
 from sideline_client.acting.checkpoints import find_checkpoint
 from tests.processes import PATIENCE, ROOT, eventually, free_port, read_metrics
 
@@ -94,6 +95,7 @@ def test_save_and_stop_reach_the_learner_of_a_run_in_another_command(sideline, t
     assert saved == f"Policy 'default' is saved in {first.path.relative_to(tmp_path)}\n"
     eventually(lambda: len(read_metrics(tmp_path / "run")) > first.iteration)
     assert sideline("stop", "--server", train.address).finish().endswith("Stopped.\n")
+    assert Presence.read(tmp_path / "run").ending == "stopped"  # the last that it writes under its lock
     assert "The same command resumes the run" in train.finish()
     assert find_checkpoint(tmp_path / "run").iteration == len(read_metrics(tmp_path / "run"))
 

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from sideline.algorithms.imitation.cloning import Cloning
 from sideline.algorithms.rewards.signal import Rewards
+from sideline.config.policy import Schedule
 from sideline.experience.queue import Demand
 from sideline.experience.segments import BatchSpec, Segments
 from sideline.models.batch import Batch
@@ -32,6 +33,7 @@ class Algorithm(nn.Module, ABC):
     def __init__(self, spaces: Spaces, settings: Any) -> None:
         super().__init__()
         self.register_buffer("steps_observed", torch.zeros((), dtype=torch.int64))
+        self.settings = settings
         self.rewards = Rewards(settings.rewards.game)
         self.cloning: Cloning | None = None
         self.demand: Callable[[], Demand] = lambda: Demand.WAITING
@@ -51,6 +53,12 @@ class Algorithm(nn.Module, ABC):
         if self.cloning:
             metrics |= self.cloning.teach(self.network, self.observe, env_steps)
         return metrics
+
+    def set_learning_rate(self, schedule: Schedule) -> None:
+        """From the next update on. Only the optimiser reads it, so no recorded step holds the old one."""
+        self.settings = self.settings.model_copy(update={"learning_rate": schedule})
+        if self.cloning:
+            self.cloning.learning_rate = schedule.start
 
     def rewarded_batch(self, segments: Segments) -> Batch:
         """The segments as a batch, whose rewards are those to learn from."""

@@ -15,7 +15,7 @@ def main() -> None:
         from sideline.cli.mlagents_flags import TrainCommand
         from sideline.cli.playing import play
         from sideline.cli.status import status
-        from sideline.cli.steering import save, stop
+        from sideline.cli.steering import go_on, pause, save, set_value, stop
         from sideline.cli.training import serve, train
         from sideline_client.cli.app import Command, make_app, run_app, with_home_paths
 
@@ -30,6 +30,9 @@ def main() -> None:
         "status": status,
         "save": save,
         "stop": stop,
+        "pause": pause,
+        "go-on": go_on,
+        "set": set_value,
     }
     for name, command in commands.items():
         app.command(name, cls=TrainCommand if command is train else None)(with_home_paths(command))

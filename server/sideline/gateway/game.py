@@ -85,7 +85,7 @@ class Game(ABC):
         config, source = self._config, self._relay.settings
         if config.repeatable:
             await self._relay.give_turn()
-        if source.can_change:
+        if source.has_lessons:
             await self._relay.briefed.wait()  # or a resumed run's first episodes would be of its first lesson
         settings = self._settings = source.current
         limits = {
@@ -94,7 +94,7 @@ class Game(ABC):
             "backlog_bytes": config.limits.backlog_bytes,
         }
         await self.send(pb.ServerMessage(welcome=pb.Welcome(settings=settings, **limits)))
-        if source.can_change and not config.repeatable:
+        if config.parameters and not config.repeatable:
             self._announcers.append(asyncio.create_task(source.follow(settings, self.send)))
 
     async def receive(self, message: pb.GameMessage) -> None:

@@ -7,23 +7,33 @@ from collections.abc import Awaitable, Callable, Iterable
 from sideline.config.parameters import Value
 from sideline.config.schema import Config
 from sideline.policies.lessons import lessons_reached
-from sideline.processes.link_pb2 import Publication
+from sideline.processes.link_pb2 import Course, Publication
 from sideline_client.protocol import sideline_pb2 as pb
 
 
 class GameSettings:
     def __init__(self, config: Config) -> None:
         self._config = config
+        self._changed: dict[str, float] = {}  # by a command
         self._lessons = lessons_reached(config, [])
-        self.can_change = bool(self._lessons)
-        self.current = _settings(config, self._lessons)
+        self.has_lessons = bool(self._lessons)
+        self.current = _settings(config, self._lessons, self._changed)
         self._superseded = asyncio.Event()
 
     def update(self, publications: Iterable[Publication]) -> None:
-        if self.can_change and (lessons := lessons_reached(self._config, publications)) != self._lessons:
-            self._lessons, self.current = lessons, _settings(self._config, lessons)
-            self._superseded.set()
-            self._superseded = asyncio.Event()
+        if self.has_lessons and (lessons := lessons_reached(self._config, publications)) != self._lessons:
+            self._lessons = lessons
+            self._renew()
+
+    def steer(self, course: Course) -> None:
+        if (changed := dict(course.parameters)) != self._changed:
+            self._changed = changed
+            self._renew()
+
+    def _renew(self) -> None:
+        self.current = _settings(self._config, self._lessons, self._changed)
+        self._superseded.set()
+        self._superseded = asyncio.Event()
 
     async def follow(self, known: pb.Settings, send: Callable[[pb.ServerMessage], Awaitable[None]]) -> None:
         """Keep one game up to date. One that reads slowly skips ahead."""
@@ -35,8 +45,9 @@ class GameSettings:
                 await send(pb.ServerMessage(settings=known))
 
 
-def _settings(config: Config, lessons: dict[str, int]) -> pb.Settings:
+def _settings(config: Config, lessons: dict[str, int], changed: dict[str, float]) -> pb.Settings:
     values = {name: parameter.at(lessons.get(name, 0)) for name, parameter in config.parameters.items()}
+    values |= {name: Value.model_validate(value) for name, value in changed.items()}
     passed = (
         lesson for name, at in lessons.items() for lesson in (config.parameters[name].lessons or ())[:at]
     )

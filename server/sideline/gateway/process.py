@@ -24,6 +24,7 @@ async def run_gateway(start: Start) -> None:
     config = start.config
     _allow_many_sockets()
     access, relay = Access(config), Relay(config, start.transport)
+    relay.settings.steer(start.orders.get().course)
     service = Service(config, access, relay, start.supervisor)
     _bind(config.host, config.port, "--port").close()  # gRPC gives no cause when it cannot bind
     try:
@@ -42,7 +43,7 @@ async def run_gateway(start: Start) -> None:
         start.supervisor.send(Envelope(ready=ready))
         reporter = asyncio.create_task(_report(service))
         while not (order := await asyncio.to_thread(start.orders.get)).HasField("stop"):
-            relay.connect(order.learner)
+            relay.settings.steer(order.course) if order.HasField("course") else relay.connect(order.learner)
     reporter.cancel()
     if order.stop.finished:
         await _tell_finished(service, order.stop.finished)

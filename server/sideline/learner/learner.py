@@ -20,7 +20,7 @@ from sideline.policies.gateways import Gateways
 from sideline.policies.lockstep import Lockstep
 from sideline.policies.policy import Policy
 from sideline.processes.child import Start
-from sideline.processes.link_pb2 import Answer, Envelope, Ready
+from sideline.processes.link_pb2 import Answer, Course, Envelope, Ready
 from sideline.runs.folder import check_claimed
 from sideline_client.protocol import sideline_pb2 as pb
 from sideline_client.protocol.errors import SidelineError
@@ -50,6 +50,7 @@ class Learner:
         self._statuses: dict[str, pb.PolicyStatus] = {}  # as last reported
         self._registry = Registry(start.config, start.own_policy)
         self._curricula = Curricula(start.config)
+        self._course = Course()
         self._follows_the_clock = not start.config.repeatable
         self._gateways = (
             Lockstep(self._registry, start.transport, start.config, self._work.set)
@@ -59,7 +60,7 @@ class Learner:
 
     def run(self) -> None:
         self._supervisor.send(Envelope(ready=Ready(address=self._gateways.address)))
-        while (order := self._orders.get()).HasField("command"):
+        while (order := self._orders.get()).WhichOneof("body") in ("command", "course"):
             self._commands.put(order)
         if not order.HasField("resume"):
             return
@@ -70,11 +71,11 @@ class Learner:
         threading.Thread(target=self._beat, name="beat", daemon=True).start()
         while not self._stopping.is_set():
             is_due = any(policy.is_due for policy in self._registry.training)
-            self._work.wait(0 if is_due and self._gateways.learner_may_work else BEAT_SECONDS)
+            self._work.wait(0 if is_due and self._may_work else BEAT_SECONDS)
             self._work.clear()
             while not self._commands.empty():
                 self._obey(self._commands.get())
-            if self._gateways.learner_may_work:
+            if self._may_work:
                 with self._gateways.turn() as may_take:
                     for policy in self._registry.training:
                         if (may_take and policy.demand) or policy.is_due:
@@ -82,8 +83,20 @@ class Learner:
                         self._save_if_due(policy)
         self._wind_up()
 
+    @property
+    def _may_work(self) -> bool:
+        """In a pause no batch is taken, so no more room is granted, and the pacing holds the games."""
+        return self._gateways.learner_may_work and not self._course.paused
+
     def _obey(self, command: Envelope) -> None:
         """Between two updates, so that a command never meets half of one."""
+        if command.HasField("course"):
+            self._course = command.course
+            for policy in self._registry.training:
+                policy.follow(self._course)
+            if command.question:
+                self._supervisor.answer(command, Answer())
+            return
         try:
             answer = Answer(text=self._save_all())
         except SidelineError as error:
@@ -110,6 +123,7 @@ class Learner:
             return
         if self._follows_the_clock:
             policy.algorithm.demand = partial(self._demand, policy)
+        policy.follow(self._course)  # it may be newer than the command
         metrics = policy.learn(segments) | (policy.side.metrics() if policy.side else {})
         metrics |= self._curricula.judge(policy, self._registry.policies.values())
         self._gateways.publish(policy)

@@ -18,7 +18,7 @@ from sideline.algorithms.off_policy import OffPolicy
 from sideline.algorithms.optimizer import Adam
 from sideline.config.changes import changes
 from sideline.config.mlagents.results import left_to_resume
-from sideline.config.policy import PolicySettings
+from sideline.config.policy import PolicySettings, constant
 from sideline.config.schema import Config
 from sideline.experience.intake import Intake
 from sideline.experience.queue import Demand
@@ -30,7 +30,7 @@ from sideline.learner.engine_model import EngineModel
 from sideline.learner.replay_file import ReplayFile
 from sideline.models.network import Network
 from sideline.policies.policy import Policy, how_to_inherit
-from sideline.processes.link_pb2 import Publication
+from sideline.processes.link_pb2 import Course, Publication
 from sideline.runs.checkpoints import amend_self_play, prune, write_checkpoint
 from sideline_client.acting.checkpoints import ACTOR, STATE, Checkpoint, policy_folder
 from sideline_client.protocol import sideline_pb2 as pb
@@ -87,7 +87,7 @@ class TrainingPolicy(Policy):
         if resumed and self._replay:
             self._replay.restore(resumed.path.parent)
         self._seconds_before, self._began = 0.0, time.monotonic()
-        self._lag = 0.0
+        self._lag, self._paused = 0.0, False
         if earlier:
             self.iteration, self._seconds_before = earlier.iteration, earlier.seconds
             intake.env_steps = earlier.env_steps
@@ -108,6 +108,12 @@ class TrainingPolicy(Policy):
     @property
     def _player(self) -> Network:
         return self._handover.player(self.algorithm.network) if self._handover else self.algorithm.network
+
+    def follow(self, course: Course) -> None:
+        """Its own `settings` stay the config's, since a resumed run is compared with those."""
+        self._seconds_before, self._began, self._paused = self._seconds(), time.monotonic(), course.paused
+        rate = course.learning_rates.get(self.name)
+        self.algorithm.set_learning_rate(self.settings.learning_rate if rate is None else constant(rate))
 
     def learn(self, segments: Segments | None) -> dict[str, Any]:
         """Make the next version. Returns the iteration's line of metrics."""
@@ -231,7 +237,7 @@ class TrainingPolicy(Policy):
             self.intake.close_queue()
 
     def _seconds(self) -> float:
-        return self._seconds_before + time.monotonic() - self._began
+        return self._seconds_before + (0 if self._paused else time.monotonic() - self._began)
 
 
 def _restore(algorithm: Algorithm, checkpoint: Checkpoint, settings: PolicySettings, run: Path) -> None:

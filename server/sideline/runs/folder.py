@@ -12,15 +12,16 @@ import filelock
 
 from sideline.config import recorded
 from sideline.config.schema import Config
-from sideline.runs import metrics
-from sideline.runs.files import move_aside
+from sideline.runs import metrics, steering_file
+from sideline.runs.files import move_aside, write_whole
 from sideline.runs.games_file import is_record, record
 from sideline_client.protocol.errors import SidelineError
 
 log = logging.getLogger("sideline")
 
 _LOCK = ".lock"
-_CONTENTS = ("checkpoints", metrics.FILE, metrics.BOARDS, recorded.FILE, "*.onnx")
+RELEASE_SECONDS = 120  # by then, whoever holds the lock is another server
+_CONTENTS = ("checkpoints", metrics.FILE, metrics.BOARDS, recorded.FILE, steering_file.FILE, "*.onnx")
 
 
 class RunFolder:
@@ -28,7 +29,8 @@ class RunFolder:
         """Makes the folder and locks it. `moved` is called whenever it has had to be made again."""
         self._config, self._moved = config, moved
         self._start = Path.cwd()  # the program that embeds a server may change its own
-        self._mutex = threading.Lock()
+        self._mutex = threading.RLock()
+        self._kept: dict[str, bytes] = {}
         try:
             self._claim(config.run_dir)
             self._make_room(self._start / config.run_dir)
@@ -49,8 +51,26 @@ class RunFolder:
                     "The run folder %s was moved or removed. The run goes on in %s", before, self.path
                 )
                 record(self._config, self.path)
+                for name, data in self._kept.items():
+                    write_whole(self.full_path / name, data)
                 self._moved()
-            return self._start / self.path
+            return self.full_path
+
+    def keep(self, name: str, data: bytes) -> None:
+        """Write a small file, which follows the run to a new folder."""
+        with self._mutex:
+            write_whole(self.locate() / name, data)
+            self._kept[name] = data
+
+    def leave(self, name: str, data: bytes) -> None:
+        """Write a last file, which is not worth a new folder or an error."""
+        with self._mutex, contextlib.suppress(OSError):
+            if self._is_ours():
+                write_whole(self.full_path / name, data)
+
+    @property
+    def full_path(self) -> Path:
+        return self._start / self.path
 
     def release(self) -> None:
         self._lock.release()
@@ -80,9 +100,18 @@ class RunFolder:
         present = [path for pattern in _CONTENTS for path in run.glob(pattern)]
         if present and not self._config.restore:
             log.info("Starting afresh. The earlier run is now in %s", move_aside(present))
-        for name, is_ours in ((metrics.FILE, metrics.is_metrics), (recorded.FILE, is_record)):
+        tests = {metrics.FILE: metrics.is_metrics, recorded.FILE: is_record}
+        for name, is_ours in (tests | {steering_file.FILE: steering_file.is_steering}).items():
             if (run / name).exists() and not is_ours(run / name):
                 log.warning("%s is not Sideline's, so it is now in %s", name, move_aside([run / name]))
+
+
+def await_release(run: Path) -> None:
+    """Until a server that is stopping has let go of its folder, if this machine sees that folder."""
+    with contextlib.suppress(OSError):  # which a time-out is too
+        if (run / _LOCK).exists():
+            with filelock.FileLock(run / _LOCK, timeout=RELEASE_SECONDS):
+                pass
 
 
 def check_claimed(run: Path) -> None:

@@ -12,7 +12,7 @@ from typing import TypeVar
 from sideline.config.schema import Config
 from sideline.processes.interpreters import dismiss_spares
 from sideline.processes.link import LinkClosed
-from sideline.processes.link_pb2 import Answer, Envelope, Ready, Resume
+from sideline.processes.link_pb2 import Answer, Course, Envelope, Ready, Resume
 from sideline.processes.placement import Job, Placement, ThisMachine
 from sideline.supervisor.child import Child
 from sideline_client.protocol import sideline_pb2 as pb
@@ -29,6 +29,7 @@ class Children:
         self,
         config: Config,
         placement: Placement,
+        course: Course,
         receive: Callable[[Child, Envelope], None],
         give_up: Callable[[SidelineError], None],
     ) -> None:
@@ -38,6 +39,7 @@ class Children:
         self.gateways: dict[str, Ready] = {}  # where each listens
         self._config, self._placement, self._receive, self._give_up = config, placement, receive, give_up
         self._introductions: dict[str, Envelope] = {}  # of each learner
+        self._course = course
         self._lock = threading.RLock()
         self._in_service = False  # before, a death fails the start; after, it is mended
         for job in _jobs(config):
@@ -55,11 +57,24 @@ class Children:
         self._run = run
         return {learner.job.name: self._resume(learner) for learner in self._with_role("learner")}
 
-    def command(self, request: pb.CommandRequest) -> list[Answer]:
-        """Waits for every learner's answer."""
+    def check_in_service(self) -> None:
         if not self._in_service:
             raise SidelineError("The server is starting or stopping. Try again in a moment.")
-        asked = {each: each.link.ask(Envelope(command=request)) for each in self._with_role("learner")}
+
+    def command(self, request: pb.CommandRequest) -> list[Answer]:
+        """Waits for every learner's answer."""
+        return self._ask_learners(Envelope(command=request))
+
+    def steer(self, course: Course) -> None:
+        """Waits until every learner follows it. A child's successor follows it too."""
+        with self._lock:
+            self._course = course
+            for gateway in self._with_role("gateway"):
+                gateway.link.send(Envelope(course=course))
+        self._ask_learners(Envelope(course=course))
+
+    def _ask_learners(self, question: Envelope) -> list[Answer]:
+        asked = {each: each.link.ask(question) for each in self._with_role("learner")}
         return [_await(learner, answer) for learner, answer in asked.items()]
 
     def introduce(self, own_policy: str, address: str) -> None:
@@ -100,7 +115,9 @@ class Children:
         return [child for child in self.by_name.values() if child.job.role == role]
 
     def _start(self, job: Job) -> Child:
-        child = self.by_name[job.name] = Child(job, self._placement.start(job))
+        child = Child(job, self._placement.start(job))
+        child.link.send(Envelope(course=self._course))
+        self.by_name[job.name] = child
         child.listen(self._receive, self._replace)
         return child
 

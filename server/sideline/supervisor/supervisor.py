@@ -4,13 +4,15 @@ import json
 import logging
 import threading
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
 from sideline.config.mapping import map_to_policy
+from sideline.config.resolving import all_settings
 from sideline.config.schema import Config
 from sideline.processes.link_pb2 import Answer, Envelope, Ready
+from sideline.runs import presence, steering_file
 from sideline.runs.folder import RunFolder
 from sideline.runs.games_file import changes_since_recorded, record
 from sideline.runs.metrics import Metrics
@@ -19,6 +21,7 @@ from sideline.supervisor.child import Child
 from sideline.supervisor.children import Children, placement_for
 from sideline.supervisor.finishing import awaited, reason_to_finish
 from sideline.supervisor.frozen import FrozenRun
+from sideline.supervisor.steering import Steering
 from sideline_client.protocol import sideline_pb2 as pb
 from sideline_client.protocol.errors import RunFinished, SidelineError
 
@@ -38,6 +41,7 @@ class Supervisor:
         self._parts: dict[str, pb.Status] = {}  # what each child last said
         self._has_all_games = has_all_games
         self._slow_games = SlowGames(config)
+        self._steering, self._steering_lock = Steering(config), threading.Lock()
         self._folder: RunFolder | None = None
         self._resources = ExitStack()
         self._resources.callback(self._placement.close)
@@ -62,7 +66,9 @@ class Supervisor:
 
     def launch(self) -> Children:
         """Start the processes. Calling this before `start` lets the caller work while they load."""
-        self.children = self.children or Children(self.config, self._placement, self._receive, self._fail)
+        self.children = self.children or Children(
+            self.config, self._placement, self._steering.course, self._receive, self._fail
+        )
         return self.children
 
     def start(self) -> None:
@@ -72,6 +78,8 @@ class Supervisor:
             children.await_ready()
             self._freeze(children) if self.config.frozen else self._resume(children)
             children.enter_service()
+            if self._folder:
+                self._show_presence(self._folder)
         except BaseException:
             self.kill()
             raise
@@ -82,8 +90,12 @@ class Supervisor:
         for part in list(self._parts.values()):
             status.MergeFrom(part)
         status.games.sort(key=lambda game: (game.name, game.game_id))
+        status.paused = self._steering.paused
+        if self._folder:
+            status.folder = str(self._folder.full_path).encode(errors="replace").decode()
         status.waiting_for = self._waiting_for(status)
-        name_bottlenecks(self.config, status)
+        if self._steering.is_settled:  # or the learner would be blamed for a pause
+            name_bottlenecks(self.config, status)
         return status
 
     def wait(self, timeout: float | None = None) -> bool:
@@ -98,7 +110,11 @@ class Supervisor:
             raise SidelineError("This server does not know that command.")
         if self.config.frozen and not request.HasField("stop"):
             raise SidelineError("A frozen server trains nothing and writes nothing.")
-        answers = self.children.command(request) if self.children else []
+        children = self.launch()
+        children.check_in_service()
+        if self._folder and not (request.HasField("save") or request.HasField("stop")):
+            return self._steer(request, children, self._folder)
+        answers = children.command(request)
         if refusal := " ".join(answer.refusal for answer in answers).strip():
             raise SidelineError(refusal)
         texts = [answer.text for answer in answers if answer.text]
@@ -115,6 +131,30 @@ class Supervisor:
         self._resources.close()
         self._stopped.set()
 
+    def _steer(self, request: pb.CommandRequest, children: Children, folder: RunFolder) -> str:
+        with self._steering_lock:
+            text = self._steering.obey(request, self.status(), partial(folder.keep, steering_file.FILE))
+            if request.HasField("set_parameter"):
+                record(self._steering.config, folder.full_path)
+            children.steer(self._steering.course)
+        log.info("%s", text)
+        return text
+
+    def _show_presence(self, folder: RunFolder) -> None:
+        settings = {
+            name or "": own.model_dump(mode="json") for name, own in all_settings(self.config).items()
+        }
+        here = presence.Presence.of_this_process(self.address, folder.full_path, settings)
+        with suppress(OSError):  # only the view would miss it
+            folder.keep(presence.FILE, here.model_dump_json().encode())
+
+        def note_ending() -> None:
+            here.ending = "failed" if self._failure else "finished" if self.finished else "stopped"
+            here.reason = str(self._failure or self.finished)
+            folder.leave(presence.FILE, here.model_dump_json().encode())
+
+        self._resources.callback(note_ending)
+
     def _resume(self, children: Children) -> None:
         folder = self._folder = RunFolder(
             self.config, moved=lambda: self._in_background(pb.CommandRequest(save={}))
@@ -130,10 +170,11 @@ class Supervisor:
                 "To extend it, raise that setting. To start again, add --no-restore."
             )
         if any(policy.iteration for policy in resumed.policies) and (
-            changed := changes_since_recorded(self.config)
+            changed := changes_since_recorded(self._steering.config)
         ):
             log.info("Changed since the run's last start: %s.", "; ".join(changed))
-        record(self.config, folder.locate())
+        self._steering.resume(resumed, partial(folder.keep, steering_file.FILE))
+        record(self._steering.config, folder.locate())
 
     def _freeze(self, children: Children) -> None:
         """Serve the run's checkpoints in a learner's place."""
@@ -217,6 +258,8 @@ class Supervisor:
         return Answer(text=policy)
 
     def _waiting_for(self, status: pb.Status) -> str:
+        if status.paused:
+            return "`sideline go-on`, since the run is paused"
         if not status.games:
             return f"a game to connect to {self.address}"
         if names := awaited(self.config, status, self._has_all_games):

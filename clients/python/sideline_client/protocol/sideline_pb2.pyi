@@ -381,18 +381,46 @@ class WeightsChunk(_message.Message):
     def __init__(self, version: _Optional[int] = ..., graph_id: _Optional[str] = ..., graph: _Optional[bytes] = ..., weights: _Optional[bytes] = ...) -> None: ...
 
 class CommandRequest(_message.Message):
-    __slots__ = ("save", "stop")
+    __slots__ = ("save", "stop", "pause", "go_on", "set_parameter", "set_learning_rate")
     class Save(_message.Message):
         __slots__ = ()
         def __init__(self) -> None: ...
     class Stop(_message.Message):
         __slots__ = ()
         def __init__(self) -> None: ...
+    class Pause(_message.Message):
+        __slots__ = ()
+        def __init__(self) -> None: ...
+    class GoOn(_message.Message):
+        __slots__ = ()
+        def __init__(self) -> None: ...
+    class SetParameter(_message.Message):
+        __slots__ = ("name", "value")
+        NAME_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        name: str
+        value: float
+        def __init__(self, name: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    class SetLearningRate(_message.Message):
+        __slots__ = ("policy", "value")
+        POLICY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        policy: str
+        value: float
+        def __init__(self, policy: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
     SAVE_FIELD_NUMBER: _ClassVar[int]
     STOP_FIELD_NUMBER: _ClassVar[int]
+    PAUSE_FIELD_NUMBER: _ClassVar[int]
+    GO_ON_FIELD_NUMBER: _ClassVar[int]
+    SET_PARAMETER_FIELD_NUMBER: _ClassVar[int]
+    SET_LEARNING_RATE_FIELD_NUMBER: _ClassVar[int]
     save: CommandRequest.Save
     stop: CommandRequest.Stop
-    def __init__(self, save: _Optional[_Union[CommandRequest.Save, _Mapping]] = ..., stop: _Optional[_Union[CommandRequest.Stop, _Mapping]] = ...) -> None: ...
+    pause: CommandRequest.Pause
+    go_on: CommandRequest.GoOn
+    set_parameter: CommandRequest.SetParameter
+    set_learning_rate: CommandRequest.SetLearningRate
+    def __init__(self, save: _Optional[_Union[CommandRequest.Save, _Mapping]] = ..., stop: _Optional[_Union[CommandRequest.Stop, _Mapping]] = ..., pause: _Optional[_Union[CommandRequest.Pause, _Mapping]] = ..., go_on: _Optional[_Union[CommandRequest.GoOn, _Mapping]] = ..., set_parameter: _Optional[_Union[CommandRequest.SetParameter, _Mapping]] = ..., set_learning_rate: _Optional[_Union[CommandRequest.SetLearningRate, _Mapping]] = ...) -> None: ...
 
 class CommandReply(_message.Message):
     __slots__ = ("text",)
@@ -405,20 +433,24 @@ class StatusRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class Status(_message.Message):
-    __slots__ = ("run", "waiting_for", "policies", "games", "restarts", "gateways")
+    __slots__ = ("run", "waiting_for", "policies", "games", "restarts", "gateways", "paused", "folder")
     RUN_FIELD_NUMBER: _ClassVar[int]
     WAITING_FOR_FIELD_NUMBER: _ClassVar[int]
     POLICIES_FIELD_NUMBER: _ClassVar[int]
     GAMES_FIELD_NUMBER: _ClassVar[int]
     RESTARTS_FIELD_NUMBER: _ClassVar[int]
     GATEWAYS_FIELD_NUMBER: _ClassVar[int]
+    PAUSED_FIELD_NUMBER: _ClassVar[int]
+    FOLDER_FIELD_NUMBER: _ClassVar[int]
     run: str
     waiting_for: str
     policies: _containers.RepeatedCompositeFieldContainer[PolicyStatus]
     games: _containers.RepeatedCompositeFieldContainer[GameStatus]
     restarts: int
     gateways: _containers.RepeatedCompositeFieldContainer[GatewayStatus]
-    def __init__(self, run: _Optional[str] = ..., waiting_for: _Optional[str] = ..., policies: _Optional[_Iterable[_Union[PolicyStatus, _Mapping]]] = ..., games: _Optional[_Iterable[_Union[GameStatus, _Mapping]]] = ..., restarts: _Optional[int] = ..., gateways: _Optional[_Iterable[_Union[GatewayStatus, _Mapping]]] = ...) -> None: ...
+    paused: bool
+    folder: str
+    def __init__(self, run: _Optional[str] = ..., waiting_for: _Optional[str] = ..., policies: _Optional[_Iterable[_Union[PolicyStatus, _Mapping]]] = ..., games: _Optional[_Iterable[_Union[GameStatus, _Mapping]]] = ..., restarts: _Optional[int] = ..., gateways: _Optional[_Iterable[_Union[GatewayStatus, _Mapping]]] = ..., paused: _Optional[bool] = ..., folder: _Optional[str] = ...) -> None: ...
 
 class GatewayStatus(_message.Message):
     __slots__ = ("address", "blocks", "batches")

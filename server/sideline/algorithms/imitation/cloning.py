@@ -59,6 +59,7 @@ class Cloning(nn.Module):
     def __init__(self, network: Network, policy: PolicySettings, settings: CloningSettings) -> None:
         super().__init__()
         self.examples, self._policy, self._settings = Examples(settings), policy, settings
+        self.learning_rate = policy.learning_rate.start
         self.optimizer = Adam(network.parameters(), policy.max_grad_norm)
         self.register_buffer("steps_observed", torch.zeros((), dtype=torch.int64))
 
@@ -71,7 +72,7 @@ class Cloning(nn.Module):
     def teach(self, network: Network, observe: Callable[[Batch], None], env_steps: int) -> dict[str, float]:
         """`observe` updates the network's normalisers."""
         settings, policy = self._settings, self._policy
-        learning_rate = policy.learning_rate.start * policy.scheduled(settings.strength, env_steps)
+        learning_rate = self.learning_rate * policy.scheduled(settings.strength, env_steps)
         material = self.examples.material(network.layout)
         if not (material and learning_rate):
             return {}
