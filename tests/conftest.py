@@ -38,9 +38,9 @@ def start_server(tmp_path):
     """Starts an embedded server from config keys. One that is started again resumes the same run."""
     with contextlib.ExitStack() as stack:
 
-        def start(mapping_function=None, **config):
+        def start(mapping_function=None, callback=None, **config):
             config = {"port": 0, "seed": 0, "run_dir": tmp_path / "run"} | config
-            return stack.enter_context(Server(config, mapping=mapping_function))
+            return stack.enter_context(Server(config, mapping=mapping_function, callback=callback))
 
         yield start
 

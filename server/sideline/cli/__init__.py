@@ -17,9 +17,11 @@ def main() -> None:
         from sideline.cli.status import status
         from sideline.cli.steering import go_on, pause, save, set_value, stop
         from sideline.cli.training import serve, train
+        from sideline.cli.version import with_version
         from sideline_client.cli.app import Command, make_app, run_app, with_home_paths
 
     app = make_app("A policy server that trains the agents in games.")
+    app.callback()(with_version)
     commands: dict[str, Command] = {
         "train": train,
         "serve": serve,

@@ -1,13 +1,11 @@
 """`sideline serve` and `sideline train`."""
 
-import _thread
-import contextlib
 import logging
 import sys
-import threading
-from collections.abc import Iterator
+from collections.abc import Callable
 
 from sideline.cli.flags import (
+    AsJson,
     Assignments,
     AsTest,
     ConfigFile,
@@ -17,23 +15,21 @@ from sideline.cli.flags import (
     ServerFlags,
     build_config,
 )
+from sideline.cli.json_output import json_output, run_summary
 from sideline.cli.mlagents_command import Training, read_command
 from sideline.cli.mlagents_flags import MlagentsFlags
 from sideline.cli.progress import watching
+from sideline.cli.tables import Entry
 from sideline.config.resolving import policy_document
 from sideline.config.schema import Config
 from sideline.supervisor.supervisor import Supervisor
+from sideline.supervisor.training import run_to_end, started
 from sideline_client.cli.app import Flags, flag_groups
 from sideline_client.cli.output import shield_output
-from sideline_client.client import Client
 from sideline_client.games.options import GameOptions
-from sideline_client.games.sharing.job import Job
 from sideline_client.protocol.errors import RunFinished, SidelineError
-from sideline_client.transport.credentials import Credentials, read_token
 
 log = logging.getLogger("sideline")
-
-POLL_SECONDS = 0.1  # a wait without a time-out would not see Ctrl-C on Windows
 
 
 @flag_groups(server=ServerFlags, policy=PolicyFlags)
@@ -63,18 +59,28 @@ def train(
     sets: Assignments = None,
     dry_run: DryRun = False,
     as_test: AsTest = False,
+    as_json: AsJson = False,
 ) -> None:
     """Run the server and its games on this machine.
 
     It also takes the flags of mlagents-learn, such as --run-id, --resume and --env BUILD.
     """
-    training = read_command(config, mlagents, server, policy, game, sets, dry_run)
-    if training.config.security.tls_cert:
-        raise SidelineError("With TLS, run `sideline serve`, and give the games their own flags in `play`.")
-    _run(training, dry_run, as_test, with_games=True)
+    if as_json and dry_run:
+        raise SidelineError("--json sums up a run, and --dry-run makes none. Leave one of them out.")
+    with json_output(as_json) as summary:
+        training = read_command(config, mlagents, server, policy, game, sets, dry_run)
+        if training.config.security.tls_cert:
+            raise SidelineError("With TLS, run `sideline serve`, and give the games their flags in `play`.")
+        _run(training, dry_run, as_test, with_games=True, summarize=summary.update if as_json else None)
 
 
-def _run(training: Training, dry_run: bool, as_test: bool, with_games: bool) -> None:
+def _run(
+    training: Training,
+    dry_run: bool,
+    as_test: bool,
+    with_games: bool,
+    summarize: Callable[[Entry], None] | None = None,
+) -> None:
     config = training.config
     if as_test and not any(_has_stop_reward(config, name) for name in ("", *config.policies)):
         raise SidelineError("--as-test needs a reward to test for. Add --stop-reward.")
@@ -86,26 +92,22 @@ def _run(training: Training, dry_run: bool, as_test: bool, with_games: bool) -> 
     shield_output()
     supervisor = Supervisor(config, has_all_games=with_games)
     try:
-        with contextlib.ExitStack() as stack:
-            stack.callback(supervisor.kill)
-            supervisor.launch()  # first, so that the games load while the learner does
-            games = Job(config.game, config.seed, may_choose=not config.repeatable) if with_games else None
-            if games:
-                stack.callback(games.close)
-            supervisor.start()
+        with started(supervisor, with_games) as games:
             if as_test:
                 _refuse_finished(supervisor)
             if supervisor.http_address:
                 scheme = "https" if config.security.tls_cert else "http"
                 log.info("HTTP is on %s://%s, and described at /docs.", scheme, supervisor.http_address)
             log.info("Listening on %s. The run folder is %s", supervisor.address, config.run_dir)
-            with watching(supervisor), _saving(supervisor):
-                _play(games, supervisor, training.client) if games else _wait(supervisor)
+            with watching(supervisor):
+                run_to_end(supervisor, games, training.client)
             log.info("%s", supervisor.finished or _how_to_resume(supervisor, training.needs_resume))
     except RunFinished as already:
         log.info("%s", already)
         if as_test:
             _refuse_finished(supervisor)
+    if summarize:
+        summarize(run_summary(supervisor))
     outcomes = {policy.policy: policy for policy in supervisor.status().policies}
     if unplayed := [name for name in config.policies if name not in outcomes]:
         log.warning("No game played %s, which the config names.", " or ".join(map(repr, unplayed)))
@@ -139,40 +141,3 @@ def _how_to_resume(supervisor: Supervisor, needs_resume: bool) -> str:
     if supervisor.run_dir != config.run_dir:
         text += f", with --run-dir {supervisor.run_dir}"
     return f"{text}."
-
-
-@contextlib.contextmanager
-def _saving(supervisor: Supervisor) -> Iterator[None]:
-    """However the block ends, the server saves and stops. A second Ctrl-C gives up on that."""
-    try:
-        yield
-    except KeyboardInterrupt:
-        log.info("Stopping." if supervisor.config.frozen else "Saving and stopping.")
-    finally:
-        supervisor.stop()
-        _wait(supervisor)
-
-
-def _wait(supervisor: Supervisor) -> None:
-    while not supervisor.wait(POLL_SECONDS):
-        pass
-
-
-def _play(games: Job, supervisor: Supervisor, client: type[Client]) -> None:
-    returned = threading.Event()
-
-    def call_back_the_games() -> None:
-        # Games would wait for a server that has gone, as they should when it is another command's.
-        with contextlib.suppress(SidelineError):
-            supervisor.wait()
-        if not returned.wait(2):
-            _thread.interrupt_main()
-
-    threading.Thread(target=call_back_the_games, daemon=True).start()
-    config = supervisor.config
-    address = supervisor.address.replace("0.0.0.0:", "127.0.0.1:").replace("[::]:", "[::1]:")
-    try:
-        with contextlib.suppress(RunFinished):
-            games.play(address, Credentials(read_token(config.security.token_file)), client)
-    finally:
-        returned.set()

@@ -50,8 +50,8 @@ class Metrics:
                 if stat.name in self._stats or len(self._stats) < MAX_STATS:
                     self._stats.setdefault(stat.name, _Tally()).add(stat)
 
-    def write(self, line: dict[str, Any]) -> None:
-        """The stats that came since the last line, of whichever policy, join this one."""
+    def write(self, line: dict[str, Any]) -> dict[str, Any]:
+        """The stats that came since the last line, of whichever policy, join this one, which is returned."""
         with self._lock:
             stats, self._stats, was_failing = self._stats, {}, bool(self._held)
             line = line | {f"game/{name}": tally.total / tally.count for name, tally in stats.items()}
@@ -69,6 +69,7 @@ class Metrics:
                     log.warning(
                         "Metrics cannot be written, so they are held, and training goes on: %s", error
                     )
+        return line
 
 
 def read_metrics(run: Path) -> dict[str, list[dict[str, Any]]]:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from sideline.config.loading import load_config
-from sideline.supervisor.supervisor import Supervisor
+from sideline.supervisor.supervisor import Callback, Supervisor
 from sideline_client.protocol.errors import SidelineError
 from sideline_client.transport.channel import as_dict
 
@@ -18,6 +20,9 @@ class Server:
 
     `config` is the path of a config file, or a dict with the same keys. `mapping(behavior, team)` gives a
     policy's name, in place of the config's rules; it runs in this process, once for each squad.
+
+    `callback(metrics)` gets each iteration's line of metrics.jsonl, as a dict, on a thread of the server.
+    If it returns True, the run is saved and finishes.
     """
 
     def __init__(
@@ -25,9 +30,15 @@ class Server:
         config: str | os.PathLike[str] | Mapping[str, Any] | None = None,
         *,
         mapping: Callable[[str, int], str] | None = None,
+        callback: Callable[[dict[str, Any]], object] | None = None,
     ) -> None:
         source = Path(config) if isinstance(config, str | os.PathLike) else config
-        self._supervisor = Supervisor(load_config(source), mapping)
+        if not (callback is None or callable(callback)):
+            raise SidelineError(f"The callback is {callback!r}, but must be a function of one dict.")
+        self._thread = threading.local()
+        self._supervisor = Supervisor(
+            load_config(source), mapping, callback=callback and partial(self._call, callback)
+        )
         self._failure_raised = False
         self._supervisor.start()
 
@@ -51,6 +62,8 @@ class Server:
 
     def wait(self, timeout: float | None = None) -> bool:
         """Wait until the run has finished, and say whether it has. Raises `SidelineError` if it failed."""
+        if getattr(self._thread, "calls_back", False):
+            raise SidelineError("A callback cannot wait for its own server. To stop the run, return True.")
         try:
             return self._supervisor.wait(timeout)
         except SidelineError:
@@ -62,6 +75,10 @@ class Server:
         self._supervisor.stop()
         if not self._failure_raised:
             self.wait()
+
+    def _call(self, callback: Callback, metrics: dict[str, Any]) -> object:
+        self._thread.calls_back = True
+        return callback(metrics)
 
     def __enter__(self) -> Server:
         return self

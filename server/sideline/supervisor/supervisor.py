@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from sideline.config.mapping import map_to_policy
 from sideline.config.resolving import all_settings
@@ -28,11 +29,22 @@ from sideline_client.protocol.errors import RunFinished, SidelineError
 log = logging.getLogger("sideline")
 
 Mapping = Callable[[str, int], str]
+Callback = Callable[[dict[str, Any]], object]
 
 
 class Supervisor:
-    def __init__(self, config: Config, mapping: Mapping | None = None, has_all_games: bool = False) -> None:
-        """With `has_all_games` no other game is to come, so a policy that none plays is not waited for."""
+    def __init__(
+        self,
+        config: Config,
+        mapping: Mapping | None = None,
+        has_all_games: bool = False,
+        callback: Callback | None = None,
+    ) -> None:
+        """With `has_all_games` no other game is to come, so a policy that none plays is not waited for.
+
+        `callback` gets each line of metrics. A true answer finishes the run.
+        """
+        self._callback, self._calling = callback, threading.Lock()  # each learner's link has a thread
         self.config = config
         self.finished = ""  # why, once every policy that trains has met a stop condition
         self._mapping = mapping or (lambda behavior, team: map_to_policy(config, behavior, team))
@@ -204,7 +216,7 @@ class Supervisor:
                 if any(game.steps_per_second for game in envelope.status.games):
                     self._slow_games.look(self.status())
             case "metrics":
-                self._metrics.write(json.loads(envelope.metrics))
+                self._call_back(self._metrics.write(json.loads(envelope.metrics)))
             case "command":
                 self._in_background(envelope.command, partial(child.link.answer, envelope))
             case "where_to_save":
@@ -217,6 +229,20 @@ class Supervisor:
                 child.link.answer(envelope, self._which_policy(envelope.which_policy))
             case "whole_status":
                 child.link.answer(envelope, Answer(status=self.status()))
+
+    def _call_back(self, line: dict[str, Any]) -> None:
+        with self._calling:
+            try:
+                if not (self._callback and self._callback(dict(line))):
+                    return
+                reason = f"It was stopped at step {line['env_steps']:,}."
+            except Exception as error:  # the user's own function
+                reason = f"The callback raised {error!r}."
+                self._failure = SidelineError(reason)
+                self._failure.__cause__ = error
+            # Games are told either way, since one in the same program would wait for the server for ever.
+            self._callback, self.finished = None, self.finished or reason
+            self.stop()
 
     def _finish_if_done(self) -> None:
         if reason := reason_to_finish(self.config, self.status(), self._has_all_games):
