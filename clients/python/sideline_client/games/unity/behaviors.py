@@ -73,13 +73,12 @@ class Behavior:
         self._playing.clear()
 
     def tick(self, records: Records) -> Tick:
-        self._check_finite(records)
         status, rows = self._advance(records)
         masks = None
         if records.forbidden is not None:
             masks = allowed_choices(records.forbidden, self.spec.branches)
             masks = np.pad(masks, ((records.endings, 0), (0, 0)), constant_values=True)[rows]
-        grouped = records.groups.any() or records.group_rewards.any()
+        grouped = np.count_nonzero(records.groups) or np.count_nonzero(records.group_rewards)
         return Tick(
             agents=records.agents[rows],
             status=status,
@@ -114,8 +113,7 @@ class Behavior:
             return status, slice(None)
         return status, [*rows, *range(records.endings, len(agents))]
 
-    def _check_finite(self, records: Records) -> None:
-        # The client checks too, but it does not know the sensors' names.
+    def check_finite(self, records: Records) -> None:
         for sensor, column in zip(self.sensors, records.observations, strict=True):
             if column.dtype.kind == "f" and not (finite := np.isfinite(column)).all():
                 row, *place = np.argwhere(~finite)[0].tolist()
@@ -128,8 +126,13 @@ class Behavior:
 def decide(client: Client, step: Mapping[Behavior, Records]) -> dict[Behavior, Actions]:
     """One step of a game, as one tick. Only the behaviors that have decisions get actions."""
     ticks = {behavior.squad: behavior.tick(records) for behavior, records in step.items()}
-    ticks = {squad: tick for squad, tick in ticks.items() if np.size(tick.agents)}
-    batches = client.step(ticks) if ticks else {}
+    ticks = {squad: tick for squad, tick in ticks.items() if tick.status}
+    try:
+        batches = client.step(ticks) if ticks else {}
+    except SidelineError:
+        for behavior, records in step.items():
+            behavior.check_finite(records)  # the client does not know the sensors' names
+        raise
     return {
         behavior: behavior.actions(batches[behavior.squad])
         for behavior, records in step.items()

@@ -62,5 +62,13 @@ def read_masks(decisions: Sequence[unity.Record], choices: int) -> Array | None:
 def write_actions(actions: Actions, message: unity.TrainerStep.Actions) -> None:
     """Fills the old field and the new ones, so that every version finds what it reads."""
     old = actions.continuous if actions.continuous.size else actions.discrete.astype(np.float32)
-    for continuous, discrete, values in zip(actions.continuous, actions.discrete.tolist(), old, strict=True):
-        message.actions.add(continuous=continuous.tobytes(), discrete=discrete, old_values=values.tobytes())
+    add = message.actions.add
+    for continuous, discrete, values in zip(
+        _rows(actions.continuous), actions.discrete.tolist(), _rows(old), strict=True
+    ):
+        add(continuous=continuous, discrete=discrete, old_values=values)
+
+
+def _rows(column: Array) -> list[bytes]:
+    data, size = column.tobytes(), column.shape[1] * column.itemsize
+    return [data[row * size : (row + 1) * size] for row in range(len(column))]
