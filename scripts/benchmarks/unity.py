@@ -19,7 +19,8 @@ from sideline_client.transport.channel import fetch_status
 
 sys.path.append(str(SCRIPTS.parent))
 from tests.games.unity.outside import UNITY_FILES
-from tests.games.unity.standin import build, read_log
+from tests.games.unity.standin import build as build
+from tests.games.unity.standin import read_log
 from tests.games.unity.standin.ball import TRAINER_FILE
 
 REWARD, EPISODES, STEPS = 90, 24, 250_000

@@ -7,6 +7,7 @@ from statistics import median
 
 from benchmarks import peers, unity
 from benchmarks.commands import train
+from benchmarks.speed import bare_trainer
 from benchmarks.targets import SEEDS, Target
 from benchmarks.timing import PROGRAMS, run
 
@@ -50,9 +51,19 @@ def ball(trainer: str) -> Runner:
     return lambda seed, **version: unity.solve(trainer, seed, **version).seconds
 
 
+def measure_ball_floor() -> tuple[str, bool]:
+    ours, _ = unity.middle("local")
+    floor = bare_trainer.seconds_for(ours.steps)
+    return (
+        f"{ours.seconds / floor:.2f} times ({ours.seconds:.1f} s against {floor:.1f})",
+        ours.seconds < 2 * floor,
+    )
+
+
 BALL = "Stand-in 3DBall to 90, against mlagents-learn"
 TARGETS = [
     race("CartPole-v1 to 450, against Stable-Baselines3", sideline_cartpole, sb3_cartpole, 5),
     race(f"{BALL}: equal settings", ball("local"), ball(unity.PEER), 6),
     race(f"{BALL}: our preset", ball(unity.PRESET), ball(unity.PEER), 12),
+    Target("Stand-in 3DBall to 90, against a trainer that does nothing", "twice as long", measure_ball_floor),
 ]
