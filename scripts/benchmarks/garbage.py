@@ -38,7 +38,7 @@ def send_garbage(address: str, messages: int, seed: int, seconds: float | None =
                 return None
         for _ in range(600):
             try:
-                list(channel.play(_stream(random.Random(f"{seed}/{number}"), number), timeout=60))
+                list(channel.play(damaged_stream(random.Random(f"{seed}/{number}"), number), timeout=60))
                 return "OK"
             except grpc.RpcError as error:
                 if error.code() not in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED):
@@ -53,7 +53,7 @@ def send_garbage(address: str, messages: int, seed: int, seconds: float | None =
         channel.close()
 
 
-def _stream(chance: random.Random, number: int) -> Iterator[bytes]:
+def damaged_stream(chance: random.Random, number: int) -> Iterator[bytes]:
     local = chance.random() < 0.5
     hello = pb.Hello(
         game_id=f"garbage-{number}",

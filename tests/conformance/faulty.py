@@ -6,6 +6,7 @@ The client shares no code with ours but the stubs, and it orders its squads and 
 import queue
 import sys
 import uuid
+from pathlib import Path
 
 import grpc
 import numpy as np
@@ -24,7 +25,13 @@ class Stream:
         options = {"grpc.enable_http_proxy": 0, "grpc.max_receive_message_length": -1}
         if FAULT == "small_messages":
             del options["grpc.max_receive_message_length"]
-        self.channel = grpc.insecure_channel(ADDRESS, list(options.items()))
+        if "://" in ADDRESS:
+            sys.path.append(str(Path(__file__).parents[2]))
+            from tests.wire import SocketChannel
+
+            self.channel = SocketChannel(ADDRESS)
+        else:
+            self.channel = grpc.insecure_channel(ADDRESS, list(options.items()))
         play = self.channel.stream_stream("/sideline.v1.Sideline/Play", None, pb.ServerMessage.FromString)
         self.outbox = queue.SimpleQueue()
         header = TOKEN if FAULT == "bare_token" else f"Bearer {TOKEN}"

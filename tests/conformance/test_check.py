@@ -19,8 +19,9 @@ def test_the_python_client_passes(tmp_path):
         assert check.finish().count("pass  ") == len(RULES)
 
 
-def test_a_client_with_one_fault_fails_only_the_rules_that_it_breaks(tmp_path):
-    with Command(*FAULTY, "never_skips", cwd=tmp_path, program=CHECK) as check:
+@pytest.mark.parametrize("flags", [[], ["--websocket"]], ids=["grpc", "websocket"])
+def test_a_client_with_one_fault_fails_only_the_rules_that_it_breaks(tmp_path, flags):
+    with Command(*flags, *FAULTY, "never_skips", cwd=tmp_path, program=CHECK) as check:
         output = check.finish(code=1)
     failed = re.findall(r"FAIL  (.*)\n +(.*)", output)
     assert ["skips a number" in rule for rule, _ in failed] == [True] * 3

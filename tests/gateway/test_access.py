@@ -1,4 +1,4 @@
-"""TLS and tokens, for gRPC and HTTP alike."""
+"""TLS and tokens, for every transport alike."""
 
 import contextlib
 import http.client
@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import trustme
 from gymnasium.spaces import Discrete
+from websockets.exceptions import WebSocketException
 
 from sideline.config.loading import load_config
 from sideline.gateway.access import Access
@@ -18,6 +19,7 @@ from sideline_client.protocol import sideline_pb2 as pb
 from sideline_client.transport.channel import Channel, fetch_status, send_command
 from tests.processes import child_process, policy_status
 from tests.toys import NUMBER, QUICK, play_signs
+from tests.wire import RawGame, declare, socket_url, tick
 
 
 @pytest.fixture(scope="module")
@@ -56,11 +58,15 @@ def play(server, behavior, given, mode="remote", rounds=1, **options):
             play_signs(client, squad, np.random.default_rng(0))
 
 
-def request(server, files, path, token="train", who="client", body=None):
+def tls(files, who="client"):
     context = ssl.create_default_context(cafile=files / "ca.pem")
     if who:
         context.load_cert_chain(files / f"{who}.pem", files / f"{who}.key")
-    connection = http.client.HTTPSConnection(server.http_address, context=context, timeout=60)
+    return context
+
+
+def request(server, files, path, token="train", who="client", body=None):
+    connection = http.client.HTTPSConnection(server.http_address, context=tls(files, who), timeout=60)
     try:
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         connection.request("POST" if body else "GET", path, body and json.dumps(body), headers)
@@ -115,6 +121,24 @@ def test_http_has_the_same_guards(server, files):
     ] == [401, 401, 200]
     with pytest.raises(OSError):
         request(server, files, "/health", who=None)
+
+
+def test_the_websocket_has_the_same_guards(server, files, name):
+    def outcome(token, who="client", **socket):
+        metadata, socket["ssl"] = token and [("authorization", token)], tls(files, who)
+        with RawGame(socket_url(server, "wss"), str(token), metadata=metadata, socket=socket) as game:
+            for message in (declare(name), tick(1, [0], [1], [0]), pb.GameMessage(goodbye={})):
+                game.send(message)
+            return " ".join(game.outcome()).strip()
+
+    assert outcome("guess").startswith("UNAUTHENTICATED The token is wrong")
+    assert outcome(None).startswith("UNAUTHENTICATED The token is missing")
+    assert "a play token cannot start one" in outcome("play")
+    assert outcome("train") == outcome("play") == "OK"
+    assert outcome(None, additional_headers={"Authorization": "Bearer train"}) == "OK"
+    assert policy_status(server, name, lambda status: status["rows"]["received"] > 1)["rows"]["received"] == 2
+    with pytest.raises((OSError, WebSocketException)):
+        outcome("train", who=None)
 
 
 def test_the_commands_take_tls_flags_and_a_token_from_the_environment(server, files, sideline):

@@ -17,7 +17,17 @@ from sideline_client import Client
 from sideline_client.protocol import sideline_pb2 as pb
 from tests.processes import policy_status, read_metrics
 from tests.toys import NUMBER, QUICK, play_signs
-from tests.wire import PLAY, RawGame, declare, open_channel, tick
+from tests.wire import PLAY, RawGame, declare, open_channel, socket_url, tick
+
+
+@pytest.fixture(scope="module")
+def shared_server(start_shared_server):
+    return start_shared_server(http_port=0)
+
+
+@pytest.fixture(params=["grpc", "websocket"])
+def address(request, shared_server):
+    return shared_server.address if request.param == "grpc" else socket_url(shared_server)
 
 
 def play_from_the_schema_alone(address):
@@ -87,8 +97,8 @@ def test_the_standard_health_service_answers(shared_server):
             assert answer.status == health_pb2.HealthCheckResponse.SERVING
 
 
-def test_a_local_games_steps_from_fifty_versions_ago_are_dropped_and_counted(shared_server, name):
-    with RawGame(shared_server.address, local=True) as game:
+def test_a_local_games_steps_from_fifty_versions_ago_are_dropped_and_counted(shared_server, address, name):
+    with RawGame(address, name, local=True) as game:
         game.send(declare(name))
         version = game.read("assignment").version
         for sequence, (count, acted) in enumerate([(100, version - 50), (2048, version)], start=1):
@@ -133,10 +143,10 @@ def floats(*values):
         (False, declare("other", squad=0), "declared twice"),
     ],
 )
-def test_a_bad_message_ends_its_own_stream_with_the_cause(shared_server, local, message, details):
+def test_a_bad_message_ends_its_own_stream_with_the_cause(shared_server, address, local, message, details):
     with (
         Client(shared_server.address, "remote") as bystander,
-        RawGame(shared_server.address, local=local) as game,
+        RawGame(address, local=local) as game,
     ):
         squad = bystander.declare(NUMBER, Discrete(2), "bad messages")
         game.send(declare("bad messages"))

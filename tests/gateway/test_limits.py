@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import random
 import re
 import threading
 import time
@@ -12,12 +13,12 @@ import pytest
 from gymnasium.spaces import Box, Discrete, MultiBinary
 from prometheus_client.parser import text_string_to_metric_families
 
-from scripts.benchmarks.garbage import send_garbage
+from scripts.benchmarks.garbage import damaged_stream, send_garbage
 from sideline_client import Client, SidelineError, Status
 from sideline_client.protocol import sideline_pb2 as pb
 from tests.processes import child_process, eventually, policy_status, stalled_learner
 from tests.toys import NUMBER, QUICK, first_tick, play_signs
-from tests.wire import PLAY, RawGame, declare, open_channel, tick
+from tests.wire import PLAY, RawGame, declare, open_channel, socket_url, tick
 
 LIMITS = {"message_bytes": 100_000, "observation_size": 100, "action_size": 50, "space_parts": 8}
 LIMITS |= {"agents": 100, "squads": 2, "connections": 3, "policies": 2}
@@ -25,7 +26,7 @@ LIMITS |= {"agents": 100, "squads": 2, "connections": 3, "policies": 2}
 
 @pytest.fixture(scope="module")
 def strict(start_shared_server):
-    return start_shared_server(limits=LIMITS)
+    return start_shared_server(limits=LIMITS, http_port=0)
 
 
 @pytest.fixture(scope="module")
@@ -50,14 +51,16 @@ def crowd(sequence, first, count):
         ("policies", [declare("a"), declare("b", squad=1), "again", declare("c")]),
     ],
 )
-def test_passing_a_limit_is_refused_with_the_settings_name(strict, setting, messages):
+@pytest.mark.parametrize("transport", ["grpc", "websocket"])
+def test_passing_a_limit_is_refused_with_the_settings_name(strict, transport, setting, messages):
+    address = strict.address if transport == "grpc" else socket_url(strict)
     eventually(lambda: not strict.status()["games"])
     with contextlib.ExitStack() as stack:
-        game = stack.enter_context(RawGame(strict.address))
+        game = stack.enter_context(RawGame(address))
         for message in messages:
             if isinstance(message, str):
                 game.read("assignment"), game.read("assignment")
-                game = stack.enter_context(RawGame(strict.address, "second"))
+                game = stack.enter_context(RawGame(address, "second"))
             else:
                 game.send(message)
         code, details = game.refusal()
@@ -68,7 +71,8 @@ def test_passing_a_limit_is_refused_with_the_settings_name(strict, setting, mess
 def test_one_connection_too_many_is_refused_and_one_that_leaves_makes_room(strict):
     eventually(lambda: not strict.status()["games"])
     with contextlib.ExitStack() as stack:
-        for game in [stack.enter_context(RawGame(strict.address, str(number))) for number in range(3)]:
+        addresses = enumerate([strict.address, strict.address, socket_url(strict)])
+        for game in [stack.enter_context(RawGame(address, str(number))) for number, address in addresses]:
             game.read("welcome")
         with Client(strict.address) as extra, pytest.raises(SidelineError, match=r"limits\.connections"):
             extra.declare(NUMBER, Discrete(2), "a")
@@ -190,6 +194,18 @@ def test_mutated_messages_crash_nothing(server):
     assert set(outcomes) <= {"OK", "INVALID_ARGUMENT", "FAILED_PRECONDITION", "RESOURCE_EXHAUSTED"}
     assert min(outcomes["OK"], outcomes["INVALID_ARGUMENT"]) > 30
     assert server.status()["restarts"] == 0
+
+
+def test_a_mutated_message_has_the_same_outcome_over_both_transports(server):
+    def outcome(address, number):
+        with RawGame(address, hello=False) as game:
+            for data in damaged_stream(random.Random(number), number):
+                game.send(data)
+            return game.outcome()[0]
+
+    outcomes = [(outcome(server.address, n), outcome(socket_url(server), n)) for n in range(50)]
+    assert all(over_grpc == over_websocket for over_grpc, over_websocket in outcomes)
+    assert {"OK", "INVALID_ARGUMENT"} <= {code for code, _ in outcomes}
 
 
 def test_prometheus_gets_the_counters_and_a_name_stays_text_everywhere(server, sideline):

@@ -141,7 +141,6 @@ def test_a_game_that_dies_is_given_up_though_no_turn_follows(start_server):
         ({"num_workers": 2}, "--num-workers"),
         ({"ray": "auto"}, "--ray"),
         ({"device": "cuda"}, "--device cuda"),
-        ({"http_port": 0}, "--http-port"),
         ({"frozen": True}, "--frozen"),
     ],
 )

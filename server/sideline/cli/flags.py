@@ -47,7 +47,7 @@ class ServerFlags:
     ] = False
     host: Annotated[str | None, _server(help="The address to listen on. Default: 127.0.0.1.")] = None
     port: Annotated[int | None, _server(help="Default: 9900. 0 takes any free port.")] = None
-    http_port: Annotated[int | None, _server(help="Also give actions over HTTP, on this port.")] = None
+    http_port: Annotated[int | None, _server(help="Also serve HTTP and the WebSocket, on this port.")] = None
     seed: Annotated[int | None, _server(help="Seeds the weights, the exploration and the games.")] = None
     repeatable: Annotated[
         bool, _server("--repeatable", help="With --seed, give the same weights every time. It is slower.")
@@ -68,6 +68,10 @@ class ServerFlags:
     open_to_anyone: Annotated[
         bool, _security("--open-to-anyone", help="Listen beyond loopback without a token.")
     ] = False
+    origins: Annotated[
+        list[str] | None,
+        _security("--allow-origin", metavar="URL", help="Let this site's pages play. May be repeated."),
+    ] = None
 
 
 @dataclass(frozen=True)

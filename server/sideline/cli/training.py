@@ -96,8 +96,9 @@ def _run(
             if as_test:
                 _refuse_finished(supervisor)
             if supervisor.http_address:
-                scheme = "https" if config.security.tls_cert else "http"
-                log.info("HTTP is on %s://%s, and described at /docs.", scheme, supervisor.http_address)
+                address = f"{'s' if config.security.tls_cert else ''}://{supervisor.http_address}"
+                log.info("HTTP is on http%s, and described at /docs.", address)
+                log.info("The WebSocket is ws%s/v1/play", address)
             log.info("Listening on %s. The run folder is %s", supervisor.address, config.run_dir)
             with watching(supervisor):
                 run_to_end(supervisor, games, training.client)

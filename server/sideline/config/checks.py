@@ -33,7 +33,6 @@ def check_repeatable(config: Config) -> None:
         (config.num_workers > 1, "--num-workers above 1, since the gateways race"),
         (config.ray, "--ray, since it picks the machine, and machines round differently"),
         (config.device in ("cuda", "mps"), f"--device {config.device}, since a GPU sums in any order"),
-        (config.http_port is not None, "--http-port, since its callers draw on the game's exploration"),
         (config.frozen, "--frozen, which trains nothing"),
     )
     if found := [reason for applies, reason in obstacles if applies]:

@@ -1,5 +1,6 @@
 """The whole config. docs/configuration.md describes each key."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -71,11 +72,15 @@ class Security(Section):
     tls_key: UserPath | None = None
     tls_client_ca: UserPath | None = None
     open_to_anyone: bool = False
+    origins: tuple[str, ...] = ()
 
     @model_validator(mode="after")
     def _check(self) -> "Security":
         if bool(self.tls_cert) != bool(self.tls_key) or (self.tls_client_ca and not self.tls_cert):
             raise ValueError("TLS needs both tls_cert and tls_key")
+        for origin in self.origins:
+            if not re.fullmatch(r"\*|null|[\w+.-]+://[^/]+/?", origin):
+                raise ValueError(f"an origin is like https://example.com, with no path, but got {origin!r}")
         return self
 
 

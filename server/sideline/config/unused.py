@@ -61,6 +61,8 @@ def _of_policy(settings: PolicySettings) -> dict[str, str]:
 def _of_server(config: Config) -> Iterator[str]:
     if config.http_port is None and config.limits.http_body_bytes != Limits().http_body_bytes:
         yield _no_effect(["limits.http_body_bytes"], "there is no http_port")
+    if config.http_port is None and config.security.origins:
+        yield _no_effect(["security.origins"], "there is no http_port")
     if config.frozen:
         training = config.model_dump(
             include={"restore", "device", "num_cpus", "own_learners"}, exclude_defaults=True

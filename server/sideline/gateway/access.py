@@ -1,14 +1,17 @@
-"""Who may call: TLS and tokens, the same for gRPC and HTTP."""
+"""Who may call: TLS, tokens and origins, the same for every transport."""
 
 import hmac
 import ipaddress
+import re
 import ssl
+from fnmatch import fnmatchcase
 
 from sideline.config.schema import Config
 from sideline_client.protocol.errors import SidelineError
 from sideline_client.transport.credentials import TOKEN_VARIABLE, read_file, read_token
 
 PLAY_TOKEN_VARIABLE = "SIDELINE_PLAY_TOKEN"
+_LOCAL_PAGE = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?")
 
 
 class Unauthenticated(SidelineError):
@@ -46,6 +49,12 @@ class Access:
     def admit_fully(self, authorization: str) -> None:
         if not self.admit(authorization):
             raise Forbidden("A play token may only play.")
+
+    def admit_page(self, origin: str) -> None:
+        """A browser lets any site open a WebSocket to any address, even to one on loopback."""
+        allowed = (pattern.lower().rstrip("/") for pattern in self._security.origins)
+        if not _LOCAL_PAGE.fullmatch(origin) and not any(fnmatchcase(origin, each) for each in allowed):
+            raise Forbidden(f"A page from {origin!r:.200} may not play. Name it with --allow-origin.")
 
     def tls_files(self) -> tuple[bytes, bytes, bytes | None] | None:
         """The key, the certificate and the clients' authority, checked."""

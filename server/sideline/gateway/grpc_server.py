@@ -9,6 +9,7 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from sideline.config.schema import Config
+from sideline.gateway.limits import largest_read
 from sideline.gateway.service import Ending, Service, ending
 from sideline_client.protocol import sideline_pb2 as pb
 from sideline_client.protocol.errors import SidelineError
@@ -25,8 +26,7 @@ async def serve_grpc(config: Config, service: Service, address: str) -> tuple[gr
     options = {
         # gRPC's default would let a second server share the port, and take some of the games.
         "grpc.so_reuseport": 0,
-        # Above our own limit, so that the refusal can name the setting.
-        "grpc.max_receive_message_length": 2 * config.limits.message_bytes + (16 << 20),
+        "grpc.max_receive_message_length": largest_read(config.limits),
         "grpc.keepalive_time_ms": ping,
         "grpc.keepalive_timeout_ms": 2 * ping,
         "grpc.http2.ping_timeout_ms": 2 * ping,

@@ -19,6 +19,8 @@ from sideline.gateway.acting import Batch, BatchAnswer, Single, SingleAnswer, re
 from sideline.gateway.policy import ServedPolicy
 from sideline.gateway.prometheus import CONTENT_TYPE, exposition
 from sideline.gateway.relay import Relay
+from sideline.gateway.service import Service
+from sideline.gateway.websocket import PlaySocket
 from sideline_client.protocol import sideline_pb2 as pb
 from sideline_client.protocol.errors import SidelineError
 from sideline_client.protocol.spaces import Space
@@ -82,6 +84,8 @@ def make_app(config: Config, access: Access, relay: Relay, status: StatusSource)
     async def act(request: Request) -> Response:
         """Choose an action for one agent, or for each of a batch."""
         admit(request)
+        if config.repeatable:
+            raise HTTPException(409, "The run is repeatable, and this would draw on its game's exploration.")
         async with _body(request, config.limits, turns) as body:
             policy, version = await find(request.path_params["id"]).newest()
             try:
@@ -172,17 +176,19 @@ class _Server(uvicorn.Server):
 
 @contextlib.asynccontextmanager
 async def serving_http(
-    config: Config, access: Access, relay: Relay, status: StatusSource, listener: socket.socket
+    config: Config, service: Service, relay: Relay, listener: socket.socket
 ) -> AsyncIterator[None]:
+    conversations: set[asyncio.Task[None]] = set()
+    play_socket: Any = lambda **_: PlaySocket(config.limits, service, conversations)  # noqa: E731
     settings = uvicorn.Config(
-        make_app(config, access, relay, status),
+        make_app(config, service.access, relay, service.status),
         ssl_certfile=config.security.tls_cert,
         ssl_keyfile=config.security.tls_key,
         ssl_ca_certs=str(client_ca) if (client_ca := config.security.tls_client_ca) else None,
         ssl_cert_reqs=ssl.CERT_REQUIRED if client_ca else ssl.CERT_NONE,
         limit_concurrency=config.limits.connections + 1,
         lifespan="off",
-        ws="none",
+        ws=play_socket,
         proxy_headers=False,
         access_log=False,
         log_level="error",
@@ -202,6 +208,9 @@ async def serving_http(
         yield
     finally:
         server.should_exit = True
+        for conversation in conversations:
+            conversation.cancel()
+        await asyncio.gather(*conversations, return_exceptions=True)
         if server.started:
             await task
         task.cancel()

@@ -18,6 +18,11 @@ def check_limit(limits: Limits, setting: str, amount: int, what: str) -> None:
         raise LimitError(f"{what.format(amount)} are over limits.{setting}, which is {limit:,}.")
 
 
+def largest_read(limits: Limits) -> int:
+    """What a transport takes in. It is above our own limit, so that the refusal can name the setting."""
+    return 2 * limits.message_bytes + (16 << 20)
+
+
 def check_declare(declare: pb.Declare, limits: Limits) -> None:
     spaces = Spaces.from_proto(declare.spaces)
     for space, setting in ((spaces.observation, "observation_size"), (spaces.action, "action_size")):

@@ -38,15 +38,15 @@ async def run_gateway(start: Start) -> None:
             from sideline.gateway.http import serving_http  # its libraries are slow to import
 
             listener = stack.enter_context(_bind(config.host, config.http_port, "--http-port"))
-            await stack.enter_async_context(serving_http(config, access, relay, service.status, listener))
+            await stack.enter_async_context(serving_http(config, service, relay, listener))
             ready.http_address = _address(config.host, listener.getsockname()[1])
         start.supervisor.send(Envelope(ready=ready))
         reporter = asyncio.create_task(_report(service))
         while not (order := await asyncio.to_thread(start.orders.get)).HasField("stop"):
             relay.settings.steer(order.course) if order.HasField("course") else relay.connect(order.learner)
-    reporter.cancel()
-    if order.stop.finished:
-        await _tell_finished(service, order.stop.finished)
+        reporter.cancel()
+        if order.stop.finished:
+            await _tell_finished(service, order.stop.finished)
     await server.stop(grace=REPLY_SECONDS if service.was_told_to_stop else None)
     relay.close()
 

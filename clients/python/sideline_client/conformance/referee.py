@@ -10,7 +10,7 @@ import numpy as np
 from google.protobuf.message import DecodeError
 
 from sideline_client.conformance.echo import BEHAVIOR, DOES, SEES, Agent, make_teams
-from sideline_client.conformance.streams import MockServer
+from sideline_client.conformance.streams import Stream
 from sideline_client.games.builds import Build
 from sideline_client.protocol import sideline_pb2 as pb
 from sideline_client.protocol.checks import check_rows
@@ -29,8 +29,8 @@ T = TypeVar("T")
 class Referee:
     """Each method raises `SidelineError` at the first thing that the game does wrong."""
 
-    def __init__(self, server: MockServer, game: Build) -> None:
-        self._server, self._game = server, game
+    def __init__(self, arrivals: queue.SimpleQueue[Stream], game: Build) -> None:
+        self._arrivals, self._game = arrivals, game
         self._teams = make_teams()
         self._random = random.Random(0)
         self._hello: pb.Hello | None = None
@@ -41,8 +41,8 @@ class Referee:
 
     def accept(self) -> None:
         """A stream, up to its Hello."""
-        self._stream, self._declared = self._wait(self._server.arrivals, "a Play stream"), {}
-        _require("the metadata authorization", self._stream.metadata.get("authorization"), f"Bearer {TOKEN}")
+        self._stream, self._declared = self._wait(self._arrivals, "a Play stream"), {}
+        _require("the authorization", self._stream.metadata.get("authorization"), f"Bearer {TOKEN}")
         hello = self._read("hello").hello
         if not hello.game_id or hello.inference_mode != pb.INFERENCE_MODE_REMOTE:
             raise SidelineError("Got a Hello with no game_id, or for local inference.")
@@ -95,11 +95,11 @@ class Referee:
 
     def await_exit(self, succeeds: bool, showing: str = "") -> None:
         deadline = time.monotonic() + TIMEOUT_SECONDS
-        while self._game.is_running() and self._server.arrivals.empty():
+        while self._game.is_running() and self._arrivals.empty():
             if time.monotonic() > deadline:
                 raise SidelineError(f"The game was still running after {TIMEOUT_SECONDS:g} s.")
             time.sleep(POLL_SECONDS)
-        if not self._server.arrivals.empty():
+        if not self._arrivals.empty():
             raise SidelineError("The game connected again, but should have stopped.")
         if self._game.succeeded != succeeds:
             expected = "0" if succeeds else "a failure"
