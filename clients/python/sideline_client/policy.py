@@ -6,7 +6,6 @@ import math
 import os
 from collections.abc import Sequence
 from functools import lru_cache, partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from numpy.typing import ArrayLike
 from sideline_client.acting.actor import Actor
 from sideline_client.acting.checkpoints import ACTOR, find_checkpoint
 from sideline_client.acting.masks import find_mask, stack_masks, unstack_masks
+from sideline_client.paths import at_home
 from sideline_client.protocol.checks import check_observations, check_rows
 from sideline_client.protocol.columns import Array, as_column, shape_of, shown
 from sideline_client.protocol.errors import SidelineError
@@ -53,8 +53,7 @@ class Policy:
 
         `policy_id` is needed if the run has several policies. `seed` seeds exploration.
         """
-        path = os.path.expanduser(path)  # noqa: PTH111 - Path's own raises if there is no such user
-        checkpoint = find_checkpoint(Path(path), policy_id, best=best)
+        checkpoint = find_checkpoint(at_home(path), policy_id, best=best)
         return Policy(Actor(checkpoint.read(ACTOR), checkpoint.version, seed))
 
     @property

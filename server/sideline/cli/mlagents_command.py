@@ -20,7 +20,6 @@ from sideline.config.mlagents.trainer_file import (
     Unused,
 )
 from sideline.config.mlagents.translation import DEVICES, is_trainer_file
-from sideline.config.policy import at_home
 from sideline.config.reading import read_document
 from sideline.config.recorded import NAMES_A_GAME, as_trained
 from sideline.config.schema import Config, Engine
@@ -28,6 +27,7 @@ from sideline_client.acting.squad import Squad, Tick
 from sideline_client.cli.app import Flags
 from sideline_client.client import Client
 from sideline_client.games.builds import find_program
+from sideline_client.paths import at_home
 from sideline_client.protocol.errors import SidelineError
 
 log = logging.getLogger("sideline")

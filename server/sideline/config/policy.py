@@ -1,11 +1,12 @@
 """The settings that every policy has. algorithms.py has each algorithm's own."""
 
 import contextlib
-import os
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from sideline_client.paths import at_home
 
 
 class Section(BaseModel):
@@ -28,11 +29,6 @@ def _number(value: Any) -> Any:
     with contextlib.suppress(ValueError):
         return float(value) if isinstance(value, str) else value
     return value
-
-
-def at_home(path: Path) -> Path:
-    """No shell has seen a path in a file, or one that follows `=`."""
-    return Path(os.path.expanduser(path))  # noqa: PTH111, since Path's own raises for `~name` of no user
 
 
 def _check_path(path: Path) -> Path:

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from sideline.config.documents import Document
-from sideline.config.policy import at_home
+from sideline_client.paths import at_home
 from sideline_client.protocol.errors import SidelineError
 
 MAX_BYTES = 1 << 20

@@ -9,8 +9,9 @@ from pydantic import BeforeValidator, Field, model_validator
 from pydantic_core import to_jsonable_python
 
 from sideline.config.parameters import Parameter
-from sideline.config.policy import Amount, Count, CountOrZero, Section, UserPath, at_home
+from sideline.config.policy import Amount, Count, CountOrZero, Section, UserPath
 from sideline_client.games.options import GameOptions
+from sideline_client.paths import at_home
 
 
 def _as_json(document: Any) -> Any:
@@ -119,7 +120,7 @@ class Config(Section):
     def checkpoint_of(self, policy: str) -> Path | None:
         """Where a frozen policy takes its weights from, unless that is its own folder in the run."""
         source = self.policies.get(policy, {}).get("checkpoint") or self.defaults.get("checkpoint")
-        return at_home(Path(str(source))) if source else None
+        return at_home(str(source)) if source else None
 
     def learner_of(self, policy: str) -> str:
         """A learner is known by the policy that it has to itself. The one for all others has no name."""

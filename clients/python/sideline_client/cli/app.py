@@ -14,6 +14,7 @@ from typing import Any, get_type_hints
 
 import typer
 
+from sideline_client.paths import at_home
 from sideline_client.protocol.errors import SidelineError
 
 Flags = dict[str, Any]
@@ -56,15 +57,10 @@ def flag_groups(**groups: type) -> Callable[[Command], Command]:
 
 
 def with_home_paths(command: Command) -> Command:
-    """A leading `~` in any of its paths is the home folder. No shell expands one after `=`, or on Windows."""
-
-    def at_home(value: Any) -> Any:
-        # Path's own method raises for the `~name` of no user.
-        return Path(os.path.expanduser(value)) if isinstance(value, Path) else value  # noqa: PTH111
-
     @functools.wraps(command)
     def expanded(**arguments: Any) -> None:
-        command(**{name: at_home(value) for name, value in arguments.items()})
+        paths = {name: at_home(value) for name, value in arguments.items() if isinstance(value, Path)}
+        command(**arguments | paths)
 
     return expanded
 

@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
 
+from sideline_client.paths import at_home
 from sideline_client.protocol.errors import SidelineError
 
 LAST_LINES = 15
@@ -38,10 +39,7 @@ def find_program(game: str, platform: str = sys.platform) -> Path:
 
 
 def expand(path: str) -> Path:
-    try:
-        return Path(path).expanduser().absolute()
-    except RuntimeError:
-        raise SidelineError(f"The path {path} starts with a home folder that is not known.") from None
+    return at_home(path).absolute()
 
 
 def _named(path: Path, suffixes: Sequence[str]) -> Path | None:
