@@ -16,13 +16,13 @@ from sideline_client.protocol.spaces import Spaces
 torch.set_num_threads(1)
 
 
-def start(run, observation_space, action_space, **settings):
+def start(run, observation_space, action_space, sensor_names=(), **settings):
     """It resumes, if the run has a checkpoint."""
     torch.manual_seed(1)
     registry = Registry(load_config({"run_dir": run, "defaults": settings}), "")
     registry.resume(run)
     spaces = Spaces(as_space(observation_space), as_space(action_space, for_actions=True))
-    return registry.enroll("default", pb.Declare(spaces=spaces.to_proto()))
+    return registry.enroll("default", pb.Declare(spaces=spaces.to_proto(), sensor_names=sensor_names))
 
 
 def published(policy):

@@ -1,6 +1,5 @@
 """The old policy teaches the new one on the live game, and lets go."""
 
-import shlex
 import shutil
 from functools import partial
 
@@ -135,23 +134,6 @@ def test_a_teachers_memory_lasts_from_batch_to_batch():
                 logp = network.head.distribution(labels, batch.mask).log_prob(batch.sample)
                 errors.append(float((logp - batch.logp)[batch.learn].abs().max()))
     assert max(carried) < 1e-5 and max(blank) > 1e-2
-
-
-@pytest.mark.parametrize(
-    ("space", "settings", "cause"),
-    [(TWO, {}, r"shape \[2\]"), (NUMBER, {"network": {"hidden": [5]}}, "its model has changed")],
-)
-def test_a_refusal_to_resume_gives_the_flags_that_keep_the_skill(expert, space, settings, cause):
-    run = expert.rename(expert.with_name("my run"))
-    run.with_name("my run-2").mkdir()
-    with pytest.raises(SidelineError, match=cause) as refusal:
-        start(run, space, Discrete(2), **{"network": {"hidden": [2]}} | settings)
-    assert shlex.split(str(refusal.value).splitlines()[-1]) == [
-        "--init-from",
-        str(run),
-        "--run-dir",
-        f"{run}-3",
-    ]
 
 
 def test_a_run_cannot_be_set_aside_to_start_from_itself(expert):

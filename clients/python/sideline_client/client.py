@@ -70,15 +70,21 @@ class Client:
         team: int = 0,
         *,
         engine: str = "",
+        sensor_names: Sequence[str] = (),
     ) -> Squad:
         """Introduce a behavior and team, at any time, and wait until the server has a policy for them.
 
         The spaces are Gymnasium's, or `Space`s. With the `engine` "unity" or "godot", the run keeps a model
-        for it.
+        for it. `sensor_names`, for the parts of a tuple, tell `--init-from` which is which.
         """
         given = Spaces(as_space(observation_space), as_space(action_space, for_actions=True))
         declare = pb.Declare(
-            squad=len(self._squads), behavior=behavior, team=team, spaces=given.to_proto(), engine=engine
+            squad=len(self._squads),
+            behavior=behavior,
+            team=team,
+            spaces=given.to_proto(),
+            engine=engine,
+            sensor_names=sensor_names,
         )
         spaces = Spaces.from_proto(declare.spaces)
         check_spaces(spaces)

@@ -3,11 +3,12 @@
 import itertools
 import math
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from sideline.config.policy import InitMatch, Origin
+from sideline_client.protocol import sideline_pb2 as pb
 from sideline_client.protocol.errors import Mismatch
 from sideline_client.protocol.spaces import Array, Space, Spaces
 
@@ -27,6 +28,8 @@ class Part:
     shape: tuple[int, ...]
     labels: Sequence[Hashable] = field(compare=False, repr=False)
     """One for each place. Unless a key says otherwise, a place comes from the old one with its label."""
+    is_label: bool = False
+    """Its name is no key of a dict, and may differ for the same sensor, as between Unity's teams."""
 
     @property
     def key(self) -> str:
@@ -69,6 +72,16 @@ class Match:
         return np.concatenate(
             [shifted(link.places, starts[link.old.number] if link.old else 0) for link in links]
         )
+
+
+def named_spaces(declare: pb.Declare) -> Spaces:
+    """With the sensors' names in them, which so reach the checkpoints."""
+    spaces, names = Spaces.from_proto(declare.spaces), declare.sensor_names
+    whole, usable = spaces.observation, set(filter(str.isprintable, names))
+    if whole.kind != "tuple" or not len(whole.parts) == len(names) == len(usable):
+        return spaces
+    parts = tuple(replace(part, name=name) for part, name in zip(whole.parts, names, strict=True))
+    return replace(spaces, observation=replace(whole, parts=parts))
 
 
 def shifted(places: Array, by: int) -> Array:
@@ -115,7 +128,17 @@ def _observation_parts(space: Space) -> list[Part]:
             unit, shape, labels = "features", leaf.shape, range(leaf.shape[1])
         else:
             unit, shape, labels = "numbers", leaf.shape, range(leaf.width)
-        parts.append(Part("observation", number, name, unit, shape, labels))
+        parts.append(
+            Part(
+                "observation",
+                number,
+                name,
+                unit,
+                shape,
+                labels,
+                space.kind == "tuple" and leaf in space.parts,
+            )
+        )
     return parts
 
 
@@ -159,8 +182,9 @@ def _by_order_and_shape(new: list[Part], old: list[Part], doubts: list[str]) -> 
     in_order = len(new) == len(old) and all(a.shape >= b.shape for a, b in zip(new, old, strict=True))
     for any_shape in (True,) if in_order else (False, True):
         for source, part in itertools.product(old, new):
-            is_free = part not in pairs and source not in pairs.values() and not (part.name and source.name)
-            if is_free and (any_shape or part.shape == source.shape):
+            is_free = part not in pairs and source not in pairs.values()
+            are_keys = all(each.name and not each.is_label for each in (part, source))
+            if is_free and not are_keys and (any_shape or part.shape == source.shape):
                 pairs[part] = source
     added, dropped = [p for p in new if p not in pairs], [p for p in old if p not in pairs.values()]
     for part, source in pairs.items():
@@ -169,6 +193,7 @@ def _by_order_and_shape(new: list[Part], old: list[Part], doubts: list[str]) -> 
         others += [p for p in old if is_resized and p.shape == part.shape]
         rivals = [f"it may be the old {p}" for p in others]
         rivals += [f"that may be {p}" for p in added if is_resized or p.shape == source.shape]
+        rivals += ["it may be new"] if part.name and source.name else []
         if rivals:
             doubts.append(f"{part} is taken for the old {source}, but {rivals[0]}. See {_key(part)}.was.")
     for part in added:
@@ -248,7 +273,7 @@ def _listed(words: Sequence[str], part: Part, size: int, before: int) -> list[in
 
 
 def _find(parts: list[Part], key: str, owner: str) -> Part:
-    for part in [*(part for part in parts if part.name == key), *(p for p in parts if str(p.number) == key)]:
+    if part := ({str(each.number): each for each in parts} | {each.key: each for each in parts}).get(key):
         return part
     known = ", ".join(part.key for part in parts)
     raise Mismatch(f"init_match names the {parts[0].role} {key!r}, but {owner} has only: {known}.")

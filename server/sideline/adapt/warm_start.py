@@ -35,7 +35,10 @@ class Inheritance(NamedTuple):
 
 def spaces_to_learn(spaces: Spaces, donor: Checkpoint | None) -> Spaces:
     """The donor's own if they are the game's, so that images are read as it read them."""
-    return donor.spaces if donor and not spaces.difference(donor.spaces) else spaces
+    if not donor or spaces.difference(donor.spaces):
+        return spaces
+    ours, theirs = ([leaf.name for leaf in each.observation.leaves] for each in (spaces, donor.spaces))
+    return donor.spaces if ours == theirs else spaces
 
 
 def inherit(algorithm: Algorithm, name: str, settings: PolicySettings, donor: Checkpoint) -> Inheritance:

@@ -11,8 +11,8 @@ from typer import Argument, Option
 
 from sideline.cli.flags import AsJson
 from sideline.cli.tables import Entry, estimate, number, plain_table, show
-from sideline.config.policy import at_home
 from sideline.evaluation import comparison
+from sideline_client.paths import at_home
 from sideline_client.protocol.errors import SidelineError
 
 

@@ -4,6 +4,7 @@ import logging
 import sys
 from collections.abc import Callable
 
+from sideline.adapt.advice import with_command
 from sideline.cli.flags import (
     AsJson,
     Assignments,
@@ -107,6 +108,8 @@ def _run(
         log.info("%s", already)
         if as_test:
             _refuse_finished(supervisor)
+    except SidelineError as error:
+        raise SidelineError(with_command(str(error), sys.argv[1:])) from error
     if summarize:
         summarize(run_summary(supervisor))
     outcomes = {policy.policy: policy for policy in supervisor.status().policies}

@@ -5,6 +5,7 @@ import threading
 from pathlib import Path
 
 from sideline.adapt.lineage import settings_and_donor
+from sideline.adapt.matching import named_spaces
 from sideline.adapt.mlagents.finding import check_source, find_policy
 from sideline.config.mapping import map_to_policy
 from sideline.config.mlagents.results import find_models
@@ -72,7 +73,6 @@ class Registry:
 
     def enroll(self, name: str, declare: pb.Declare) -> Policy:
         """The policy for a squad, whose spaces must be the policy's."""
-        spaces = Spaces.from_proto(declare.spaces)
         with self._lock:
             if name not in self.policies:
                 if twin := next((other for other in self.policies if other.lower() == name.lower()), None):
@@ -82,7 +82,7 @@ class Registry:
                     )
                 if len(self.policies) >= (limit := self._config.limits.policies):
                     raise LimitError(f"A policy {name!r} would be over limits.policies, which is {limit}.")
-                self._add(name, spaces, None)
+                self._add(name, named_spaces(declare), None)
         check_fit(declare, policy := self.policies[name], self._config.run_dir)
         if isinstance(policy, TrainingPolicy):
             policy.engine_model.wanted_by(declare.engine)

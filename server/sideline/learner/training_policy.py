@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import safetensors.torch
 
+from sideline.adapt.advice import how_to_inherit
 from sideline.adapt.critics import shapes
 from sideline.adapt.handover import NEAR, Handover
 from sideline.adapt.warm_start import inherit, spaces_to_learn
@@ -29,7 +30,7 @@ from sideline.learner.devices import choose_device, choose_threads, use_threads
 from sideline.learner.engine_model import EngineModel
 from sideline.learner.replay_file import ReplayFile
 from sideline.models.network import Network
-from sideline.policies.policy import Policy, how_to_inherit
+from sideline.policies.policy import Policy
 from sideline.processes.link_pb2 import Course, Publication
 from sideline.runs.checkpoints import amend_self_play, prune, write_checkpoint
 from sideline_client.acting.checkpoints import ACTOR, STATE, Checkpoint, policy_folder

@@ -1,14 +1,10 @@
 """A policy as the learner holds it, whether or not it trains."""
 
-import itertools
-import os
-import re
-import shlex
-import subprocess
 import threading
 from dataclasses import replace
 from pathlib import Path
 
+from sideline.adapt.advice import how_to_inherit
 from sideline.config.policy import PolicySettings
 from sideline.experience.intake import Intake
 from sideline.policies.league import Side
@@ -64,19 +60,6 @@ def check_fit(declare: pb.Declare, policy: Policy, run: Path) -> None:
             f"{run} has {difference[1]}.\n"
             f"Undo the change to the game, or start a new run with --run-dir. {how_to_inherit(run)}"
         )
-
-
-def how_to_inherit(run: Path) -> str:
-    """The flags that start a new run from this one, in a folder that is free."""
-    stem = re.sub(r"-\d{1,3}$", "", str(run if run.name else run.resolve()))
-    heir = next(
-        path
-        for number in itertools.count(2)
-        if not Path(path := f"{stem}-{number}").exists() and path != str(run)
-    )
-    join = subprocess.list2cmdline if os.name == "nt" else shlex.join
-    flags = join(["--init-from", str(run), "--run-dir", heir])
-    return f"To keep what it has learned, run the command again with these at its end:\n  {flags}"
 
 
 def frozen_policy(name: str, checkpoint: Checkpoint, settings: PolicySettings, orphan_ticks: int) -> Policy:

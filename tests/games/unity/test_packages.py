@@ -41,9 +41,9 @@ def test_image_order_outranks_the_package(address, package, order, like):
 def test_a_game_asks_for_the_model_that_its_package_can_run(address, monkeypatch, package, sensor, expected):
     asked, declare = [], WatchedClient.declare
 
-    def noting(self, *arguments, engine):
+    def noting(self, *arguments, engine, **options):
         asked.append(engine)
-        return declare(self, *arguments, engine=engine)
+        return declare(self, *arguments, engine=engine, **options)
 
     monkeypatch.setattr(WatchedClient, "declare", noting)
     first_step(address, f"Sorter{len(sensor.shape)}", package, [sensor])

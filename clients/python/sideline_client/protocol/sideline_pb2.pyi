@@ -175,18 +175,20 @@ class Ending(_message.Message):
     def __init__(self, code: _Optional[str] = ..., text: _Optional[str] = ...) -> None: ...
 
 class Declare(_message.Message):
-    __slots__ = ("squad", "behavior", "team", "spaces", "engine")
+    __slots__ = ("squad", "behavior", "team", "spaces", "engine", "sensor_names")
     SQUAD_FIELD_NUMBER: _ClassVar[int]
     BEHAVIOR_FIELD_NUMBER: _ClassVar[int]
     TEAM_FIELD_NUMBER: _ClassVar[int]
     SPACES_FIELD_NUMBER: _ClassVar[int]
     ENGINE_FIELD_NUMBER: _ClassVar[int]
+    SENSOR_NAMES_FIELD_NUMBER: _ClassVar[int]
     squad: int
     behavior: str
     team: int
     spaces: Spaces
     engine: str
-    def __init__(self, squad: _Optional[int] = ..., behavior: _Optional[str] = ..., team: _Optional[int] = ..., spaces: _Optional[_Union[Spaces, _Mapping]] = ..., engine: _Optional[str] = ...) -> None: ...
+    sensor_names: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, squad: _Optional[int] = ..., behavior: _Optional[str] = ..., team: _Optional[int] = ..., spaces: _Optional[_Union[Spaces, _Mapping]] = ..., engine: _Optional[str] = ..., sensor_names: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Spaces(_message.Message):
     __slots__ = ("observation", "action")

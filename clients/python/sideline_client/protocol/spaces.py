@@ -290,15 +290,16 @@ def _unbounded(space: Space) -> Space:
     return replace(bare, low=(0.0,), high=(space.brightest,)) if is_telling else bare
 
 
-def _as_sent(space: Space) -> Space:
+def _as_sent(space: Space, is_key: bool = False) -> Space:
     """Without what must not tell two games apart, since a policy goes on reading as it first did.
 
     Some clients and stored runs call grey and stacked frames flat, or take a stack's width for its channels.
-    Their bytes are the same.
+    Their bytes are the same. Only in a dict does a name say where a value is.
     """
     is_stack = len(space.shape) == 3 and 4 < space.shape[0] < min(space.shape[1:])
     layout = "flat" if space.is_image and (is_stack or len(space.shape) != 3) else space.layout
-    return replace(space, layout=layout, low=(), high=(), parts=tuple(map(_as_sent, space.parts)))
+    parts = tuple(_as_sent(part, space.kind == "dict") for part in space.parts)
+    return replace(space, name=space.name if is_key else "", layout=layout, low=(), high=(), parts=parts)
 
 
 def observation_label(index: int, leaf: Space) -> str:

@@ -65,7 +65,10 @@ class Behavior:
         self.name, team = split_name(full_name)
         self.sensors, self.spec = sensors, spec
         spaces = spaces_of(self.name, sensors, spec)
-        self.squad = client.declare(spaces.observation, spaces.action, self.name, team, engine=engine)
+        names = [sensor.lasting_name for sensor in sensors]
+        self.squad = client.declare(
+            spaces.observation, spaces.action, self.name, team, engine=engine, sensor_names=names
+        )
         self._playing: set[int] = set()
 
     def forget_episodes(self) -> None:

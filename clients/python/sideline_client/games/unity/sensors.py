@@ -6,6 +6,7 @@ Every image is [height, width, channels] from here on, so a policy outlives Unit
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -54,6 +55,11 @@ class Sensor:
         hwc = (*shape[1:], shape[0]) if channels_first else shape
         space = Space("box", hwc, dtype="uint8" if uint8 else "float32", layout="image_hwc")
         return Sensor(index, name, shape, channels_first, space)
+
+    @property
+    def lasting_name(self) -> str:
+        """Without the sizes that Unity adds, as in StackingSensor_size3_VectorSensor_size8."""
+        return re.sub(r"^StackingSensor_size\d+_|(?<=VectorSensor)_size\d+$", "", self.name)
 
     @property
     def may_be_camera(self) -> bool:
