@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 
-from sideline_client.acting.checkpoints import find_checkpoint
+from sideline_client.acting.checkpoints import checkpoint_paths, find_checkpoint
 from tests.processes import PATIENCE, ROOT
 
 CHATTY = "import os\nfrom tests.toys import Signs\nprint('Hello!')\nos.write(1, b'From a library.')\n"
@@ -13,14 +13,15 @@ CHATTY = "import os\nfrom tests.toys import Signs\nprint('Hello!')\nos.write(1, 
 def test_train_prints_only_its_summary_on_standard_output_even_if_it_fails_its_test(tmp_path):
     (tmp_path / "chatty.py").write_text(CHATTY)
     flags = ["--env-fn=chatty:Signs", "--port=0", "--run-dir=run", "--set=defaults.batch_size=256", "--json"]
-    command = [sys.executable, "-m", "sideline", "train", *flags, "--stop-iters=2", "--stop-reward=2"]
+    command = [sys.executable, "-m", "sideline", "train", *flags, "--stop-iters=5", "--stop-reward=2"]
     options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(ROOT)}, "timeout": PATIENCE}
     result = subprocess.run([*command, "--as-test"], capture_output=True, text=True, **options)
     assert result.returncode == 1 and "Hello!" in result.stderr, result.stderr
     summary = json.loads(result.stdout)
     policy = summary["policies"]["default"]
-    assert (summary["finished"], policy["finished_because"], policy["iteration"]) == (True, "stop_iters", 2)
+    assert (summary["finished"], policy["finished_because"], policy["iteration"]) == (True, "stop_iters", 5)
     assert tmp_path / policy["checkpoint"] == find_checkpoint(tmp_path / summary["run"]).path
+    assert len(checkpoint_paths((tmp_path / policy["checkpoint"]).parent)) == 5  # the early ones, for levels
 
 
 def test_the_version_is_the_packages(sideline):

@@ -19,3 +19,18 @@ class Echo(gymnasium.Env):
 
     def step(self, action):
         return np.float32([0.5]), float(action), True, False, {}
+
+
+class Lit(Echo):
+    """Its picture, whose sides are odd, is as bright as its last action."""
+
+    def reset(self, **options):
+        self.light = 0
+        return super().reset(**options)
+
+    def step(self, action):
+        self.light = 50 * action
+        return super().step(action)
+
+    def render(self):
+        return np.full((33, 47, 3), self.light, np.uint8)

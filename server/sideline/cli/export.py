@@ -1,21 +1,31 @@
 """`sideline export`."""
 
 import logging
+import tempfile
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from sideline.adapt.mlagents.finding import find_policy
-from sideline.cli.flags import Best, PolicyId, Run, refuse_best
+from sideline.cli.flags import Best, Explore, GameSeed, PolicyId, Run
 from sideline.config.mlagents.results import find_models
-from sideline_client.acting.checkpoints import find_checkpoint
+from sideline.evaluation.arena import Arena
+from sideline.evaluation.levels import candidates, choose_levels
+from sideline.evaluation.lineup import Lineup, refuse_best
+from sideline_client.acting.checkpoints import Checkpoint, find_checkpoint
+from sideline_client.cli.app import Flags, flag_groups
+from sideline_client.games.options import GameOptions
 from sideline_client.protocol.errors import SidelineError
 
 log = logging.getLogger("sideline")
 
+GAMES = 100
 
+
+@flag_groups(game=GameOptions)
 def export(
+    game: Flags,
     run: Run,
     format_name: Annotated[
         str,
@@ -24,21 +34,54 @@ def export(
     out: Annotated[Path, Option(dir_okay=False, help="The file to write.")],
     policy: PolicyId = None,
     best: Best = False,
+    levels: Annotated[
+        int | None,
+        Option(
+            min=2,
+            metavar="N",
+            help="Play the run's checkpoints, and write N from easy to hard: OUT-1 and up.",
+        ),
+    ] = None,
+    episodes: Annotated[
+        int | None, Option(min=8, help=f"The games that tell two levels apart. Default: {GAMES}.")
+    ] = None,
+    explore: Explore = False,
+    seed: GameSeed = None,
 ) -> None:
     """Write a trained policy as a file that runs without Sideline."""
-    if not find_models(run):
-        checkpoint = find_checkpoint(run, policy, best=best)
-    elif best:
-        refuse_best(run)
+    if not levels:
+        if game or episodes or explore or seed is not None:
+            raise SidelineError("Only --levels plays a game. Add it, or leave out the flags for playing.")
+        checkpoint = _find(run, policy, best)
+        note = _write(checkpoint, format_name, out)
+        log.info("Wrote %s. It was run, and chooses as the checkpoint %s does.", out, checkpoint.path)
     else:
-        checkpoint = find_policy(run, policy, None)
+        if best or find_models(run):
+            raise SidelineError("--levels chooses among all the checkpoints of a run of Sideline's, not one.")
+        checkpoints = candidates(find_checkpoint(run, policy), levels)
+        with tempfile.TemporaryDirectory() as scratch:  # a format that cannot hold it says so before any game
+            note = _write(checkpoints[-1], format_name, Path(scratch, out.name))
+        lineup = Lineup(run, seed=seed)
+        arena = Arena(lineup, lineup.game(game))
+        chosen = arena.run(choose_levels(arena, checkpoints, levels, episodes or GAMES, explore))
+        for number, level in enumerate(chosen, 1):
+            _write(level.checkpoint, format_name, path := out.with_stem(f"{out.stem}-{number}"))
+            log.info("Wrote %s, from the checkpoint %s. %s", path, level.checkpoint.path.name, level.strength)
+    if note:
+        log.info("%s", note)
+
+
+def _find(run: Path, policy: str | None, best: bool) -> Checkpoint:
+    if not find_models(run):
+        return find_checkpoint(run, policy, best=best)
+    return refuse_best(run) if best else find_policy(run, policy, None)
+
+
+def _write(checkpoint: Checkpoint, format_name: str, path: Path) -> str:
     # This imports torch, which the other commands keep out of this process.
     from sideline.algorithms.loading import load_algorithm
     from sideline.export.formats import FORMATS, write_export
 
     if format_name.lower() not in FORMATS:
         raise SidelineError(f"--format is {format_name!r}, but must be one of: {', '.join(FORMATS)}.")
-    note = write_export(load_algorithm(checkpoint).network, checkpoint, format_name.lower(), out)
-    log.info("Wrote %s. It was run, and chooses as the checkpoint %s does.", out, checkpoint.path)
-    if note:
-        log.info("%s", note)
+    return write_export(load_algorithm(checkpoint).network, checkpoint, format_name.lower(), path)

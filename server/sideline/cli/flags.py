@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -29,6 +29,8 @@ DryRun = Annotated[bool, Option("--dry-run", help="Check and print the settings,
 Run = Annotated[Path, Argument(help="A run folder, or one checkpoint.", show_default=False)]
 PolicyId = Annotated[str | None, Option("--policy", metavar="ID", help="One of the run's policies.")]
 Best = Annotated[bool, Option("--best", help="The checkpoint with the best return, not the newest.")]
+Explore = Annotated[bool, Option("--explore", help="Play with the policy's randomness.")]
+GameSeed = Annotated[int | None, Option(min=0, help="Seeds the games and their exploration.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 AsTest = Annotated[bool, Option("--as-test", help="Exit with 1 unless --stop-reward was reached.")]
 
@@ -87,11 +89,6 @@ class PolicyFlags:
     stop_iters: Annotated[int | None, _policy(help="Stop after this many iterations.")] = None
     stop_timesteps: Annotated[int | None, _policy(help="Stop after this many agent steps.")] = None
     stop_reward: Annotated[float | None, _policy(help="Stop at this mean over the last 100 episodes.")] = None
-
-
-def refuse_best(results: Path) -> NoReturn:
-    """mlagents-learn marks no model as its best."""
-    raise SidelineError(f"--best is for Sideline's own runs. Leave it out, or name one file of {results}.")
 
 
 def build_config(

@@ -215,6 +215,14 @@ class PolicySettings(Section):
     return_window: Count = 100
     checkpoint_freq: Count = 20
     keep_checkpoints: Count = 3
+    history_bytes: CountOrZero = 500_000_000
+    """The room for older checkpoints, which `export --levels` chooses from."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_no_more_than_asked(cls, data: Any) -> Any:
+        is_asked = isinstance(data, dict) and data.get("keep_checkpoints") is not None
+        return {"history_bytes": 0} | data if is_asked else data
 
     @model_validator(mode="after")
     def _check(self) -> "PolicySettings":
@@ -232,6 +240,11 @@ class PolicySettings(Section):
     def needs_a_game(self) -> bool:
         """If not, the policy takes its spaces from its recordings, and iterates without a pause."""
         return True
+
+    def is_milestone(self, iteration: int) -> bool:
+        """1, 2, 3, 4, 6, 8, 12 and so on, since much is often learned before the first regular checkpoint."""
+        is_wanted = "history_bytes" in self.model_fields_set or "checkpoint_freq" not in self.model_fields_set
+        return is_wanted and self.history_bytes > 0 and f"{iteration:b}".rstrip("0") in ("1", "11")
 
     def scheduled(self, schedule: Schedule, env_steps: int) -> float:
         done = min(env_steps / (schedule.steps or self.stop_timesteps or 1), 1.0)

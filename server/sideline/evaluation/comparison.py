@@ -17,7 +17,7 @@ from sideline_client.protocol.errors import SidelineError
 Entry = dict[str, Any]
 
 MEASURES = {"final_return": 1, "steps_to_goal": -1, "seconds_to_goal": -1}  # and which way is better
-_BOOKKEEPING = ("checkpoint_freq", "keep_checkpoints", "record")  # these do not change what is learned
+_BOOKKEEPING = ("checkpoint_freq", "keep_checkpoints", "history_bytes", "record")  # no effect on learning
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from sideline_client.acting.squad import Squad, Tick
 from sideline_client.client import Client
 from sideline_client.protocol.columns import as_column, shape_of
 from sideline_client.protocol.errors import RunFinished
-from sideline_client.protocol.rows import FIRST
+from sideline_client.protocol.rows import FIRST, TERMINATED
 
 log = logging.getLogger("sideline")
 
@@ -27,10 +27,15 @@ PATIENCE_SECONDS = 15.0
 
 
 @dataclass
-class _Episode:
+class Episode:
     score: float = 0.0
     length: int = 0
+    outcome: int = 0
+    """The sign of its last reward, as in self-play: a win, a draw or a loss. A time limit is a draw."""
     began: float = field(default_factory=time.monotonic)
+
+
+Game = tuple[Episode, ...]  # one for each seat
 
 
 @dataclass(eq=False)
@@ -39,8 +44,8 @@ class _Lane:
 
     agent: int
     last_tick: int
-    finished: list[_Episode] = field(default_factory=list)
-    open: _Episode | None = None
+    finished: list[Episode] = field(default_factory=list)
+    open: Episode | None = None
     is_silent: bool = False  # for so long that no more episodes are expected of it
     is_vacant: bool = False  # its game has left
 
@@ -67,7 +72,14 @@ class Scorecard:
     agent or its game went away, gives its place to the next.
     """
 
-    def __init__(self, episodes: int, policy_for: Callable[[str, int], str], orphan_ticks: int) -> None:
+    def __init__(
+        self,
+        episodes: int,
+        policy_for: Callable[[str, int], str],
+        orphan_ticks: int,
+        for_each_seat: bool = False,
+    ) -> None:
+        self._for_each_seat = for_each_seat  # or else they share the episodes
         self._wanted, self._policy_for, self._orphan_ticks = episodes, policy_for, orphan_ticks
         self._seats: dict[str, dict[_Seat, list[_Lane]]] = defaultdict(lambda: defaultdict(list))
         self._games: dict[object, _Game] = {}
@@ -113,13 +125,19 @@ class Scorecard:
             return report | dict.fromkeys(names)
         total = sum(weight for _, weight in counted)
 
-        def mean(measure: Callable[[_Episode], float]) -> float:
+        def mean(measure: Callable[[Episode], float]) -> float:
             return float(sum(Fraction(measure(episode)) * weight for episode, weight in counted) / total)
 
         scores, score = [episode.score for episode, _ in counted], mean(lambda episode: episode.score)
         deviation = math.sqrt(mean(lambda episode: (episode.score - score) ** 2))
         figures = score, deviation, min(scores), max(scores), mean(lambda episode: episode.length)
         return report | dict(zip(names, figures, strict=True))
+
+    def games(self) -> list[Game]:
+        """The seats of one game share its luck, so for an interval they are one sample."""
+        shares = (share for policy in self._seats for share in self._shares(policy, with_vacant=False))
+        seats = ([one for lane in share for one in lane.finished[: share[lane]]] for share in shares)
+        return list(zip(*filter(None, seats), strict=False))
 
     def _admit(self, game: object, clock: int) -> _Game:
         own = self._games[game] = self._vacant.pop() if self._vacant else _Game()
@@ -133,7 +151,7 @@ class Scorecard:
         lane = game.agents.get((squad.behavior, squad.team, agent))
         if status == FIRST:
             lane = lane or self._seat(game, squad, agent, group)
-            lane.open, lane.last_tick, lane.is_silent = _Episode(), clock, False
+            lane.open, lane.last_tick, lane.is_silent = Episode(), clock, False
         elif lane and (episode := lane.open):
             episode.score += reward
             episode.length += 1
@@ -144,7 +162,7 @@ class Scorecard:
                 )
                 lane.is_silent = True
             if status > FIRST or lane.is_silent:
-                lane.open = None
+                lane.open, episode.outcome = None, int(np.sign(reward)) * (status == TERMINATED)
                 if len(lane.finished) < self._wanted:
                     lane.finished.append(episode)
 
@@ -166,7 +184,7 @@ class Scorecard:
         """For each seat, how many episodes count of each lane. Others make up for one that plays no more."""
         seats, shares = self._seats[policy].values(), []
         for lanes in seats:
-            left = math.ceil(self._wanted / len(seats))
+            left = self._wanted if self._for_each_seat else math.ceil(self._wanted / len(seats))
             over: dict[_Lane, int] = {}
             spent = [lane for lane in lanes if lane.is_silent or (lane.is_vacant and not with_vacant)]
             for lane in sorted(spent, key=lambda lane: len(lane.finished)):
@@ -181,7 +199,7 @@ class Scorecard:
         shares = (share for policy in self._seats for share in self._shares(policy, with_vacant=False))
         return [lane for share in shares for lane, count in share.items() if len(lane.finished) < count]
 
-    def _counted(self, policy: str) -> list[tuple[_Episode, Fraction]]:
+    def _counted(self, policy: str) -> list[tuple[Episode, Fraction]]:
         """With weights, by which all seats weigh the same, and so do the copies of one seat.
 
         If play was stopped early, only the rounds count that every lane has finished.
@@ -196,7 +214,7 @@ class Scorecard:
         scale = len(counted) / sum((weight for _, weight in counted), Fraction(0)) if counted else 1
         return [(episode, weight * scale) for episode, weight in counted]
 
-    def _report_if_long(self, episode: _Episode) -> None:
+    def _report_if_long(self, episode: Episode) -> None:
         if time.monotonic() - episode.began >= self._patience:
             self._patience = max(2 * self._patience, 1)
             log.warning(

@@ -1,5 +1,6 @@
 """The learner's two loops: one trains, and one keeps the rows moving and the supervisor informed."""
 
+import contextlib
 import itertools
 import json
 import logging
@@ -128,6 +129,10 @@ class Learner:
         metrics |= self._curricula.judge(policy, self._registry.policies.values())
         self._gateways.publish(policy)
         self._supervisor.send(Envelope(metrics=json.dumps(metrics)))
+        if policy.settings.is_milestone(policy.iteration) and not policy.finished:
+            # The regular saves warn of the disk.
+            with contextlib.suppress(OSError), torch.random.fork_rng(devices=[]):
+                policy.checkpoint(self._where_to_save())
 
     def _demand(self, learning: TrainingPolicy) -> Demand:
         """Anything that waits keeps an update from growing, but only the policy's own steps cut it short."""
@@ -165,12 +170,16 @@ class Learner:
         return "\n".join(saved)
 
     def _save(self, policy: TrainingPolicy, in_passing: bool = False) -> Path:
+        policy.saved_iteration = policy.iteration  # also if it fails, or it would try again at every beat
+        run = self._where_to_save()
+        with torch.random.fork_rng(devices=[]):  # an export draws, and a save may come at any time
+            return policy.save(run, in_passing)
+
+    def _where_to_save(self) -> Path:
         run = self._supervisor.ask(Envelope(where_to_save={})).result()
         if run.refusal:
-            policy.saved_iteration = policy.iteration  # or it would try again, and warn, at every beat
             raise OSError(run.refusal)
-        with torch.random.fork_rng(devices=[]):  # an export draws, and a save may come at any time
-            return policy.save(Path(run.text), in_passing)
+        return Path(run.text)
 
     def _beat(self) -> None:
         beats = itertools.cycle(range(IDLE_BEATS))

@@ -167,19 +167,22 @@ class TrainingPolicy(Policy):
 
     def save(self, run: Path, in_passing: bool = False) -> Path:
         """Write a checkpoint, unless the run has this one already, the engine's model and the replay."""
-        self.saved_iteration = self.iteration  # also if it fails, which is not worth a try at every beat
+        path = self.checkpoint(run)
+        self.engine_model.write(self.algorithm.network, path, run)
+        if self._replay:
+            self._replay.save(path.parent, in_passing)
+        return path
+
+    def checkpoint(self, run: Path) -> Path:
         with self.lock:
             env_steps, returns = self.intake.env_steps, self.intake.score.returns
         path = policy_folder(run, self.name) / f"{self.iteration:06}-{env_steps}"
         self_play, snapshots = self.side.for_checkpoint() if self.side else ({}, {})
         if not path.exists():
             self._write(path, env_steps, returns, self_play, snapshots)
-            prune(path.parent, self.settings.keep_checkpoints)
+            prune(path.parent, self.settings.keep_checkpoints, self.settings.history_bytes)
         elif self_play:
             amend_self_play(path, self_play, snapshots)
-        self.engine_model.write(self.algorithm.network, path, run)
-        if self._replay:
-            self._replay.save(path.parent, in_passing)
         return path
 
     def _write(

@@ -4,11 +4,14 @@ import contextlib
 import hashlib
 import json
 import logging
+import math
 import shutil
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from sideline.runs.files import write_whole
 from sideline_client.acting.checkpoints import (
@@ -25,6 +28,7 @@ from sideline_client.protocol.errors import SidelineError
 
 log = logging.getLogger("sideline")
 
+HISTORY = 16  # older checkpoints, at most
 _SCRATCH = ".scratch"  # a checkpoint has this name while it is being written or removed
 
 
@@ -51,20 +55,49 @@ def amend_self_play(path: Path, self_play: Mapping[str, Any], files: Iterable[st
         write_whole(path / RECORD, json.dumps(record | {"self_play": self_play}, indent=1).encode())
 
 
-def prune(folder: Path, keep: int) -> None:
-    """Remove all but the newest `keep` checkpoints and the best. What cannot be read as one is left alone."""
+def prune(folder: Path, keep: int, history_bytes: int = 0) -> None:
+    """Remove all but the newest `keep` checkpoints, the best, and as many older ones as fit in the history.
+
+    What cannot be read as a checkpoint is left alone.
+    """
     checkpoints = []
     for path in checkpoint_paths(folder):
         with contextlib.suppress(SidelineError):
             checkpoints.append(Checkpoint.open(path))
     best = max(checkpoints, key=lambda checkpoint: checkpoint.merit, default=None)
-    for checkpoint in checkpoints[keep:]:
-        if checkpoint is not best:
+    older = [checkpoint for checkpoint in checkpoints[keep:] if checkpoint is not best]
+    room = min(history_bytes // max(map(_size, older), default=1), HISTORY)
+    # The oldest of the newest anchors the spacing, and takes none of the room.
+    history = {each.path for each in spread([*older[::-1], *checkpoints[keep - 1 : keep]], room + 1)}
+    for checkpoint in older:
+        if checkpoint.path not in history:
             path = checkpoint.path
             try:
                 shutil.rmtree(path.rename(folder / _SCRATCH))
             except OSError as error:  # Windows refuses while any program has one of its files open
                 log.warning("The old checkpoint %s could not be removed: %s", path, error)
+
+
+def spread(checkpoints: Sequence[Checkpoint], count: int) -> list[Checkpoint]:
+    """Some of these, which are oldest first, as evenly along the learning curve as can be. The newest stays.
+
+    Learning slows, so age counts by its logarithm. In self-play the score says nothing.
+    """
+    scores = [None if each.self_play else each.episode_return_mean for each in checkpoints]
+    first = next((score for score in scores if score is not None), 0.0)
+    points = [
+        (math.log1p(each.iteration), first if score is None else score)
+        for each, score in zip(checkpoints, scores, strict=True)
+    ]
+    kept = list(range(len(checkpoints)))
+    while len(kept) > max(count, 2):
+        places = np.array(points)[kept] / (np.ptp(points, axis=0) + 1e-12)
+        del kept[1 + np.abs(places[2:] - places[:-2]).sum(1).argmin()]  # the one that leaves the least gap
+    return [checkpoints[at] for at in kept[-count:]]
+
+
+def _size(checkpoint: Checkpoint) -> int:
+    return sum(file.stat().st_size for file in checkpoint.path.iterdir())
 
 
 def newest_whole(folder: Path) -> Checkpoint | None:

@@ -100,4 +100,4 @@ def test_a_path_that_cannot_be_looked_at_is_refused_in_words(tmp_path, read):
 def test_no_command_passes_over_best_for_a_model_of_mlagents(tmp_path):
     (tmp_path / "Ball.onnx").touch()
     with pytest.raises(SidelineError, match="--best is for Sideline's own runs"):
-        export_command(tmp_path, "onnx", tmp_path / "out.onnx", best=True)
+        export_command.__wrapped__({}, tmp_path, "onnx", tmp_path / "out.onnx", best=True)

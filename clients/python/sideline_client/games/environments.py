@@ -33,6 +33,7 @@ class Environments:
     ) -> None:
         """`is_divisible` says whether the copies would be the same if several processes made them."""
         self.name, self._envs, self.seed, self.is_divisible = name, envs, seed, is_divisible
+        self.first = envs[0].envs[0] if isinstance(envs[0], Copies) else envs[0]
         self.copies = envs[0].num_envs if isinstance(envs[0], gymnasium.vector.VectorEnv) else len(envs)
 
     def play(self, connect: Connect) -> None:
@@ -49,11 +50,11 @@ class Environments:
 
 
 def open_environments(
-    options: GameOptions, seed: int | None, usual_copies: int = DEFAULT_COPIES
+    options: GameOptions, seed: int | None, usual_copies: int = DEFAULT_COPIES, render_mode: str = "human"
 ) -> Environments:
     make = _import_callable(options.env_fn) if options.env_fn else partial(_make_registered, str(options.env))
     if options.render:
-        make = _rendered(make, game_name(options))
+        make = _rendered(make, game_name(options), render_mode)
     name = game_name(options)
     if not _takes(make):
         raise SidelineError(f"{name} needs arguments. Give --env-fn a function that takes none.")
@@ -90,10 +91,11 @@ def _takes(function: Callable[..., Any], **arguments: Any) -> bool:
     return True
 
 
-def _rendered(make: Callable[..., Any], name: str) -> Callable[[], Any]:
-    if not _takes(make, render_mode="human"):
-        raise SidelineError(f"--render needs {name} to take the argument `render_mode`.")
-    return partial(make, render_mode="human")
+def _rendered(make: Callable[..., Any], name: str, mode: str) -> Callable[[], Any]:
+    if not _takes(make, render_mode=mode):
+        flag = "--render" if mode == "human" else "--video"
+        raise SidelineError(f"{flag} needs {name} to take the argument `render_mode`.")
+    return partial(make, render_mode=mode)
 
 
 def _make_registered(name: str, **options: Any) -> gymnasium.Env[Any, Any]:
