@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from environment import BIN, ROOT, prepare
 
-GDSCRIPT = ["clients/godot", "tests/games/godot"]
+GDSCRIPT = ["clients/godot", "scripts/benchmarks", "tests/games/godot"]
 STATIC = [
     ["python", "scripts/stubs.py", "--check"],
     ["ruff", "check"],

@@ -13,7 +13,7 @@ import pytest
 from PIL import Image
 
 from sideline_client import SidelineError
-from sideline_client.games.godot import bridge
+from sideline_client.games.godot import scripts
 from tests.games.godot.outside import (
     GODOT_4,
     GODOT_RL_PYTHON,
@@ -50,7 +50,7 @@ def _godots_own_files_stay_here(tmp_path, monkeypatch):
 
 def make_zoo(tmp_path, version=4, root="zoo"):
     folder = shutil.copytree(HERE / "zoo", tmp_path / "my $zoo")
-    shutil.copy(HOVER / "trainer.gd" if version == 4 else HOVER.parent / "trainer3.gd", folder / "trainer.gd")
+    shutil.copy(HOVER / "trainer.gd" if version == 4 else HOVER / "trainer3.gd", folder / "trainer.gd")
     Image.fromarray(EYE).save(folder / "eye.png")
     (folder / "zoo.tscn").write_text(SCENE.format(root=root))
     settings = f'config_version={version + 1}\n[application]\nrun/main_scene="res://zoo.tscn"\n'
@@ -120,7 +120,7 @@ def test_a_camera_in_a_headless_game_is_reported(shared_server, tmp_path):
 def test_a_script_that_fails_to_load_is_reported(
     shared_server, tmp_path, monkeypatch, version, script, outcome
 ):
-    monkeypatch.setattr(bridge, "GRACE_SECONDS", 0 if script == "trainer.gd" else PATIENCE)
+    monkeypatch.setattr(scripts, "GRACE_SECONDS", 0 if script == "trainer.gd" else PATIENCE)
     zoo = make_zoo(tmp_path, version)
     (zoo / script).write_text("extends AIController3D\n")
     said = refusal(shared_server, zoo)

@@ -37,9 +37,14 @@ def open_games(options: GameOptions, seed: int | None) -> Games:
     check_game(options)
     if options.engine or options.game:
         from sideline_client.games.engines import EngineGames
+        from sideline_client.games.godot.addon.finding import is_for_addon
         from sideline_client.games.godot.bridge import Godot
         from sideline_client.games.unity.bridge import Unity
 
+        if is_for_addon(options):
+            from sideline_client.games.godot.addon.bridge import GodotAddon
+
+            return EngineGames(GodotAddon(options), options, seed)
         if options.engine == EngineName.GODOT:
             return EngineGames(Godot(options), options, seed)
         return EngineGames(Unity(options), options, seed)

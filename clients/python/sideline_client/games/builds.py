@@ -55,6 +55,11 @@ def _only_one_in(folder: Path, suffixes: Sequence[str]) -> Path | None:
         raise SidelineError(
             f"{folder} is a Unity project. Name a build of it, or use the editor: --engine unity."
         )
+    if (folder / "project.godot").is_file():
+        raise SidelineError(
+            f"{folder} is a Godot project without Sideline's addon. Copy that into it, as addons/sideline, "
+            "or for godot_rl_agents add --engine godot."
+        )
     found = sorted(each for suffix in suffixes for each in folder.glob(f"[!.]*{suffix}"))
     builds = [each for each in found if not _COMPANIONS.search(each.name)]
     if len(builds) > 1:

@@ -86,7 +86,8 @@ class GameOptions:
         str | None,
         Option(
             metavar="PATH",
-            help="A build, or a Godot project, to launch. With no --engine, it means Unity.",
+            help="A build, or a Godot project or scene, to launch. With no --engine, it is Unity's unless "
+            "it has Sideline's Godot addon.",
             rich_help_panel=_ENGINE_PANEL,
         ),
     ] = None

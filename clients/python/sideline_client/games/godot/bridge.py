@@ -1,7 +1,6 @@
 """Stands beside a Godot game as its trainer, and relays its steps to a client."""
 
 import logging
-import math
 import os
 from contextlib import closing
 from pathlib import Path
@@ -11,17 +10,16 @@ from sideline_client.games.builds import expand, find_program
 from sideline_client.games.godot.agents import Agents
 from sideline_client.games.godot.port import GodotConnection, GodotPort, Message
 from sideline_client.games.godot.projects import PROJECT_FILE, project_command
-from sideline_client.games.godot.scripts import describe, failed_to_load, script_errors
+from sideline_client.games.godot.scripts import accept_unless_broken, errors_shown, warn_of_errors
 from sideline_client.games.options import GameOptions
 from sideline_client.games.session import HANDSHAKE, PLAYING, Session
-from sideline_client.protocol.errors import RunFinished, SidelineError
+from sideline_client.protocol.errors import SidelineError
 
 log = logging.getLogger("sideline")
 
 VERSION = {"major_version": "0", "minor_version": "7"}
 TIME_SCALE = 20.0
 PHYSICS_HZ = 60  # the plugin's, at a speedup of 1
-GRACE_SECONDS = 10.0  # to connect after a script has failed to load, since the agents may not need it
 
 
 class Godot:
@@ -45,8 +43,8 @@ class Godot:
             return project_command(folder, self._options.no_graphics)
         return [str(find_program(game))]
 
-    def listen(self, port: int) -> GodotPort:
-        return GodotPort(port)
+    def listen(self, port: int) -> GodotPort[GodotConnection]:
+        return GodotPort(port, GodotConnection)
 
     def arguments(self, port: int, seed: int, log_file: Path) -> list[str]:
         options = self._options
@@ -61,34 +59,8 @@ class Godot:
             pace = [f"--speedup={TIME_SCALE}"]
         return [*headless, *pace, f"--port={port}", f"--env_seed={seed}"]
 
-    def bridge(self, port: GodotPort, session: Session) -> NoReturn:
-        try:
-            self._relay(port, session)
-        except RunFinished:
-            raise
-        except SidelineError as error:
-            if errors := script_errors(session.output):
-                raise SidelineError(f"{error}\n{describe(errors)}") from None
-            raise
-
-    def _accept(self, port: GodotPort, session: Session) -> GodotConnection:
-        grace = GRACE_SECONDS if self._options.timeout_wait is None else math.inf
-
-        def accept(timeout: float) -> GodotConnection | None:
-            nonlocal grace
-            if not (connection := port.accept(timeout)) and failed_to_load(script_errors(session.output)):
-                grace -= timeout
-                if grace < 0:
-                    raise SidelineError(
-                        "A script failed to load, and the game has not connected. If it only needs longer, "
-                        "set --timeout-wait."
-                    )
-            return connection
-
-        return session.wait(accept)
-
-    def _relay(self, port: GodotPort, session: Session) -> NoReturn:
-        with closing(self._accept(port, session)) as connection:
+    def bridge(self, port: GodotPort[GodotConnection], session: Session) -> NoReturn:
+        with errors_shown(session), closing(accept_unless_broken(port, session, self._options)) as connection:
             session.reach(HANDSHAKE)
             connection.send("handshake", **VERSION)
             connection.send("env_info")
@@ -107,8 +79,7 @@ class Godot:
     def _warn(self, agents: Agents, session: Session) -> None:
         if session.client.parameters or session.client.engine_settings:
             log.warning("Godot's protocol cannot carry the config's parameters or engine. Use --game-args.")
-        if errors := script_errors(session.output):
-            log.warning("%s plays, but its scripts have errors. %s", session.name, describe(errors))
+        warn_of_errors(session)
         for behavior in agents.behaviors:
             for sensor in behavior.sensors:
                 if self._options.no_graphics and sensor.space.dtype == "uint8":

@@ -4,12 +4,14 @@ import contextlib
 import json
 import re
 import socket
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
 
 from sideline_client.games.session import GameLeft
 from sideline_client.protocol.errors import SidelineError
 
 Message = dict[str, Any]
+C = TypeVar("C")
 
 FRAME_BYTES = 256 << 20  # pixels are hex, so this is about the server's default limit
 STALL_SECONDS = 30.0  # a game may pause for ever between frames, but it writes each in one call
@@ -103,15 +105,16 @@ def _as_python_reads_it(token: re.Match[str]) -> str:
     return "Infinity" if token[0] == "inf" else "NaN"
 
 
-class GodotPort:
-    def __init__(self, number: int) -> None:
+class GodotPort(Generic[C]):
+    def __init__(self, number: int, connection: Callable[[socket.socket], C]) -> None:
+        self._connection = connection
         self._socket = socket.create_server(("127.0.0.1", number))
         self.number: int = self._socket.getsockname()[1]
 
-    def accept(self, timeout: float) -> GodotConnection | None:
+    def accept(self, timeout: float) -> C | None:
         self._socket.settimeout(timeout)
         try:
-            return GodotConnection(self._socket.accept()[0])
+            return self._connection(self._socket.accept()[0])
         except (TimeoutError, BlockingIOError, ConnectionError):  # the second is for a time-out of 0
             return None
 

@@ -1,0 +1,1 @@
+"""Games made with the Godot addon, when a command launches them."""
