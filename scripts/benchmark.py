@@ -29,6 +29,7 @@ SUITES = [
     "unity",
     "godot",
     "cpp",
+    "plain",
 ]
 
 

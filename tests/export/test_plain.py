@@ -8,6 +8,7 @@ from gymnasium.spaces import Box, Tuple
 from scripts.vectors import ACTORS, FOLDER, cases, write_vectors
 from sideline.adapt.teacher import fit_to_game
 from sideline.algorithms.loading import load_algorithm
+from sideline.algorithms.sac import SquashedHead
 from sideline.export.actor import actor_graph, actor_weights
 from sideline.export.plain.format import Function, Kind, read_graph
 from sideline.export.plain.running import PlainActor
@@ -35,7 +36,10 @@ def assert_translates(network, model=None):
     model = model or onnx_actor(network)
     plain = PlainActor(b"".join(translate(model)))
     for inputs, expected in cases(network, Actor(model, seed=0), agents=2):
-        assert_agree(plain.run(inputs), expected)
+        found = plain.run(inputs)
+        if isinstance(network.head, SquashedHead):  # which undoes a tanh, and so magnifies its last bit
+            np.testing.assert_allclose(found["logp"][:, 0], expected.pop("logp"), atol=1e-2)
+        assert_agree(found, expected)
     return plain
 
 

@@ -230,12 +230,17 @@ def test_an_opponent_gets_its_snapshot_as_a_plain_actor(server):
     assert len(set(blocks.values())) == len(blocks) > 1
 
 
-def test_a_frozen_server_gives_a_game_of_either_mode_its_checkpoint(start_server, tmp_path):
-    save(craft(NUMBER, Discrete(2)), tmp_path / "run")
+def test_a_frozen_server_gives_a_game_of_either_mode_its_checkpoint_or_says_why_not(start_server, tmp_path):
+    save(rehearsal := craft(NUMBER, Discrete(2)), tmp_path / "run")
+    rehearsal.graph = rehearsal.graph.replace(b"Tanh", b"Atan")
+    save(rehearsal, tmp_path / "run", "odd")
     server = start_server(frozen=True, http_port=0)
     for local in (False, True):
         with RawGame(socket_url(server), local=local, plain_actors=True) as game:
             game.send(declare("default"))
             given = game.read("assignment")
-        expected = translate(find_checkpoint(tmp_path / "run", None).read(ACTOR))
+            game.send(declare("odd", squad=1))
+            code, text = game.refusal()
+        assert (code, "'odd'" in text, "'Atan'" in text) == ("FAILED_PRECONDITION", True, True)
+        expected = translate(find_checkpoint(tmp_path / "run", "default").read(ACTOR))
         assert (given.plain_graph, given.plain_block) == expected

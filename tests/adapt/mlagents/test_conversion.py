@@ -50,6 +50,7 @@ def test_both_files_of_the_real_trainer_play_as_its_onnx_does(results, name, tmp
     assert_plays_as(original, saved.read(ACTOR))
     assert_plays_as(original, find_policy(original, None, None).read(ACTOR))
     assert_plays_as(exported(saved, tmp_path), saved.read(ACTOR))
+    write_export(load_algorithm(saved).network, saved, "plain", tmp_path / "back.plain")  # which verifies it
 
 
 @needs_trainer
