@@ -32,7 +32,7 @@ class Watched(Client):
         self.prefix, self.ticks_left, self.rows = prefix, ticks, {}
         self.final_masks = set()
 
-    def declare(self, observation_space, action_space, behavior="default", team=0):
+    def declare(self, observation_space, action_space, behavior="default", team=0, engine=""):
         return super().declare(observation_space, action_space, f"{self.prefix}/{behavior}/{team}", team)
 
     def step(self, ticks):

@@ -11,6 +11,7 @@ def main() -> None:
     with gc_exempt():
         from sideline.cli.comparison import compare
         from sideline.cli.evaluation import evaluate
+        from sideline.cli.explain import explain
         from sideline.cli.export import export
         from sideline.cli.mlagents_flags import TrainCommand
         from sideline.cli.playing import play
@@ -29,6 +30,7 @@ def main() -> None:
         "eval": evaluate,
         "export": export,
         "compare": compare,
+        "explain": explain,
         "status": status,
         "save": save,
         "stop": stop,

@@ -97,7 +97,9 @@ class _DryRunClient:
         self.parameters: dict[str, float] = {}
         self.squads: list[Squad] = []
 
-    def declare(self, observations: Any, actions: Any, behavior: str = "default", team: int = 0) -> Squad:
+    def declare(
+        self, observations: Any, actions: Any, behavior: str = "default", team: int = 0, engine: str = ""
+    ) -> Squad:
         spaces = Spaces(as_space(observations), as_space(actions, for_actions=True))
         self.squads.append(Squad(len(self.squads), behavior, team, Spaces.from_proto(spaces.to_proto())))
         return self.squads[-1]

@@ -7,6 +7,7 @@ from rich.console import Console
 from typer import Option
 
 from sideline.cli.tables import bottleneck_in_words, games_table, policies_table, rows_table
+from sideline.findings.report import Finding
 from sideline_client.cli.app import Flags, flag_groups
 from sideline_client.cli.play import AccessFlags, ServerAddress
 from sideline_client.transport.channel import DEFAULT_ADDRESS, fetch_status
@@ -37,3 +38,5 @@ def status(
         console.print("", games_table(report["games"]))
     if sentences := [bottleneck_in_words(policy) for policy in report["policies"] if policy["bottleneck"]]:
         console.print("", *sentences, sep="\n", soft_wrap=True)
+    for finding in report["findings"]:
+        console.print(f"\n{Finding(**finding)}", soft_wrap=True)

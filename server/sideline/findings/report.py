@@ -24,6 +24,9 @@ class Finding(_Record):
     message: str
     """Plain text, which holds the game's own names. It gives the evidence, and then what to change."""
 
+    def __str__(self) -> str:
+        return f"{self.level.title()} ({self.code}): {self.message}"
+
 
 class Sensor(_Record):
     """One leaf of the observation space."""
@@ -43,6 +46,8 @@ class Sensor(_Record):
 class Report(_Record):
     policy: str
     env_steps: int
+    score: float | None = None
+    """The highest of the last few."""
     findings: list[Finding]
     sensors: list[Sensor] = []
 

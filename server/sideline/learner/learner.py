@@ -82,6 +82,7 @@ class Learner:
                         if (may_take and policy.demand) or policy.is_due:
                             self._iterate(policy)
                         self._save_if_due(policy)
+                        policy.diagnosis.examine()
         self._wind_up()
 
     @property
@@ -129,6 +130,7 @@ class Learner:
         metrics |= self._curricula.judge(policy, self._registry.policies.values())
         self._gateways.publish(policy)
         self._supervisor.send(Envelope(metrics=json.dumps(metrics)))
+        policy.diagnose(segments, metrics)
         if policy.settings.is_milestone(policy.iteration) and not policy.finished:
             # The regular saves warn of the disk.
             with contextlib.suppress(OSError), torch.random.fork_rng(devices=[]):
@@ -173,7 +175,16 @@ class Learner:
         policy.saved_iteration = policy.iteration  # also if it fails, or it would try again at every beat
         run = self._where_to_save()
         with torch.random.fork_rng(devices=[]):  # an export draws, and a save may come at any time
-            return policy.save(run, in_passing)
+            path = policy.save(run, in_passing)
+        if not in_passing:
+            policy.diagnosis.examine(at_once=True)
+            self._send_findings(policy, at_once=True)
+        return path
+
+    def _send_findings(self, policy: TrainingPolicy, at_once: bool = False) -> None:
+        with self._reporting:
+            if report := policy.diagnosis.report(at_once):
+                self._supervisor.send(Envelope(findings=report.model_dump_json()))
 
     def _where_to_save(self) -> Path:
         run = self._supervisor.ask(Envelope(where_to_save={})).result()
@@ -202,6 +213,8 @@ class Learner:
             self._gateways.keep_up(policy)
         if policies:
             self._report(policies)
+        for policy in self._registry.training:
+            self._send_findings(policy)
 
     def _report(self, changed: Iterable[Policy]) -> None:
         with self._reporting:  # or an older status could overtake a newer one

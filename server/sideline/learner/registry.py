@@ -14,6 +14,7 @@ from sideline.config.schema import Config
 from sideline.demonstrations.recorder import Recorder
 from sideline.experience.intake import Intake
 from sideline.learner.demonstrations import check_demonstrations, supply
+from sideline.learner.diagnosis import Role
 from sideline.learner.training_policy import TrainingPolicy
 from sideline.policies.league import League
 from sideline.policies.policy import Policy, check_fit, frozen_policy
@@ -43,6 +44,7 @@ class Registry:
         }
         self._league = League(config.seed, by_clock=not config.repeatable)
         self._lock = threading.Lock()
+        self._cast: list[Role] = []
         self.policies: dict[str, Policy] = {}  # replaced rather than changed, so any thread can iterate
 
     @property
@@ -84,7 +86,10 @@ class Registry:
                     raise LimitError(f"A policy {name!r} would be over limits.policies, which is {limit}.")
                 self._add(name, named_spaces(declare), None)
         check_fit(declare, policy := self.policies[name], self._config.run_dir)
+        if (role := Role(name, declare.behavior, declare.team, declare.engine)) not in self._cast:
+            self._cast.append(role)
         if isinstance(policy, TrainingPolicy):
+            policy.diagnosis.cast = self._cast
             policy.engine_model.wanted_by(declare.engine)
         return policy
 

@@ -26,7 +26,9 @@ from sideline.experience.queue import Demand
 from sideline.experience.scores import mean
 from sideline.experience.segments import Segments
 from sideline.export.actor import actor_graph, actor_weights
+from sideline.findings.progress import Progress
 from sideline.learner.devices import choose_device, choose_threads, use_threads
+from sideline.learner.diagnosis import Diagnosis
 from sideline.learner.engine_model import EngineModel
 from sideline.learner.replay_file import ReplayFile
 from sideline.models.network import Network
@@ -93,6 +95,9 @@ class TrainingPolicy(Policy):
             self.iteration, self._seconds_before = earlier.iteration, earlier.seconds
             intake.env_steps = earlier.env_steps
             intake.score.earlier = earlier.returns
+        progress = Progress(settings.return_window, not (resumed or donor), began=intake.env_steps)
+        self.diagnosis = Diagnosis(name, network, settings, progress, resumed)
+        intake.judges.append(self.diagnosis.glimpse)
         self.saved_iteration = self.iteration
         self.finished = ""
         self._check_finished(resumed.episode_return_mean if resumed and resumed.has_full_score else None)
@@ -113,6 +118,7 @@ class TrainingPolicy(Policy):
     def follow(self, course: Course) -> None:
         """Its own `settings` stay the config's, since a resumed run is compared with those."""
         self._seconds_before, self._began, self._paused = self._seconds(), time.monotonic(), course.paused
+        self.diagnosis.evidence.progress.play({name: str(value) for name, value in course.parameters.items()})
         rate = course.learning_rates.get(self.name)
         self.algorithm.set_learning_rate(self.settings.learning_rate if rate is None else constant(rate))
 
@@ -156,6 +162,12 @@ class TrainingPolicy(Policy):
                 "update_seconds": round(time.monotonic() - started, 4),
                 "skipped_gradients": sum(optimizer.skipped for optimizer in optimizers),
             } | {name: value if math.isfinite(value) else None for name, value in metrics.items()}
+
+    def diagnose(self, segments: Segments | None, line: dict[str, Any]) -> None:
+        with self.lock:
+            returns = self.intake.score.returns
+        cloning = self.algorithm.cloning
+        self.diagnosis.add(segments, cloning.examples.taught if cloning else None, line, returns)
 
     def _iterate(self, segments: Segments | None) -> dict[str, float]:
         if not (self._handover and segments):
@@ -215,6 +227,7 @@ class TrainingPolicy(Policy):
         network = self.algorithm.network  # whose actor goes with the state, also while the old policy plays
         graph = self.publication.graph if self._player is network else actor_graph(network)
         files = {STATE: safetensors.torch.save(state), ACTOR: graph + actor_weights(network)}
+        files |= self.diagnosis.files()
         write_checkpoint(checkpoint, files | snapshots | (self._handover.files() if self._handover else {}))
 
     def status(self) -> pb.PolicyStatus:

@@ -16,7 +16,7 @@ _sym_db = _symbol_database.Default()
 from sideline_client.protocol import sideline_pb2 as sideline_dot_v1_dot_sideline__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1csideline/internal/link.proto\x12\x11sideline.internal\x1a\x1asideline/v1/sideline.proto\"\xcf\t\n\x08\x45nvelope\x12+\n\x06\x65nroll\x18\x01 \x01(\x0b\x32\x19.sideline.internal.EnrollH\x00\x12\x33\n\nexperience\x18\x02 \x01(\x0b\x32\x1d.sideline.internal.ExperienceH\x00\x12\x31\n\tdeparture\x18\x03 \x01(\x0b\x32\x1c.sideline.internal.DepartureH\x00\x12(\n\x04lost\x18\x04 \x01(\x0b\x32\x18.sideline.internal.DropsH\x00\x12(\n\x04turn\x18\x05 \x01(\x0b\x32\x18.sideline.internal.EmptyH\x00\x12\x35\n\x0bpublication\x18\x06 \x01(\x0b\x32\x1e.sideline.internal.PublicationH\x00\x12+\n\x07\x62riefed\x18\x07 \x01(\x0b\x32\x18.sideline.internal.EmptyH\x00\x12\x31\n\tallowance\x18\x08 \x01(\x0b\x32\x1c.sideline.internal.AllowanceH\x00\x12/\n\x08\x65viction\x18\t \x01(\x0b\x32\x1b.sideline.internal.EvictionH\x00\x12-\n\x07matchup\x18\n \x01(\x0b\x32\x1a.sideline.internal.MatchupH\x00\x12+\n\x07surplus\x18\x0b \x01(\x0b\x32\x18.sideline.internal.DropsH\x00\x12+\n\x06launch\x18\x0c \x01(\x0b\x32\x19.sideline.internal.LaunchH\x00\x12+\n\x06resume\x18\r \x01(\x0b\x32\x19.sideline.internal.ResumeH\x00\x12\x34\n\x07learner\x18\x0e \x01(\x0b\x32!.sideline.internal.LearnerAddressH\x00\x12\'\n\x04stop\x18\x0f \x01(\x0b\x32\x17.sideline.internal.StopH\x00\x12+\n\x06\x63ourse\x18( \x01(\x0b\x32\x19.sideline.internal.CourseH\x00\x12)\n\x05ready\x18\x10 \x01(\x0b\x32\x18.sideline.internal.ReadyH\x00\x12\x11\n\x07\x66\x61ilure\x18\x11 \x01(\tH\x00\x12\'\n\x04note\x18\x12 \x01(\x0b\x32\x17.sideline.internal.NoteH\x00\x12%\n\x06status\x18\x13 \x01(\x0b\x32\x13.sideline.v1.StatusH\x00\x12\x11\n\x07metrics\x18\x14 \x01(\tH\x00\x12%\n\x06report\x18\x15 \x01(\x0b\x32\x13.sideline.v1.ReportH\x00\x12,\n\x0cwhich_policy\x18\x16 \x01(\x0b\x32\x14.sideline.v1.DeclareH\x00\x12\x30\n\x0cwhole_status\x18\x17 \x01(\x0b\x32\x18.sideline.internal.EmptyH\x00\x12\x31\n\rwhere_to_save\x18\x18 \x01(\x0b\x32\x18.sideline.internal.EmptyH\x00\x12.\n\x07\x63ommand\x18\x19 \x01(\x0b\x32\x1b.sideline.v1.CommandRequestH\x00\x12+\n\x06\x61nswer\x18\x1a \x01(\x0b\x32\x19.sideline.internal.AnswerH\x00\x12\x10\n\x08question\x18\x1b \x01(\x04\x42\x06\n\x04\x62ody\"`\n\x06\x41nswer\x12\x0f\n\x07refusal\x18\x01 \x01(\t\x12\x12\n\nover_limit\x18\x02 \x01(\x08\x12\x0c\n\x04text\x18\x03 \x01(\t\x12#\n\x06status\x18\x04 \x01(\x0b\x32\x13.sideline.v1.Status\"<\n\x06Launch\x12\x0e\n\x06\x63onfig\x18\x01 \x01(\t\x12\x0e\n\x06secret\x18\x02 \x01(\x0c\x12\x12\n\nown_policy\x18\x03 \x01(\t\".\n\x05Ready\x12\x0f\n\x07\x61\x64\x64ress\x18\x01 \x01(\t\x12\x14\n\x0chttp_address\x18\x02 \x01(\t\"5\n\x0eLearnerAddress\x12\x12\n\nown_policy\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\"+\n\x08\x45viction\x12\x0f\n\x07game_id\x18\x01 \x01(\t\x12\x0e\n\x06reason\x18\x02 \x01(\t\"#\n\x04Note\x12\r\n\x05level\x18\x01 \x01(\x05\x12\x0c\n\x04text\x18\x02 \x01(\t\"\x19\n\x06Resume\x12\x0f\n\x07run_dir\x18\x01 \x01(\t\"\x86\x02\n\x06\x43ourse\x12\x0e\n\x06paused\x18\x01 \x01(\x08\x12=\n\nparameters\x18\x02 \x03(\x0b\x32).sideline.internal.Course.ParametersEntry\x12\x44\n\x0elearning_rates\x18\x03 \x03(\x0b\x32,.sideline.internal.Course.LearningRatesEntry\x1a\x31\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1a\x34\n\x12LearningRatesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"\x07\n\x05\x45mpty\"\x18\n\x04Stop\x12\x10\n\x08\x66inished\x18\x01 \x01(\t\"V\n\x06\x45nroll\x12\x0e\n\x06policy\x18\x01 \x01(\t\x12%\n\x07\x64\x65\x63lare\x18\x02 \x01(\x0b\x32\x14.sideline.v1.Declare\x12\x15\n\rexisting_only\x18\x03 \x01(\x08\"\x9b\x01\n\nExperience\x12\x0e\n\x06policy\x18\x01 \x01(\t\x12\x0f\n\x07game_id\x18\x02 \x01(\t\x12!\n\x05\x62lock\x18\x03 \x01(\x0b\x32\x12.sideline.v1.Block\x12\x15\n\rlast_sequence\x18\x04 \x01(\x04\x12\x15\n\rsteps_relayed\x18\x05 \x01(\x04\x12\r\n\x05paced\x18\x06 \x01(\x08\x12\x0c\n\x04team\x18\x07 \x01(\x05\".\n\tDeparture\x12\x0f\n\x07game_id\x18\x01 \x01(\t\x12\x10\n\x08\x66or_good\x18\x02 \x01(\x08\"\x8b\x02\n\x0bPublication\x12\x0e\n\x06policy\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x03\x12\r\n\x05graph\x18\x03 \x01(\x0c\x12\x0f\n\x07weights\x18\x04 \x01(\x0c\x12#\n\x06spaces\x18\x05 \x01(\x0b\x32\x13.sideline.v1.Spaces\x12\x19\n\x11logged_state_size\x18\x06 \x01(\r\x12<\n\x07lessons\x18\x07 \x03(\x0b\x32+.sideline.internal.Publication.LessonsEntry\x12\r\n\x05\x62lind\x18\x08 \x01(\x08\x1a.\n\x0cLessonsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\r:\x02\x38\x01\"b\n\x07Matchup\x12\x0e\n\x06policy\x18\x01 \x01(\t\x12\x15\n\rlearning_team\x18\x02 \x01(\x05\x12\x30\n\x08opponent\x18\x03 \x01(\x0b\x32\x1e.sideline.internal.Publication\"&\n\x05\x44rops\x12\x0e\n\x06policy\x18\x01 \x01(\t\x12\r\n\x05steps\x18\x02 \x01(\x04\"*\n\tAllowance\x12\x0e\n\x06policy\x18\x01 \x01(\t\x12\r\n\x05until\x18\x02 \x01(\x04\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1csideline/internal/link.proto\x12\x11sideline.internal\x1a\x1asideline/v1/sideline.proto\"\xe3\t\n\x08\x45nvelope\x12+\n\x06\x65nroll\x18\x01 \x01(\x0b\x32\x19.sideline.internal.EnrollH\x00\x12\x33\n\nexperience\x18\x02 \x01(\x0b\x32\x1d.sideline.internal.ExperienceH\x00\x12\x31\n\tdeparture\x18\x03 \x01(\x0b\x32\x1c.sideline.internal.DepartureH\x00\x12(\n\x04lost\x18\x04 \x01(\x0b\x32\x18.sideline.internal.DropsH\x00\x12(\n\x04turn\x18\x05 \x01(\x0b\x32\x18.sideline.internal.EmptyH\x00\x12\x35\n\x0bpublication\x18\x06 \x01(\x0b\x32\x1e.sideline.internal.PublicationH\x00\x12+\n\x07\x62riefed\x18\x07 \x01(\x0b\x32\x18.sideline.internal.EmptyH\x00\x12\x31\n\tallowance\x18\x08 \x01(\x0b\x32\x1c.sideline.internal.AllowanceH\x00\x12/\n\x08\x65viction\x18\t \x01(\x0b\x32\x1b.sideline.internal.EvictionH\x00\x12-\n\x07matchup\x18\n \x01(\x0b\x32\x1a.sideline.internal.MatchupH\x00\x12+\n\x07surplus\x18\x0b \x01(\x0b\x32\x18.sideline.internal.DropsH\x00\x12+\n\x06launch\x18\x0c \x01(\x0b\x32\x19.sideline.internal.LaunchH\x00\x12+\n\x06resume\x18\r \x01(\x0b\x32\x19.sideline.internal.ResumeH\x00\x12\x34\n\x07learner\x18\x0e \x01(\x0b\x32!.sideline.internal.LearnerAddressH\x00\x12\'\n\x04stop\x18\x0f \x01(\x0b\x32\x17.sideline.internal.StopH\x00\x12+\n\x06\x63ourse\x18( \x01(\x0b\x32\x19.sideline.internal.CourseH\x00\x12)\n\x05ready\x18\x10 \x01(\x0b\x32\x18.sideline.internal.ReadyH\x00\x12\x11\n\x07\x66\x61ilure\x18\x11 \x01(\tH\x00\x12\'\n\x04note\x18\x12 \x01(\x0b\x32\x17.sideline.internal.NoteH\x00\x12%\n\x06status\x18\x13 \x01(\x0b\x32\x13.sideline.v1.StatusH\x00\x12\x11\n\x07metrics\x18\x14 \x01(\tH\x00\x12\x12\n\x08\x66indings\x18\x32 \x01(\tH\x00\x12%\n\x06report\x18\x15 \x01(\x0b\x32\x13.sideline.v1.ReportH\x00\x12,\n\x0cwhich_policy\x18\x16 \x01(\x0b\x32\x14.sideline.v1.DeclareH\x00\x12\x30\n\x0cwhole_status\x18\x17 \x01(\x0b\x32\x18.sideline.internal.EmptyH\x00\x12\x31\n\rwhere_to_save\x18\x18 \x01(\x0b\x32\x18.sideline.internal.EmptyH\x00\x12.\n\x07\x63ommand\x18\x19 \x01(\x0b\x32\x1b.sideline.v1.CommandRequestH\x00\x12+\n\x06\x61nswer\x18\x1a \x01(\x0b\x32\x19.sideline.internal.AnswerH\x00\x12\x10\n\x08question\x18\x1b \x01(\x04\x42\x06\n\x04\x62ody\"`\n\x06\x41nswer\x12\x0f\n\x07refusal\x18\x01 \x01(\t\x12\x12\n\nover_limit\x18\x02 \x01(\x08\x12\x0c\n\x04text\x18\x03 \x01(\t\x12#\n\x06status\x18\x04 \x01(\x0b\x32\x13.sideline.v1.Status\"<\n\x06Launch\x12\x0e\n\x06\x63onfig\x18\x01 \x01(\t\x12\x0e\n\x06secret\x18\x02 \x01(\x0c\x12\x12\n\nown_policy\x18\x03 \x01(\t\".\n\x05Ready\x12\x0f\n\x07\x61\x64\x64ress\x18\x01 \x01(\t\x12\x14\n\x0chttp_address\x18\x02 \x01(\t\"5\n\x0eLearnerAddress\x12\x12\n\nown_policy\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\"+\n\x08\x45viction\x12\x0f\n\x07game_id\x18\x01 \x01(\t\x12\x0e\n\x06reason\x18\x02 \x01(\t\"#\n\x04Note\x12\r\n\x05level\x18\x01 \x01(\x05\x12\x0c\n\x04text\x18\x02 \x01(\t\"\x19\n\x06Resume\x12\x0f\n\x07run_dir\x18\x01 \x01(\t\"\x86\x02\n\x06\x43ourse\x12\x0e\n\x06paused\x18\x01 \x01(\x08\x12=\n\nparameters\x18\x02 \x03(\x0b\x32).sideline.internal.Course.ParametersEntry\x12\x44\n\x0elearning_rates\x18\x03 \x03(\x0b\x32,.sideline.internal.Course.LearningRatesEntry\x1a\x31\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1a\x34\n\x12LearningRatesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"\x07\n\x05\x45mpty\"\x18\n\x04Stop\x12\x10\n\x08\x66inished\x18\x01 \x01(\t\"V\n\x06\x45nroll\x12\x0e\n\x06policy\x18\x01 \x01(\t\x12%\n\x07\x64\x65\x63lare\x18\x02 \x01(\x0b\x32\x14.sideline.v1.Declare\x12\x15\n\rexisting_only\x18\x03 \x01(\x08\"\x9b\x01\n\nExperience\x12\x0e\n\x06policy\x18\x01 \x01(\t\x12\x0f\n\x07game_id\x18\x02 \x01(\t\x12!\n\x05\x62lock\x18\x03 \x01(\x0b\x32\x12.sideline.v1.Block\x12\x15\n\rlast_sequence\x18\x04 \x01(\x04\x12\x15\n\rsteps_relayed\x18\x05 \x01(\x04\x12\r\n\x05paced\x18\x06 \x01(\x08\x12\x0c\n\x04team\x18\x07 \x01(\x05\".\n\tDeparture\x12\x0f\n\x07game_id\x18\x01 \x01(\t\x12\x10\n\x08\x66or_good\x18\x02 \x01(\x08\"\x8b\x02\n\x0bPublication\x12\x0e\n\x06policy\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x03\x12\r\n\x05graph\x18\x03 \x01(\x0c\x12\x0f\n\x07weights\x18\x04 \x01(\x0c\x12#\n\x06spaces\x18\x05 \x01(\x0b\x32\x13.sideline.v1.Spaces\x12\x19\n\x11logged_state_size\x18\x06 \x01(\r\x12<\n\x07lessons\x18\x07 \x03(\x0b\x32+.sideline.internal.Publication.LessonsEntry\x12\r\n\x05\x62lind\x18\x08 \x01(\x08\x1a.\n\x0cLessonsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\r:\x02\x38\x01\"b\n\x07Matchup\x12\x0e\n\x06policy\x18\x01 \x01(\t\x12\x15\n\rlearning_team\x18\x02 \x01(\x05\x12\x30\n\x08opponent\x18\x03 \x01(\x0b\x32\x1e.sideline.internal.Publication\"&\n\x05\x44rops\x12\x0e\n\x06policy\x18\x01 \x01(\t\x12\r\n\x05steps\x18\x02 \x01(\x04\"*\n\tAllowance\x12\x0e\n\x06policy\x18\x01 \x01(\t\x12\r\n\x05until\x18\x02 \x01(\x04\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -30,45 +30,45 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PUBLICATION_LESSONSENTRY']._loaded_options = None
   _globals['_PUBLICATION_LESSONSENTRY']._serialized_options = b'8\001'
   _globals['_ENVELOPE']._serialized_start=80
-  _globals['_ENVELOPE']._serialized_end=1311
-  _globals['_ANSWER']._serialized_start=1313
-  _globals['_ANSWER']._serialized_end=1409
-  _globals['_LAUNCH']._serialized_start=1411
-  _globals['_LAUNCH']._serialized_end=1471
-  _globals['_READY']._serialized_start=1473
-  _globals['_READY']._serialized_end=1519
-  _globals['_LEARNERADDRESS']._serialized_start=1521
-  _globals['_LEARNERADDRESS']._serialized_end=1574
-  _globals['_EVICTION']._serialized_start=1576
-  _globals['_EVICTION']._serialized_end=1619
-  _globals['_NOTE']._serialized_start=1621
-  _globals['_NOTE']._serialized_end=1656
-  _globals['_RESUME']._serialized_start=1658
-  _globals['_RESUME']._serialized_end=1683
-  _globals['_COURSE']._serialized_start=1686
-  _globals['_COURSE']._serialized_end=1948
-  _globals['_COURSE_PARAMETERSENTRY']._serialized_start=1845
-  _globals['_COURSE_PARAMETERSENTRY']._serialized_end=1894
-  _globals['_COURSE_LEARNINGRATESENTRY']._serialized_start=1896
-  _globals['_COURSE_LEARNINGRATESENTRY']._serialized_end=1948
-  _globals['_EMPTY']._serialized_start=1950
-  _globals['_EMPTY']._serialized_end=1957
-  _globals['_STOP']._serialized_start=1959
-  _globals['_STOP']._serialized_end=1983
-  _globals['_ENROLL']._serialized_start=1985
-  _globals['_ENROLL']._serialized_end=2071
-  _globals['_EXPERIENCE']._serialized_start=2074
-  _globals['_EXPERIENCE']._serialized_end=2229
-  _globals['_DEPARTURE']._serialized_start=2231
-  _globals['_DEPARTURE']._serialized_end=2277
-  _globals['_PUBLICATION']._serialized_start=2280
-  _globals['_PUBLICATION']._serialized_end=2547
-  _globals['_PUBLICATION_LESSONSENTRY']._serialized_start=2501
-  _globals['_PUBLICATION_LESSONSENTRY']._serialized_end=2547
-  _globals['_MATCHUP']._serialized_start=2549
-  _globals['_MATCHUP']._serialized_end=2647
-  _globals['_DROPS']._serialized_start=2649
-  _globals['_DROPS']._serialized_end=2687
-  _globals['_ALLOWANCE']._serialized_start=2689
-  _globals['_ALLOWANCE']._serialized_end=2731
+  _globals['_ENVELOPE']._serialized_end=1331
+  _globals['_ANSWER']._serialized_start=1333
+  _globals['_ANSWER']._serialized_end=1429
+  _globals['_LAUNCH']._serialized_start=1431
+  _globals['_LAUNCH']._serialized_end=1491
+  _globals['_READY']._serialized_start=1493
+  _globals['_READY']._serialized_end=1539
+  _globals['_LEARNERADDRESS']._serialized_start=1541
+  _globals['_LEARNERADDRESS']._serialized_end=1594
+  _globals['_EVICTION']._serialized_start=1596
+  _globals['_EVICTION']._serialized_end=1639
+  _globals['_NOTE']._serialized_start=1641
+  _globals['_NOTE']._serialized_end=1676
+  _globals['_RESUME']._serialized_start=1678
+  _globals['_RESUME']._serialized_end=1703
+  _globals['_COURSE']._serialized_start=1706
+  _globals['_COURSE']._serialized_end=1968
+  _globals['_COURSE_PARAMETERSENTRY']._serialized_start=1865
+  _globals['_COURSE_PARAMETERSENTRY']._serialized_end=1914
+  _globals['_COURSE_LEARNINGRATESENTRY']._serialized_start=1916
+  _globals['_COURSE_LEARNINGRATESENTRY']._serialized_end=1968
+  _globals['_EMPTY']._serialized_start=1970
+  _globals['_EMPTY']._serialized_end=1977
+  _globals['_STOP']._serialized_start=1979
+  _globals['_STOP']._serialized_end=2003
+  _globals['_ENROLL']._serialized_start=2005
+  _globals['_ENROLL']._serialized_end=2091
+  _globals['_EXPERIENCE']._serialized_start=2094
+  _globals['_EXPERIENCE']._serialized_end=2249
+  _globals['_DEPARTURE']._serialized_start=2251
+  _globals['_DEPARTURE']._serialized_end=2297
+  _globals['_PUBLICATION']._serialized_start=2300
+  _globals['_PUBLICATION']._serialized_end=2567
+  _globals['_PUBLICATION_LESSONSENTRY']._serialized_start=2521
+  _globals['_PUBLICATION_LESSONSENTRY']._serialized_end=2567
+  _globals['_MATCHUP']._serialized_start=2569
+  _globals['_MATCHUP']._serialized_end=2667
+  _globals['_DROPS']._serialized_start=2669
+  _globals['_DROPS']._serialized_end=2707
+  _globals['_ALLOWANCE']._serialized_start=2709
+  _globals['_ALLOWANCE']._serialized_end=2751
 # @@protoc_insertion_point(module_scope)

@@ -8,7 +8,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Envelope(_message.Message):
-    __slots__ = ("enroll", "experience", "departure", "lost", "turn", "publication", "briefed", "allowance", "eviction", "matchup", "surplus", "launch", "resume", "learner", "stop", "course", "ready", "failure", "note", "status", "metrics", "report", "which_policy", "whole_status", "where_to_save", "command", "answer", "question")
+    __slots__ = ("enroll", "experience", "departure", "lost", "turn", "publication", "briefed", "allowance", "eviction", "matchup", "surplus", "launch", "resume", "learner", "stop", "course", "ready", "failure", "note", "status", "metrics", "findings", "report", "which_policy", "whole_status", "where_to_save", "command", "answer", "question")
     ENROLL_FIELD_NUMBER: _ClassVar[int]
     EXPERIENCE_FIELD_NUMBER: _ClassVar[int]
     DEPARTURE_FIELD_NUMBER: _ClassVar[int]
@@ -30,6 +30,7 @@ class Envelope(_message.Message):
     NOTE_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
     METRICS_FIELD_NUMBER: _ClassVar[int]
+    FINDINGS_FIELD_NUMBER: _ClassVar[int]
     REPORT_FIELD_NUMBER: _ClassVar[int]
     WHICH_POLICY_FIELD_NUMBER: _ClassVar[int]
     WHOLE_STATUS_FIELD_NUMBER: _ClassVar[int]
@@ -58,6 +59,7 @@ class Envelope(_message.Message):
     note: Note
     status: _sideline_pb2.Status
     metrics: str
+    findings: str
     report: _sideline_pb2.Report
     which_policy: _sideline_pb2.Declare
     whole_status: Empty
@@ -65,7 +67,7 @@ class Envelope(_message.Message):
     command: _sideline_pb2.CommandRequest
     answer: Answer
     question: int
-    def __init__(self, enroll: _Optional[_Union[Enroll, _Mapping]] = ..., experience: _Optional[_Union[Experience, _Mapping]] = ..., departure: _Optional[_Union[Departure, _Mapping]] = ..., lost: _Optional[_Union[Drops, _Mapping]] = ..., turn: _Optional[_Union[Empty, _Mapping]] = ..., publication: _Optional[_Union[Publication, _Mapping]] = ..., briefed: _Optional[_Union[Empty, _Mapping]] = ..., allowance: _Optional[_Union[Allowance, _Mapping]] = ..., eviction: _Optional[_Union[Eviction, _Mapping]] = ..., matchup: _Optional[_Union[Matchup, _Mapping]] = ..., surplus: _Optional[_Union[Drops, _Mapping]] = ..., launch: _Optional[_Union[Launch, _Mapping]] = ..., resume: _Optional[_Union[Resume, _Mapping]] = ..., learner: _Optional[_Union[LearnerAddress, _Mapping]] = ..., stop: _Optional[_Union[Stop, _Mapping]] = ..., course: _Optional[_Union[Course, _Mapping]] = ..., ready: _Optional[_Union[Ready, _Mapping]] = ..., failure: _Optional[str] = ..., note: _Optional[_Union[Note, _Mapping]] = ..., status: _Optional[_Union[_sideline_pb2.Status, _Mapping]] = ..., metrics: _Optional[str] = ..., report: _Optional[_Union[_sideline_pb2.Report, _Mapping]] = ..., which_policy: _Optional[_Union[_sideline_pb2.Declare, _Mapping]] = ..., whole_status: _Optional[_Union[Empty, _Mapping]] = ..., where_to_save: _Optional[_Union[Empty, _Mapping]] = ..., command: _Optional[_Union[_sideline_pb2.CommandRequest, _Mapping]] = ..., answer: _Optional[_Union[Answer, _Mapping]] = ..., question: _Optional[int] = ...) -> None: ...
+    def __init__(self, enroll: _Optional[_Union[Enroll, _Mapping]] = ..., experience: _Optional[_Union[Experience, _Mapping]] = ..., departure: _Optional[_Union[Departure, _Mapping]] = ..., lost: _Optional[_Union[Drops, _Mapping]] = ..., turn: _Optional[_Union[Empty, _Mapping]] = ..., publication: _Optional[_Union[Publication, _Mapping]] = ..., briefed: _Optional[_Union[Empty, _Mapping]] = ..., allowance: _Optional[_Union[Allowance, _Mapping]] = ..., eviction: _Optional[_Union[Eviction, _Mapping]] = ..., matchup: _Optional[_Union[Matchup, _Mapping]] = ..., surplus: _Optional[_Union[Drops, _Mapping]] = ..., launch: _Optional[_Union[Launch, _Mapping]] = ..., resume: _Optional[_Union[Resume, _Mapping]] = ..., learner: _Optional[_Union[LearnerAddress, _Mapping]] = ..., stop: _Optional[_Union[Stop, _Mapping]] = ..., course: _Optional[_Union[Course, _Mapping]] = ..., ready: _Optional[_Union[Ready, _Mapping]] = ..., failure: _Optional[str] = ..., note: _Optional[_Union[Note, _Mapping]] = ..., status: _Optional[_Union[_sideline_pb2.Status, _Mapping]] = ..., metrics: _Optional[str] = ..., findings: _Optional[str] = ..., report: _Optional[_Union[_sideline_pb2.Report, _Mapping]] = ..., which_policy: _Optional[_Union[_sideline_pb2.Declare, _Mapping]] = ..., whole_status: _Optional[_Union[Empty, _Mapping]] = ..., where_to_save: _Optional[_Union[Empty, _Mapping]] = ..., command: _Optional[_Union[_sideline_pb2.CommandRequest, _Mapping]] = ..., answer: _Optional[_Union[Answer, _Mapping]] = ..., question: _Optional[int] = ...) -> None: ...
 
 class Answer(_message.Message):
     __slots__ = ("refusal", "over_limit", "text", "status")

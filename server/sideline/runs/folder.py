@@ -21,7 +21,15 @@ log = logging.getLogger("sideline")
 
 _LOCK = ".lock"
 RELEASE_SECONDS = 120  # by then, whoever holds the lock is another server
-_CONTENTS = ("checkpoints", metrics.FILE, metrics.BOARDS, recorded.FILE, steering_file.FILE, "*.onnx")
+_CONTENTS = (
+    "checkpoints",
+    "findings",
+    metrics.FILE,
+    metrics.BOARDS,
+    recorded.FILE,
+    steering_file.FILE,
+    "*.onnx",
+)
 
 
 class RunFolder:

@@ -99,5 +99,9 @@ def _for_network(games: Sequence[pb.GameStatus]) -> str:
 def _for_game(games: Sequence[pb.GameStatus]) -> str:
     if all(game.inference_mode == "remote" and not game.shares.HasField("network") for game in games):
         return "Its round trips count as its own time. More copies would help, and so may local inference."
-    flag = "--num-envs" if any(game.engine for game in games) else "--num-processes"
+    flag = (
+        "--num-envs"
+        if any(game.engine not in ("", "gymnasium", "pettingzoo") for game in games)
+        else "--num-processes"
+    )
     return f"A higher {flag} would help, unless the game's machine is full."

@@ -12,6 +12,8 @@ from typing import Any
 from sideline.config.mapping import map_to_policy
 from sideline.config.resolving import all_settings
 from sideline.config.schema import Config
+from sideline.findings.board import Board
+from sideline.findings.report import Report
 from sideline.processes.link_pb2 import Answer, Envelope, Ready
 from sideline.runs import presence, steering_file
 from sideline.runs.folder import RunFolder
@@ -55,6 +57,7 @@ class Supervisor:
         self._slow_games = SlowGames(config)
         self._steering, self._steering_lock = Steering(config), threading.Lock()
         self._folder: RunFolder | None = None
+        self._board = Board()
         self._resources = ExitStack()
         self._resources.callback(self._placement.close)
         self._failure: SidelineError | None = None
@@ -102,6 +105,7 @@ class Supervisor:
         for part in list(self._parts.values()):
             status.MergeFrom(part)
         status.games.sort(key=lambda game: (game.name, game.game_id))
+        status.findings.extend(pb.Finding(**each.model_dump()) for each in self._board.findings)
         status.paused = self._steering.paused
         if self._folder:
             status.folder = str(self._folder.full_path).encode(errors="replace").decode()
@@ -173,6 +177,8 @@ class Supervisor:
         )
         self._resources.callback(folder.release)
         self._metrics = Metrics(folder.locate, self.config.mlagents_tags)
+        self._board.open(folder.locate)
+        self._resources.callback(self._board.close)
         self._parts.update(children.resume(lambda: folder.path))
         resumed = self.status()
         if reason := reason_to_finish(self.config, resumed, self._has_all_games):
@@ -217,6 +223,8 @@ class Supervisor:
                     self._slow_games.look(self.status())
             case "metrics":
                 self._call_back(self._metrics.write(json.loads(envelope.metrics)))
+            case "findings":
+                self._board.post(Report.model_validate_json(envelope.findings))
             case "command":
                 self._in_background(envelope.command, partial(child.link.answer, envelope))
             case "where_to_save":

@@ -17,7 +17,7 @@ from sideline_client.protocol.spaces import Space, Spaces
 
 
 def play_gymnasium(client: Client, envs: VectorEnv[Any, Any, Any], seed: int | None) -> NoReturn:
-    squad = client.declare(envs.single_observation_space, envs.single_action_space)
+    squad = client.declare(envs.single_observation_space, envs.single_action_space, engine="gymnasium")
     spaces, count = squad.spaces, envs.num_envs
     mode = AutoresetMode(envs.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
     agents, status, rewards = np.arange(count), np.full(count, FIRST, np.uint8), np.zeros(count)

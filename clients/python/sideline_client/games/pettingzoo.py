@@ -150,7 +150,9 @@ class _Squads:
             metadata = getattr(self._env, "metadata", None) or {}
             behavior = metadata.get("behaviors", {}).get(name) or self._behavior(name)
             team = metadata.get("teams", {}).get(name, number if self._turn_based else 0)
-            self._squads[name] = self._client.declare(*self._spaces(name), behavior, team)
+            self._squads[name] = self._client.declare(
+                *self._spaces(name), behavior, team, engine="pettingzoo"
+            )
         return self._squads[name]
 
     def tick(self, squad: Squad, rows: list[tuple[int, _Row]]) -> Tick:

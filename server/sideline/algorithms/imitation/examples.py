@@ -37,6 +37,11 @@ class Examples:
     def has_recording(self) -> bool:
         return bool(self._recorded)
 
+    @property
+    def taught(self) -> Segments | None:
+        """Those of the last `material`."""
+        return self._material.segments if self._material else None
+
     def add_recording(self, shown: Shown) -> None:
         self._recorded, self._changed = [shown._replace(episode=-1 - shown.episode)], True
 
