@@ -13,7 +13,7 @@ AGENTS, LENGTH = 16, 4
 
 
 def rehearsed(algo, acts, **settings):
-    """A policy that cannot see its second sensor, and a batch in which the first shows only a starting cue."""
+    """A policy that cannot see its second sensor, and a batch in which the first shows only a first cue."""
     rehearsal = Rehearsal(SEES, acts, algo, batch_size=AGENTS * LENGTH, **settings)
     rehearsal.perturb()
     with torch.no_grad():

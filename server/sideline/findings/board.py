@@ -3,11 +3,10 @@
 import contextlib
 import logging
 import threading
-from collections.abc import Callable
-from pathlib import Path
 
 from sideline.findings.reading import read_reports, with_way_back
 from sideline.findings.report import FOLDER, Finding, Report
+from sideline.runs.folder import RunFolder
 from sideline_client.protocol.errors import SidelineError
 
 log = logging.getLogger("sideline")
@@ -21,12 +20,12 @@ class Board:
         self._reports: dict[str, Report] = {}
         self._noted_at: dict[tuple[str, str], int] = {}  # by policy and code
 
-    def open(self, locate_run: Callable[[], Path]) -> None:
+    def open(self, folder: RunFolder) -> None:
         """What an earlier server of this run has found, it has also said."""
-        self._locate_run = locate_run
-        if ((run := locate_run()) / FOLDER).exists():
+        self._folder = folder
+        if (folder.full_path / FOLDER).exists():
             with contextlib.suppress(SidelineError):  # it is about to be replaced
-                self._reports = {report.policy: report for report in read_reports(run)}
+                self._reports = {report.policy: report for report in read_reports(folder.full_path)}
         self._said = {(each.policy, each.code, each.level) for each in self.findings}
 
     @property
@@ -35,12 +34,8 @@ class Board:
 
     def post(self, report: Report) -> None:
         with self._lock:
-            with contextlib.suppress(
-                OSError
-            ):  # the metrics warn of a full disk, and another report will come
-                run = self._locate_run()
-                report = with_way_back(report, run)
-                report.write(run)
+            report = with_way_back(report, self._folder.full_path)
+            self._folder.leave(report.file, report.model_dump_json().encode())
             self._reports = self._reports | {report.policy: report}
             for finding in report.findings:
                 since = self._noted_at.setdefault((finding.policy, finding.code), report.env_steps)

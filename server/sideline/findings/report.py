@@ -51,6 +51,11 @@ class Report(_Record):
     findings: list[Finding]
     sensors: list[Sensor] = []
 
+    @property
+    def file(self) -> str:
+        """Its path in the run's folder."""
+        return f"{FOLDER}/{file_name(self.policy)}.json"
+
     def write(self, run: Path) -> None:
         (run / FOLDER).mkdir(exist_ok=True)
-        write_whole(run / FOLDER / f"{file_name(self.policy)}.json", self.model_dump_json().encode())
+        write_whole(run / self.file, self.model_dump_json().encode())

@@ -71,9 +71,10 @@ class RunFolder:
             self._kept[name] = data
 
     def leave(self, name: str, data: bytes) -> None:
-        """Write a last file, which is not worth a new folder or an error."""
+        """Write a file that is not worth a new folder or an error."""
         with self._mutex, contextlib.suppress(OSError):
             if self._is_ours():
+                (self.full_path / name).parent.mkdir(exist_ok=True)
                 write_whole(self.full_path / name, data)
 
     @property

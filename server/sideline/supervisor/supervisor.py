@@ -177,7 +177,7 @@ class Supervisor:
         )
         self._resources.callback(folder.release)
         self._metrics = Metrics(folder.locate, self.config.mlagents_tags)
-        self._board.open(folder.locate)
+        self._board.open(folder)
         self._resources.callback(self._board.close)
         self._parts.update(children.resume(lambda: folder.path))
         resumed = self.status()

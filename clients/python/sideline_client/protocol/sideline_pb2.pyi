@@ -435,7 +435,7 @@ class StatusRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class Status(_message.Message):
-    __slots__ = ("run", "waiting_for", "policies", "games", "restarts", "gateways", "paused", "folder")
+    __slots__ = ("run", "waiting_for", "policies", "games", "restarts", "gateways", "paused", "folder", "findings")
     RUN_FIELD_NUMBER: _ClassVar[int]
     WAITING_FOR_FIELD_NUMBER: _ClassVar[int]
     POLICIES_FIELD_NUMBER: _ClassVar[int]
@@ -444,6 +444,7 @@ class Status(_message.Message):
     GATEWAYS_FIELD_NUMBER: _ClassVar[int]
     PAUSED_FIELD_NUMBER: _ClassVar[int]
     FOLDER_FIELD_NUMBER: _ClassVar[int]
+    FINDINGS_FIELD_NUMBER: _ClassVar[int]
     run: str
     waiting_for: str
     policies: _containers.RepeatedCompositeFieldContainer[PolicyStatus]
@@ -452,7 +453,20 @@ class Status(_message.Message):
     gateways: _containers.RepeatedCompositeFieldContainer[GatewayStatus]
     paused: bool
     folder: str
-    def __init__(self, run: _Optional[str] = ..., waiting_for: _Optional[str] = ..., policies: _Optional[_Iterable[_Union[PolicyStatus, _Mapping]]] = ..., games: _Optional[_Iterable[_Union[GameStatus, _Mapping]]] = ..., restarts: _Optional[int] = ..., gateways: _Optional[_Iterable[_Union[GatewayStatus, _Mapping]]] = ..., paused: _Optional[bool] = ..., folder: _Optional[str] = ...) -> None: ...
+    findings: _containers.RepeatedCompositeFieldContainer[Finding]
+    def __init__(self, run: _Optional[str] = ..., waiting_for: _Optional[str] = ..., policies: _Optional[_Iterable[_Union[PolicyStatus, _Mapping]]] = ..., games: _Optional[_Iterable[_Union[GameStatus, _Mapping]]] = ..., restarts: _Optional[int] = ..., gateways: _Optional[_Iterable[_Union[GatewayStatus, _Mapping]]] = ..., paused: _Optional[bool] = ..., folder: _Optional[str] = ..., findings: _Optional[_Iterable[_Union[Finding, _Mapping]]] = ...) -> None: ...
+
+class Finding(_message.Message):
+    __slots__ = ("code", "level", "policy", "message")
+    CODE_FIELD_NUMBER: _ClassVar[int]
+    LEVEL_FIELD_NUMBER: _ClassVar[int]
+    POLICY_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    code: str
+    level: str
+    policy: str
+    message: str
+    def __init__(self, code: _Optional[str] = ..., level: _Optional[str] = ..., policy: _Optional[str] = ..., message: _Optional[str] = ...) -> None: ...
 
 class GatewayStatus(_message.Message):
     __slots__ = ("address", "blocks", "batches")
