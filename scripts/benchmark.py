@@ -30,6 +30,7 @@ SUITES = [
     "godot",
     "cpp",
     "plain",
+    "view",
 ]
 
 

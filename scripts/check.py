@@ -18,6 +18,8 @@ STATIC = [
     ["lint-imports"],
     ["mypy"],
 ]
+BIOME = ROOT / ".venv-biome/bin/biome"  # from conda-forge, as .ci/run installs it
+VIEW = ROOT / "server/sideline/view"  # where it runs, since it walks all below its folder, links too
 # In their own order, since xdist's would leave the files with a few long tests to the end.
 TESTS = ["pytest", "--quiet", "--dist=loadfile", "--no-loadscope-reorder"]
 WHOLE = ["--numprocesses=4"]  # twice two cores, since a test often waits for its processes
@@ -26,7 +28,10 @@ QUICK = ["--numprocesses=2", "-p", "tests.quick", "-rfE"]
 
 def run(command: list[str], output: int | None = None) -> subprocess.CompletedProcess[bytes]:
     program, *arguments = command
-    return subprocess.run([str(BIN / program), *arguments], cwd=ROOT, stdout=output, stderr=subprocess.STDOUT)
+    folder = VIEW if program == str(BIOME) else ROOT
+    return subprocess.run(
+        [str(BIN / program), *arguments], cwd=folder, stdout=output, stderr=subprocess.STDOUT
+    )
 
 
 def main() -> None:
@@ -34,6 +39,10 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="Skip the tests that start a process.")
     options, for_pytest = parser.parse_known_args()
     prepare("dev")
+    if BIOME.exists():
+        STATIC.append([str(BIOME), "ci", "--error-on-warnings"])
+    else:
+        print(f"The view's JavaScript and CSS are not checked, since there is no {BIOME}.")
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each process would compile the sources again
     tests = [*TESTS, *(QUICK if options.quick else WHOLE), *for_pytest]
     with ThreadPoolExecutor(1) as beside:

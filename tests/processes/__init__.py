@@ -15,7 +15,7 @@ import psutil
 
 ROOT = Path(__file__).resolve().parents[2]
 PATIENCE = 120
-FIXTURES = {"start_server", "start_shared_server", "sideline", "cluster"}  # that start servers or commands
+FIXTURES = {"start_server", "start_shared_server", "sideline", "cluster", "browser"}  # that start processes
 
 
 def eventually(condition, what="the condition", timeout=PATIENCE):

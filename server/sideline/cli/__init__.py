@@ -19,6 +19,7 @@ def main() -> None:
         from sideline.cli.steering import go_on, pause, save, set_value, stop
         from sideline.cli.training import serve, train
         from sideline.cli.version import with_version
+        from sideline.cli.view import view
         from sideline_client.cli.app import Command, make_app, run_app, with_home_paths
 
     app = make_app("A policy server that trains the agents in games.")
@@ -31,6 +32,7 @@ def main() -> None:
         "export": export,
         "compare": compare,
         "explain": explain,
+        "view": view,
         "status": status,
         "save": save,
         "stop": stop,

@@ -13,6 +13,7 @@ from sideline.config.mlagents.results import find_models
 from sideline.evaluation.arena import Arena
 from sideline.evaluation.levels import candidates, choose_levels
 from sideline.evaluation.lineup import Lineup, refuse_best
+from sideline.export.suffixes import SUFFIXES
 from sideline_client.acting.checkpoints import Checkpoint, find_checkpoint
 from sideline_client.cli.app import Flags, flag_groups
 from sideline_client.games.options import GameOptions
@@ -29,7 +30,7 @@ def export(
     run: Run,
     format_name: Annotated[
         str,
-        Option("--format", metavar="onnx|unity|unity-barracuda|godot|torch|plain", help="What will load it."),
+        Option("--format", metavar="|".join(SUFFIXES), help="What will load it."),
     ],
     out: Annotated[Path, Option(dir_okay=False, help="The file to write.")],
     policy: PolicyId = None,

@@ -3,6 +3,7 @@
 import logging
 import sys
 from collections.abc import Callable
+from contextlib import nullcontext
 
 from sideline.adapt.advice import with_command
 from sideline.cli.flags import (
@@ -21,6 +22,7 @@ from sideline.cli.mlagents_command import Training, read_command
 from sideline.cli.mlagents_flags import MlagentsFlags
 from sideline.cli.progress import watching
 from sideline.cli.tables import Entry
+from sideline.cli.view import View, viewing
 from sideline.config.resolving import policy_document
 from sideline.config.schema import Config
 from sideline.supervisor.supervisor import Supervisor
@@ -41,13 +43,14 @@ def serve(
     sets: Assignments = None,
     dry_run: DryRun = False,
     as_test: AsTest = False,
+    view: View = False,
     env: MisplacedEnv = None,
 ) -> None:
     """Run the server, and wait for games."""
     settings = build_config(config, server, policy, {"env": env} if env else {}, sets)
     if names := ", ".join(settings.model_dump(exclude_defaults=True).get("game", ())):
         log.warning("`serve` runs no games, so give these settings to `play`: %s.", names)
-    _run(Training(settings), dry_run, as_test, with_games=False)
+    _run(Training(settings), dry_run, as_test, view, with_games=False)
 
 
 @flag_groups(game=GameOptions, server=ServerFlags, policy=PolicyFlags, mlagents=MlagentsFlags)
@@ -61,6 +64,7 @@ def train(
     dry_run: DryRun = False,
     as_test: AsTest = False,
     as_json: AsJson = False,
+    view: View = False,
 ) -> None:
     """Run the server and its games on this machine.
 
@@ -72,13 +76,14 @@ def train(
         training = read_command(config, mlagents, server, policy, game, sets, dry_run)
         if training.config.security.tls_cert:
             raise SidelineError("With TLS, run `sideline serve`, and give the games their flags in `play`.")
-        _run(training, dry_run, as_test, with_games=True, summarize=summary.update if as_json else None)
+        _run(training, dry_run, as_test, view, with_games=True, summarize=summary.update if as_json else None)
 
 
 def _run(
     training: Training,
     dry_run: bool,
     as_test: bool,
+    view: bool,
     with_games: bool,
     summarize: Callable[[Entry], None] | None = None,
 ) -> None:
@@ -101,7 +106,7 @@ def _run(
                 log.info("HTTP is on http%s, and described at /docs.", address)
                 log.info("The WebSocket is ws%s/v1/play", address)
             log.info("Listening on %s. The run folder is %s", supervisor.address, config.run_dir)
-            with watching(supervisor):
+            with viewing(config, supervisor.run_dir) if view else nullcontext(), watching(supervisor):
                 run_to_end(supervisor, games, training.client)
             log.info("%s", supervisor.finished or _how_to_resume(supervisor, training.needs_resume))
     except RunFinished as already:
