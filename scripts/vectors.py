@@ -164,7 +164,7 @@ def write_vectors(folder: Path) -> None:
         for name, recipe in ACTORS.items():
             network = random_network(*recipe)
             if name == "minimum":
-                network.torso.append(Lesser())
+                network.torso.add_module("lesser", Lesser())
             model = actor_graph(network) + actor_weights(network)
             files[name] = b"".join(translate(model))
             steps = cases(network, Actor(model, seed=0), agents=1 if recipe[0].is_image else 3)

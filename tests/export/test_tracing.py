@@ -50,6 +50,7 @@ AT_EVERY_OPSET = {
     "shapes": lambda x: x.flatten(1).unflatten(1, (6, 10)).unsqueeze(1).view(len(x), 1, -1).squeeze(1),
     "order": lambda x: x.permute(0, 3, 1, 2).permute(0, -1, 1, 2).reshape(x.shape[0], -1),
     "index": lambda x: x[:, -1, None, 1:-1, 2] + x[:, 0, :1, :3] + x[:, :, 0][:, :1, 1:],
+    "ellipsis": lambda x: x[..., 0] + x[:, ..., None, 1][:, :, :, 0],
     "pieces": lambda x: torch.cat([x[:, :, 3:], x, x[:, :, :1]], dim=-2),
     "select": lambda x: x.index_select(-1, torch.tensor([3, 0, 0])),
     "reductions": lambda x: x.sum((1, 2)) + x.mean(-2).sum(1) + (x < 0).float().sum(1, keepdim=True)[:, 0, 0],
@@ -58,7 +59,12 @@ AT_EVERY_OPSET = {
     "matmul": lambda x: x @ x.transpose(2, 3),
     "linear": nn.Sequential(nn.Linear(4, 3), nn.Flatten(), nn.Linear(45, 6), nn.Linear(6, 2, bias=False)),
     "conv2d": nn.Sequential(nn.Conv2d(3, 6, (3, 2), (2, 1), (1, 2), (1, 2), groups=3), nn.MaxPool2d(2, 1, 1)),
-    **{kind.__name__: kind() for kind in (nn.ReLU, nn.LeakyReLU, nn.Softplus)},
+    **{kind.__name__: kind() for kind in (nn.ReLU, nn.LeakyReLU, nn.Softplus, nn.ELU, nn.GELU, nn.SiLU)},
+    "waves": lambda x: x.sin() ** 2 + x.cos().permute((0, 1, 2, 3)).amax(1, keepdim=True),
+    "conv1d": nn.Sequential(nn.Flatten(2), nn.Conv1d(3, 2, 3, 2, bias=False), nn.MaxPool1d(2)),
+    "averages": nn.Sequential(nn.AvgPool2d(2, 1, (1, 0)), nn.AdaptiveAvgPool2d((2, 1))),
+    "as in play": nn.Sequential(nn.BatchNorm2d(3, eps=5.0), nn.Dropout()),
+    "in place": lambda x: functional.relu(x * 2, inplace=True).add_(x).tanh_(),
 }
 AT_17 = {
     "gather": lambda x: x.gather(3, x.argmax(3, keepdim=True)),
@@ -77,7 +83,7 @@ def test_a_graph_computes_what_torch_does_for_any_rows_and_any_later_weights(nam
     model = traced(function, opset)
     torch.manual_seed(0)
     for weight in Calls(function).state_dict().values():
-        weight.normal_(std=0.3)
+        weight.copy_(torch.randn(weight.shape) * 0.3)
     for rows in (1, 7):
         x = torch.randn(rows, *SHAPE)
         (found,), expected = run(model, x, function), function(x).detach().numpy()
@@ -132,14 +138,15 @@ def test_a_wide_tanh_is_one_node():
         (lambda x: x * x[0, 0, 0, 0].item(), "'item' is not among"),
         (lambda x: x * float(x[0, 0, 0, 0]), "'__float__' is not among"),
         (lambda x: x.data, "'data' is not among"),
-        (lambda x: x.add_(1), "'add_' is not among"),
+        (lambda x: x.add_(1), "'add_' works in place"),
         (nn.ReLU(inplace=True), "'relu' works in place"),
         (lambda x: x.add(x, alpha=2), "'add' has other arguments .*alpha"),
         (lambda x: x[:, ::2], "no slice with a step"),
         (lambda x: x[x < 0], "only numbers and slices"),
-        (lambda x: x[..., 0], "only numbers and slices"),
         (lambda x: x.clamp(RAMP, RAMP + 1), "bounds only as numbers"),
-        (nn.Conv2d(3, 3, 3, bias=False), "'conv2d' has other arguments"),
+        (lambda x: (y := x * 2)[:, 0] + y.relu_()[:, 1], "changed in place through another"),
+        (lambda x: functional.dropout(x), "training=self.training"),
+        (nn.AdaptiveAvgPool2d(3), "sides that divide"),
         (nn.LayerNorm(4, elementwise_affine=False), "'layer_norm' has other arguments"),
         (lambda x: x.softmax(1), "only on the last side"),
         (nn.Conv2d(3, 3, 3, padding="same"), "padding only as numbers"),

@@ -17,7 +17,8 @@ from torch import Tensor
 from sideline.adapt.matching import NEW, Link, Match, shifted
 from sideline.models.actions import ActionLayout
 from sideline.models.network import Network
-from sideline.models.sensors import Sensor, Vector
+from sideline.models.own import OwnModule
+from sideline.models.sensors import Encoded, Sensor, Vector
 from sideline_client.protocol.spaces import Array, Space
 
 TRIED = 0.03  # how often a branch takes one of its new choices, at first
@@ -43,8 +44,11 @@ def graft_network(new: Network, old: Network, match: Match) -> Places:
         theirs,
     )
     sensed = _graft_sensors(new, old, match)
-    old_torso = layers_of(theirs, "torso.")
-    hidden, width = graft_layers(layers_of(ours, "torso."), old_torso, sensed), len(old_torso[-1][1])
+    width = old.torso_size
+    if isinstance(new.torso, OwnModule):
+        hidden = first(new.torso_size, width if isinstance(old.torso, OwnModule) else 0)
+    else:
+        hidden = graft_layers(layers_of(ours, "torso."), layers_of(theirs, "torso."), sensed)
     remembered = _graft_memory(new, old, hidden, width, match)
     _graft_head(new, old, np.concatenate([hidden, shifted(remembered, width)]), match)
     return Places(sensed, np.concatenate([sensed, shifted(remembered, old.sensors.size)]))
@@ -150,6 +154,8 @@ def _graft_joint(ours: State, theirs: State, features: Array, match: Match) -> N
 def _graft_sensor(new: Sensor, old: Sensor, link: Link, leaf: Space, old_leaf: Space) -> Array:
     """Returns the places of its features among the old sensor's."""
     ours, theirs, unknown = new.state_dict(), old.state_dict(), np.full(new.size, NEW)
+    if isinstance(new, Encoded):
+        return np.arange(new.size) if isinstance(old, Encoded) and copy_fitting(ours, theirs) else unknown
     if link.new.unit in ("numbers", "values"):
         for statistic in ours.keys() & theirs.keys():
             graft(ours[statistic], theirs[statistic], link.places)

@@ -70,6 +70,8 @@ class Handover(nn.Module):
             return None
         record = json.loads(checkpoint.read(RECORD))
         settings = SETTINGS[record["settings"]["algo"]].model_validate(record["settings"])
+        if settings.modules.paths:  # the code that the config names, and never what a stored file does
+            settings = settings.model_copy(update={"modules": student.network.own_modules})
         teacher = teacher_network(Spaces.from_json(record["spaces"]), settings)
         handover = Handover(student, teacher, settings, record["duration"])
         handover.load_state_dict(safetensors.torch.load(checkpoint.read(STATE)))

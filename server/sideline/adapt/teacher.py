@@ -23,9 +23,8 @@ from sideline_client.protocol.spaces import Space, Spaces
 
 def teacher_settings(donor: Checkpoint, student: Network) -> PolicySettings:
     """The donor's, with room for a state like the student's, which whoever plays has to log."""
-    shaping = {
-        key: donor.settings[key] for key in ("algo", "network", "memory", "dueling") if key in donor.settings
-    }
+    keys = "algo", "network", "modules", "memory", "dueling"
+    shaping = {key: donor.settings[key] for key in keys if key in donor.settings}
     old, new = MemorySettings.model_validate(shaping["memory"]), student.memory_settings
     if student.state_interval and (old.kind == "none" or (old.kind == "lstm" and old.size <= new.size)):
         shaping["memory"] = shaping["memory"] | {
@@ -51,9 +50,8 @@ def teacher_network(spaces: Spaces, settings: PolicySettings) -> Network:
     try:
         return assemble(spaces, settings).network
     except Mismatch:  # its algorithm cannot take the new actions, as DQN cannot a continuous one
-        return assemble(
-            spaces, SETTINGS["bc"](algo="bc", network=settings.network, memory=settings.memory)
-        ).network
+        shaping = {key: getattr(settings, key) for key in ("network", "modules", "memory")}
+        return assemble(spaces, SETTINGS["bc"](algo="bc", **shaping)).network
 
 
 def fit_to_game(network: Network, student: Network) -> None:

@@ -16,10 +16,10 @@ from sideline.algorithms.algorithm import Algorithm
 from sideline.algorithms.loading import load_algorithm
 from sideline.algorithms.off_policy import OffPolicy
 from sideline.config.changes import changes
-from sideline.config.policy import PolicySettings
+from sideline.config.policy import ModuleSettings, PolicySettings
 from sideline.export.actor import ActorStep
 from sideline.models.network import Network
-from sideline.models.sensors import NormalizedVector
+from sideline.models.sensors import NormalizedVector, Vector
 from sideline_client.acting.checkpoints import Checkpoint
 from sideline_client.protocol.errors import Mismatch
 from sideline_client.protocol.spaces import Spaces
@@ -43,12 +43,22 @@ def spaces_to_learn(spaces: Spaces, donor: Checkpoint | None) -> Spaces:
 
 def inherit(algorithm: Algorithm, name: str, settings: PolicySettings, donor: Checkpoint) -> Inheritance:
     """Give an algorithm, which is still on the CPU, all that fits of the donor."""
-    old, student = load_algorithm(donor), algorithm.network
+    student, usual = algorithm.network, ModuleSettings().model_dump()
+    if (modules := donor.settings.get("modules", usual)) != usual and (
+        modules != settings.modules.model_dump() or student.spaces.observation != donor.spaces.observation
+    ):
+        raise Mismatch(
+            f"Policy {name!r} cannot start from {donor.path}, which has modules of its own: {modules}. Their "
+            "weights fit only a policy that names the same `modules`, on the same observations."
+        )
+    old = load_algorithm(donor, trust_code=True)  # the new policy has named the same code
     try:
         match = _match(student.spaces, old.network, settings)
     except Mismatch as error:
         raise Mismatch(f"Policy {name!r} cannot start from {donor.path}: {error}") from None
-    changed = changes(donor.settings, settings.model_dump(mode="json", include={"algo", "network", "memory"}))
+    changed = changes(
+        donor.settings, settings.model_dump(mode="json", include={"algo", "network", "modules", "memory"})
+    )
     places = graft_network(student, old.network, match)
     means_the_same = not changed.keys() & {"network.activation", "network.normalize"}
     parts = graft_critics(algorithm, old, match, places if means_the_same else None)
@@ -119,6 +129,7 @@ def _mark_newcomers(handover: Handover, student: Network, old: Network, match: M
         link.places == NEW
         if link.old
         and link.new.unit == "numbers"
+        and isinstance(sensor, Vector)
         and isinstance(old.sensors.parts[link.old.number], NormalizedVector)
         else np.ones(sensor.size, bool)
         for link, sensor in zip(match.observations, student.sensors.parts, strict=True)

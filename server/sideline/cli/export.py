@@ -2,6 +2,7 @@
 
 import logging
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -48,25 +49,29 @@ def export(
     ] = None,
     explore: Explore = False,
     seed: GameSeed = None,
+    trust_code: Annotated[
+        bool, Option("--trust-code", help="Import the modules of its own that the run's network names.")
+    ] = False,
 ) -> None:
     """Write a trained policy as a file that runs without Sideline."""
+    write = partial(_write, format_name=format_name, trust_code=trust_code)
     if not levels:
         if game or episodes or explore or seed is not None:
             raise SidelineError("Only --levels plays a game. Add it, or leave out the flags for playing.")
         checkpoint = _find(run, policy, best)
-        note = _write(checkpoint, format_name, out)
+        note = write(checkpoint, out)
         log.info("Wrote %s. It was run, and chooses as the checkpoint %s does.", out, checkpoint.path)
     else:
         if best or find_models(run):
             raise SidelineError("--levels chooses among all the checkpoints of a run of Sideline's, not one.")
         checkpoints = candidates(find_checkpoint(run, policy), levels)
         with tempfile.TemporaryDirectory() as scratch:  # a format that cannot hold it says so before any game
-            note = _write(checkpoints[-1], format_name, Path(scratch, out.name))
+            note = write(checkpoints[-1], Path(scratch, out.name))
         lineup = Lineup(run, seed=seed)
         arena = Arena(lineup, lineup.game(game))
         chosen = arena.run(choose_levels(arena, checkpoints, levels, episodes or GAMES, explore))
         for number, level in enumerate(chosen, 1):
-            _write(level.checkpoint, format_name, path := out.with_stem(f"{out.stem}-{number}"))
+            write(level.checkpoint, path := out.with_stem(f"{out.stem}-{number}"))
             log.info("Wrote %s, from the checkpoint %s. %s", path, level.checkpoint.path.name, level.strength)
     if note:
         log.info("%s", note)
@@ -78,11 +83,11 @@ def _find(run: Path, policy: str | None, best: bool) -> Checkpoint:
     return refuse_best(run) if best else find_policy(run, policy, None)
 
 
-def _write(checkpoint: Checkpoint, format_name: str, path: Path) -> str:
+def _write(checkpoint: Checkpoint, path: Path, format_name: str, trust_code: bool) -> str:
     # This imports torch, which the other commands keep out of this process.
     from sideline.algorithms.loading import load_algorithm
     from sideline.export.formats import FORMATS, write_export
 
     if format_name.lower() not in FORMATS:
         raise SidelineError(f"--format is {format_name!r}, but must be one of: {', '.join(FORMATS)}.")
-    return write_export(load_algorithm(checkpoint).network, checkpoint, format_name.lower(), path)
+    return write_export(load_algorithm(checkpoint, trust_code).network, checkpoint, format_name.lower(), path)

@@ -86,6 +86,7 @@ class PolicyFlags:
     prev_action: Annotated[bool, _policy("--prev-action", help="The memory sees the last action.")] = False
     prev_reward: Annotated[bool, _policy("--prev-reward", help="The memory sees the last reward.")] = False
     checkpoint_freq: Annotated[int | None, _policy(help="Iterations between checkpoints.")] = None
+    eval_freq: Annotated[int | None, _policy(help="Iterations between scores of greedy play.")] = None
     stop_iters: Annotated[int | None, _policy(help="Stop after this many iterations.")] = None
     stop_timesteps: Annotated[int | None, _policy(help="Stop after this many agent steps.")] = None
     stop_reward: Annotated[float | None, _policy(help="Stop at this mean over the last 100 episodes.")] = None

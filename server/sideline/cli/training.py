@@ -25,6 +25,7 @@ from sideline.cli.tables import Entry
 from sideline.cli.view import View, viewing
 from sideline.config.resolving import policy_document
 from sideline.config.schema import Config
+from sideline.supervisor.evaluations import evaluating
 from sideline.supervisor.supervisor import Supervisor
 from sideline.supervisor.training import run_to_end, started
 from sideline_client.cli.app import Flags, flag_groups
@@ -106,7 +107,8 @@ def _run(
                 log.info("HTTP is on http%s, and described at /docs.", address)
                 log.info("The WebSocket is ws%s/v1/play", address)
             log.info("Listening on %s. The run folder is %s", supervisor.address, config.run_dir)
-            with viewing(config, supervisor.run_dir) if view else nullcontext(), watching(supervisor):
+            page = viewing(config, supervisor.run_dir) if view else nullcontext()
+            with page, evaluating(supervisor), watching(supervisor):
                 run_to_end(supervisor, games, training.client)
             log.info("%s", supervisor.finished or _how_to_resume(supervisor, training.needs_resume))
     except RunFinished as already:

@@ -17,6 +17,12 @@ def check_config(config: Config, source: str) -> None:
         _check_measures(config, named)
         _check_self_play(config, named)
         _check_init_paths(config, named)
+        game = config.game
+        if any(each.eval_freq for each in named.values()) and not (game.env or game.env_fn or game.game):
+            raise SidelineError(
+                "eval_freq needs a game that `sideline train` can start again: a Python one, or a build. "
+                "Otherwise, have the game mark some episodes as not for training."
+            )
     warn_of_unused(config, named)
 
 

@@ -11,7 +11,7 @@ from sideline.config.documents import Document, merge, validate, without
 from sideline.config.mlagents.translation import is_trainer_file, translate
 from sideline.config.policy import MemoryKind
 from sideline.config.reading import check_bounds, read_assignment, read_document
-from sideline.config.recorded import as_trained
+from sideline.config.recorded import as_trained, with_remembered_game
 from sideline.config.resolving import algo_of, policy_document
 from sideline.config.schema import Config
 from sideline_client.games import game_name
@@ -57,7 +57,7 @@ def load_config(
     _warn_of_overridden(config, merge({}, *assigned).get("defaults") or {})
     if config.repeatable:
         config = config.model_copy(update={"device": "cpu"})  # which `auto` might not choose
-    return as_trained(config) if config.frozen else config
+    return as_trained(config) if config.frozen else with_remembered_game(config)
 
 
 def _warn_of_overridden(config: Config, defaults: Mapping[str, Any]) -> None:

@@ -1,6 +1,7 @@
 """The settings that every policy has. algorithms.py has each algorithm's own."""
 
 import contextlib
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -72,6 +73,28 @@ class NetworkSettings(Section):
     encoder_activation: Literal["relu", "leaky_relu", "swish"] = "relu"
     entities: Literal["separate", "joint"] = "separate"
     """Whether each list of entities is read by itself, or all together and with the other observations."""
+
+
+def _check_callable(path: str) -> str:
+    if not re.fullmatch(r"\w+(\.\w+)*:\w+", path):
+        raise ValueError(f"expected MODULE:CLASS, such as my_networks:Trunk, but got {path!r}")
+    return path
+
+
+CallablePath = Annotated[str, AfterValidator(_check_callable)]
+
+
+class ModuleSettings(Section):
+    """The user's own torch modules."""
+
+    trunk: CallablePath | None = None
+    """In place of the policy's hidden layers."""
+    encoders: dict[str, CallablePath] = Field(default_factory=dict)
+    """By the name or the number of the observation that each reads."""
+
+    @property
+    def paths(self) -> list[str]:
+        return sorted({*self.encoders.values(), *filter(None, [self.trunk])})
 
 
 MemoryKind = Literal["none", "lstm", "attention"]
@@ -199,6 +222,7 @@ class PolicySettings(Section):
     """A folder for recordings of what is played from outside."""
 
     network: NetworkSettings = NetworkSettings()
+    modules: ModuleSettings = ModuleSettings()
     memory: MemorySettings = MemorySettings()
     gamma: Fraction = 0.99
     learning_rate: Schedule = constant(3e-4)
@@ -213,6 +237,9 @@ class PolicySettings(Section):
     stop_timesteps: Count | None = None
     stop_reward: float | None = None
     return_window: Count = 100
+    eval_freq: Count | None = None
+    """Iterations between the checkpoints that are scored in greedy play, on other copies of the game."""
+    eval_episodes: Count = 10
     checkpoint_freq: Count = 20
     keep_checkpoints: Count = 3
     history_bytes: CountOrZero = 500_000_000
@@ -232,6 +259,8 @@ class PolicySettings(Section):
                     raise ValueError(f"the schedule of {name} needs `steps`, or the policy a stop_timesteps")
         if not (self.cloning or any(value for _, value in self.rewards)):
             raise ValueError("with `rewards.game: 0` and no other signal, there is nothing to learn from")
+        if self.eval_freq and self.self_play:
+            raise ValueError("eval_freq would score a policy against itself. See `sideline eval --against`")
         if self.checkpoint and not self.frozen:
             raise ValueError("`checkpoint` is for a policy with `frozen: true`")
         return self
@@ -242,7 +271,9 @@ class PolicySettings(Section):
         return True
 
     def is_milestone(self, iteration: int) -> bool:
-        """1, 2, 3, 4, 6, 8, 12 and so on, since much is often learned before the first regular checkpoint."""
+        """Whether it is evaluated, or is 1, 2, 3, 4, 6, 8, 12 and so on, since much is learned early."""
+        if self.eval_freq and iteration % self.eval_freq == 0:
+            return True
         is_wanted = "history_bytes" in self.model_fields_set or "checkpoint_freq" not in self.model_fields_set
         return is_wanted and self.history_bytes > 0 and f"{iteration:b}".rstrip("0") in ("1", "11")
 

@@ -1,5 +1,6 @@
 """What a run notes of its config, so that it can be evaluated and served later with no more than its path."""
 
+import dataclasses
 import json
 import logging
 from pathlib import Path
@@ -39,6 +40,32 @@ def recorded(source: Path) -> Config:
         if (borrowed := config.checkpoint_of(name))
     }
     return config.model_copy(update={"policies": policies})
+
+
+def with_remembered_game(config: Config) -> Config:
+    """A run that resumes on the same Python game keeps the arguments and wrappers that are not given anew."""
+    game = config.game
+    if not (config.restore and (game.env or game.env_fn)):
+        return config
+    try:
+        before = recorded(config.run_dir).game
+    except SidelineError:  # the run folder will move that file aside
+        return config
+    if (before.env, before.env_fn) != (game.env, game.env_fn):
+        return config
+    kept = {
+        key: given
+        for key in ("env_arg", "wrapper")
+        if (given := getattr(before, key)) and getattr(game, key) is None
+    }
+    for key, given in kept.items():
+        log.info(
+            "The run remembers --%s %s. To drop that, add --set game.%s=[]",
+            key.replace("_", "-"),
+            ", ".join(given),
+            key,
+        )
+    return config.model_copy(update={"game": dataclasses.replace(game, **kept)})
 
 
 def as_trained(config: Config) -> Config:

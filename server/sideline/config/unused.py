@@ -11,7 +11,16 @@ from sideline.config.schema import Config, Limits, Rule
 log = logging.getLogger("sideline")
 
 _READ_WHEN_FROZEN = {"frozen", "checkpoint", "record", "return_window"}
-_READ_WHEN_UNTRAINED = {"algo", "network", "memory", "dueling", "epsilon", "init_path", "init_match"}
+_READ_WHEN_UNTRAINED = {
+    "algo",
+    "network",
+    "modules",
+    "memory",
+    "dueling",
+    "epsilon",
+    "init_path",
+    "init_match",
+}
 _ANYTHING = "\0"  # a character that only a pattern matches
 
 
@@ -46,6 +55,8 @@ def _of_policy(settings: PolicySettings) -> dict[str, str]:
         reasons |= dict.fromkeys(keys, f"memory.kind is {kind}")
     if kind != "lstm":
         reasons["burn_in"] = f"memory.kind is {kind}"
+    if not settings.eval_freq:
+        reasons["eval_episodes"] = "there is no eval_freq"
     if not given.get("priority"):
         reasons["priority_correction"] = "priority is 0"
     if settings.algo == "bc":

@@ -22,10 +22,16 @@ log = logging.getLogger("sideline")
 
 class Lineup:
     def __init__(
-        self, run: Path, policy: str | None = None, best: bool = False, seed: int | None = None
+        self,
+        run: Path,
+        policy: str | None = None,
+        best: bool = False,
+        seed: int | None = None,
+        instead: Checkpoint | None = None,
     ) -> None:
-        """`config` is that of a frozen server for it."""
+        """`config` is that of a frozen server for it. A checkpoint may play `instead` of the newest."""
         self._run, self._own = run, _checkpoints(run, policy, best)
+        self._own |= {instead.policy: instead.path} if instead else {}
         pinned = {name: {"checkpoint": str(path)} for name, path in self._own.items()}
         self.config = load_config(
             {"run_dir": run, "frozen": True, "port": 0, "seed": seed, "policies": pinned}

@@ -70,8 +70,9 @@ def _reshape(g: Graph, y: Tensor, x: Value, *_: Any, **__: Any) -> str:
     return g.add("Reshape", x, [-1, *y.shape[1:]] if y.ndim else [])
 
 
-def _permute(g: Graph, y: Tensor, x: Tensor, *dims: int) -> str:
-    return g.add("Transpose", x, perm=[dim % x.ndim for dim in dims])
+def _permute(g: Graph, y: Tensor, x: Tensor, *dims: Any) -> str:
+    order = dims if isinstance(dims[0], int) else dims[0]
+    return g.add("Transpose", x, perm=[dim % x.ndim for dim in order])
 
 
 def _transpose(g: Graph, y: Tensor, x: Tensor, dim0: int, dim1: int) -> str:
@@ -88,6 +89,9 @@ def _slice(g: Graph, x: Value, axis: int, start: int, end: int) -> str:
 
 def _index(g: Graph, y: Tensor, x: Tensor, index: Any) -> str:
     index = index if isinstance(index, tuple) else (index,)
+    if ellipses := [at for at, part in enumerate(index) if part is ...]:
+        whole = [slice(None)] * (x.ndim + 1 - sum(part is not None for part in index))
+        index = *index[: ellipses[0]], *whole, *index[ellipses[0] + 1 :]
     value, parts = g.name(x), [part for part in index if part is not None]
     _require(all(type(part) in (int, slice) for part in parts), "takes only numbers and slices")
     for axis, part in reversed(list(enumerate(parts))):  # a number takes its side away
@@ -134,9 +138,10 @@ def _linear(g: Graph, y: Tensor, x: Tensor, weight: Tensor, bias: Tensor | None 
     return product if bias is None else g.add("Add", bias, product)
 
 
-def _convolve(g: Graph, y: Tensor, x: Tensor, weight: Tensor, bias: Tensor, *options: Any) -> str:
+def _convolve(g: Graph, y: Tensor, x: Tensor, weight: Tensor, bias: Tensor | None, *options: Any) -> str:
     *window, groups = options
-    return g.add("Conv", x, weight, bias, group=groups, **_window(x, weight.shape[2:], *window))
+    given = [x, weight] if bias is None else [x, weight, bias]
+    return g.add("Conv", *given, group=groups, **_window(x, weight.shape[2:], *window))
 
 
 def _max_pool(g: Graph, y: Tensor, x: Tensor, kernel: Sides, *, ceil_mode: bool, **options: Any) -> str:
@@ -145,6 +150,21 @@ def _max_pool(g: Graph, y: Tensor, x: Tensor, kernel: Sides, *, ceil_mode: bool,
     if set(window["dilations"]) == {1}:  # opset 9 has no such attribute
         del window["dilations"]
     return g.add("MaxPool", x, **window)
+
+
+def _average_pool(
+    g: Graph, y: Tensor, x: Tensor, kernel: Sides, stride: Sides, padding: Sides, *rest: Any
+) -> str:
+    _require(rest in ((False, True), (False, True, None)), "takes only a kernel, a stride and a padding")
+    window = _window(x, kernel, stride, padding, 1)
+    del window["dilations"]
+    return g.add("AveragePool", x, count_include_pad=1, **window)
+
+
+def _adaptive_average_pool(g: Graph, y: Tensor, x: Tensor, *_: Any) -> str:
+    kernel, left = zip(*map(divmod, x.shape[2:], y.shape[2:]), strict=True)
+    _require(not any(left), "gives only sides that divide those of its input")
+    return _average_pool(g, y, x, kernel, kernel, 0, False, True)
 
 
 def _window(
@@ -166,13 +186,29 @@ def _layer_norm(
     return g.add("LayerNormalization", x, weight, bias, axis=-len(shape), epsilon=eps)
 
 
+def _batch_norm(g: Graph, y: Tensor, x: Tensor, mean: Tensor, variance: Tensor, **options: Any) -> str:
+    weight, bias = options["weight"], options["bias"]
+    _require(not options["training"] and weight is not None, "needs running statistics and weights")
+    return g.add("BatchNormalization", x, weight, bias, mean, variance, epsilon=options["eps"])
+
+
+def _dropout(g: Graph, y: Tensor, x: Tensor, p: float, training: bool) -> str:
+    _require(not training, "needs `training=self.training`")
+    return g.name(x)
+
+
+def _gelu(g: Graph, y: Tensor, x: Tensor, approximate: str = "none") -> str:
+    _require(approximate == "none", "takes no approximation")
+    return g.add("Mul", g.add("Mul", x, 0.5), g.add("Add", g.add("Erf", g.add("Mul", x, 0.5**0.5)), 1.0))
+
+
 def _softplus(g: Graph, y: Tensor, x: Tensor, beta: float = 1, threshold: float = 20) -> str:
     _require((beta, threshold) == (1, 20), "takes neither beta nor threshold")
     return g.add("Softplus", x)
 
 
 # These have the same name in ONNX, with a capital.
-_NAMESAKES = "abs add div exp log mul neg relu sigmoid sign sqrt sub tanh"
+_NAMESAKES = "abs add cos div exp log mul neg pow relu sigmoid sign sin sqrt sub tanh"
 
 OPERATIONS: dict[str, Callable[..., str]] = {
     **{name: partial(_elementwise, name.title()) for name in _NAMESAKES.split()},
@@ -198,13 +234,21 @@ OPERATIONS: dict[str, Callable[..., str]] = {
     "pad": _pad,
     "sum": partial(_reduce, "ReduceSum"),
     "mean": partial(_reduce, "ReduceMean"),
+    "amax": partial(_reduce, "ReduceMax"),
     "argmax": _argmax,
     "softmax": partial(_softmax, "Softmax"),
     "log_softmax": partial(_softmax, "LogSoftmax"),
     "linear": _linear,
-    "conv2d": _convolve,
-    "max_pool2d": _max_pool,
+    **dict.fromkeys(["conv1d", "conv2d"], _convolve),
+    **dict.fromkeys(["max_pool1d", "max_pool2d"], _max_pool),
+    "avg_pool2d": _average_pool,
+    "adaptive_avg_pool2d": _adaptive_average_pool,
+    "batch_norm": _batch_norm,
+    "dropout": _dropout,
     "layer_norm": _layer_norm,
     "leaky_relu": lambda g, y, x, negative_slope: g.add("LeakyRelu", x, alpha=float(negative_slope)),
+    "elu": lambda g, y, x, alpha: g.add("Elu", x, alpha=float(alpha)),
+    "gelu": _gelu,
+    "silu": lambda g, y, x: g.add("Mul", x, g.add("Sigmoid", x)),
     "softplus": _softplus,
 }

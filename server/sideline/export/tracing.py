@@ -61,19 +61,26 @@ class _Recorder(TorchFunctionMode):
     def __init__(self, graph: Graph) -> None:
         super().__init__()
         self._graph = graph
+        self._versions: dict[Tensor, int] = {}  # of each result, by torch's count of its changes in place
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         graph, kwargs = self._graph, kwargs or {}
+        given = list(_tensors([args, *kwargs.values()]))
+        is_stale = any(self._versions.get(tensor, tensor._version) != tensor._version for tensor in given)
         result = func(*args, **kwargs)
         name = (func.__self__ if func.__name__ == "__get__" else func).__name__  # a property, or a function
-        if name in _FORM or not any(tensor in graph.names for tensor in _tensors([args, *kwargs.values()])):
+        if name in _FORM or not any(tensor in graph.names for tensor in given):
             return result
         try:
-            if name not in OPERATIONS:
+            plain = name if name.endswith("__") else name.removesuffix("_")
+            if plain not in OPERATIONS:
                 raise NotImplementedError("is not among those that Sideline can write as ONNX")
-            if kwargs.pop("inplace", False):
-                raise NotImplementedError("works in place")
-            graph.names[result] = OPERATIONS[name](graph, result, *args, **kwargs)
+            if (kwargs.pop("inplace", False) or plain != name) and result not in self._versions:
+                raise NotImplementedError("works in place on an input, a weight or a constant")
+            if is_stale:
+                raise NotImplementedError("reads a tensor that was changed in place through another")
+            graph.names[result] = OPERATIONS[plain](graph, result, *args, **kwargs)
+            self._versions[result] = result._version
         except (NotImplementedError, TypeError) as error:
             cause = (
                 f"has other arguments than Sideline knows ({error})" if type(error) is TypeError else error

@@ -275,7 +275,7 @@ def _restore(algorithm: Algorithm, checkpoint: Checkpoint, settings: PolicySetti
         if not (saved and made):
             state = {key: tensor for key, tensor in state.items() if key not in saved} | made
     # These change what the weights mean, and not their shapes.
-    unseen = {"algo", "network.activation", "network.encoder_activation"}
+    unseen = {"algo", "network.activation", "network.encoder_activation", "modules.trunk"}
     unseen |= {"memory.heads"} if settings.memory.kind == "attention" else set()
     if shapes(state) != shapes(fresh) or unseen & set(changed):
         raise SidelineError(

@@ -12,6 +12,7 @@ from sideline.models.actions import ActionLayout, Head
 from sideline.models.batch import Batch, Sequences, cut
 from sideline.models.layers import mlp
 from sideline.models.memory import MEMORIES, Memory
+from sideline.models.own import OwnModule
 from sideline.models.sensors import Sensors, rows_at_once
 from sideline_client.protocol.spaces import Spaces
 
@@ -34,10 +35,16 @@ class Network(nn.Module):
         self, spaces: Spaces, settings: PolicySettings, head: Callable[[int, ActionLayout], Head]
     ) -> None:
         super().__init__()
-        self.spaces, self.memory_settings = spaces, settings.memory
-        layout, width = ActionLayout(spaces), settings.network.hidden[-1]
-        self.sensors = Sensors(spaces.observation, settings.network)
-        self.torso = mlp(self.sensors.size, settings.network.hidden, settings.network.activation)
+        self.spaces, self.memory_settings, self.own_modules = spaces, settings.memory, settings.modules
+        layout, hidden = ActionLayout(spaces), settings.network.hidden
+        self.sensors = Sensors(spaces.observation, settings.network, settings.modules.encoders)
+        self.torso: nn.Module
+        if trunk := settings.modules.trunk:
+            self.torso = own = OwnModule(trunk, "modules.trunk", [self.sensors.size], self.sensors.size)
+            hidden = own.footprint, own.size
+        else:
+            self.torso = mlp(self.sensors.size, hidden, settings.network.activation)
+        width = self.torso_size = hidden[-1]
         self.memory: Memory | None = None
         if settings.memory.kind != "none":
             extra = layout.encoded_size * settings.memory.prev_action + settings.memory.prev_reward
@@ -47,9 +54,7 @@ class Network(nn.Module):
         self.situation_size = self.sensors.size + remembered
         self.state_size = 1 + self.memory.state_size if self.memory else 0
         self.state_interval = self.memory.state_interval if self.memory else 0
-        self.footprint = (
-            self.sensors.footprint + sum(settings.network.hidden) + self.state_size + layout.encoded_size
-        )
+        self.footprint = self.sensors.footprint + sum(hidden) + self.state_size + layout.encoded_size
         self.rows_at_once = rows_at_once(self.footprint, getattr(settings, "minibatch_size", 1))
 
     @property

@@ -1,6 +1,6 @@
 """From raw observation columns to one vector of features."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
@@ -9,7 +9,9 @@ from torch import Tensor, nn
 from sideline.config.policy import NetworkSettings
 from sideline.models.encoders import ENCODERS
 from sideline.models.layers import dense_of_maps, is_traced, linear, masked, mlp
-from sideline_client.protocol.spaces import Space
+from sideline.models.own import OwnModule
+from sideline_client.protocol.errors import Mismatch
+from sideline_client.protocol.spaces import Space, observation_label
 
 NUMBERS_AT_ONCE = 1 << 22  # that a pass over part of a batch may hold, however small `minibatch_size` is
 
@@ -197,12 +199,43 @@ class JointEntities(SelfAttention):
         return self._mean(_standardized(x), present)
 
 
+class Encoded(Sensor):
+    """Read by the user's module: an image from 0 to 1 with its channels first, and choices one-hot."""
+
+    def __init__(self, space: Space, settings: NetworkSettings, path: str, key: str) -> None:
+        super().__init__()
+        self._channels_last = space.layout == "image_hwc"
+        if space.kind == "box" and space.layout != "flat":
+            self.reader: Sensor = Vector(space, 1 / space.brightest if space.is_image else 1)
+        else:
+            self.reader = _sensor(space, settings)
+        self._shape = space.shape if space.kind == "box" and space.shape else (self.reader.size,)
+        shape = space.channels_first if space.is_image else self._shape
+        self.encoder = OwnModule(path, key, shape, tuple(shape))
+        self.size, self.footprint = self.encoder.size, self.encoder.footprint
+
+    def forward(self, column: Tensor) -> Tensor:
+        x = self.reader(column).reshape(-1, *self._shape)
+        if self._channels_last:
+            x = x.permute(0, 3, 1, 2) if x.dim() == 4 else x.permute(0, 1, 4, 2, 3)
+        return self.encoder(x.contiguous().reshape(-1, *self.encoder.shape))
+
+
 class Sensors(nn.Module):
     """Gives each leaf's features in order, and after them those of the `joint` entities."""
 
-    def __init__(self, space: Space, settings: NetworkSettings) -> None:
+    def __init__(
+        self, space: Space, settings: NetworkSettings, encoders: Mapping[str, str] | None = None
+    ) -> None:
         super().__init__()
-        self.parts = [_sensor(leaf, settings) for leaf in space.leaves]
+        own = {
+            _leaf_named(space, key): (path, f"modules.encoders.{key}")
+            for key, path in (encoders or {}).items()
+        }
+        self.parts = [
+            Encoded(leaf, settings, *own[number]) if number in own else _sensor(leaf, settings)
+            for number, leaf in enumerate(space.leaves)
+        ]
         self.leaves = nn.ModuleList(self.parts)
         self.size = sum(sensor.size for sensor in self.parts)
         self.footprint = sum(sensor.footprint for sensor in self.parts)
@@ -223,8 +256,8 @@ class Sensors(nn.Module):
     @torch.no_grad()
     def observe(self, columns: Sequence[Tensor], rows: Tensor, seen: int) -> None:
         """Update the normalisers with the flagged rows of the columns, after `seen` earlier rows."""
-        for sensor, column in zip(self.parts, columns, strict=True):
-            if isinstance(sensor, NormalizedVector):
+        for part, column in zip(self.parts, columns, strict=True):
+            if isinstance(sensor := getattr(part, "reader", part), NormalizedVector):
                 at_once = rows_at_once(sensor.size)
                 for earlier, piece in enumerate(rows.nonzero()[:, 0].split(at_once)):
                     sensor.observe(column[piece], seen + earlier * at_once)
@@ -238,6 +271,14 @@ def rows_at_once(footprint: int, minibatch_size: int = 1) -> int:
 def encoder_for(image: Space, wanted: str) -> str | None:
     """An image that is too small for the encoder that is wanted gets the next that fits, if any."""
     return next((name for name in (wanted, "small") if Image.fits(image, name)), None)
+
+
+def _leaf_named(space: Space, key: str) -> int:
+    found = [number for number, leaf in enumerate(space.leaves) if key in (leaf.name, str(number))]
+    if len(found) != 1:
+        labels = ", ".join(observation_label(*each) for each in enumerate(space.leaves))
+        raise Mismatch(f"modules.encoders names {key!r}, but the game has {labels}. Give a name or a number.")
+    return found[0]
 
 
 def _sensor(leaf: Space, settings: NetworkSettings) -> Sensor:

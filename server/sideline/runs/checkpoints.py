@@ -28,6 +28,7 @@ from sideline_client.protocol.errors import SidelineError
 
 log = logging.getLogger("sideline")
 
+BACKLOG = 8
 HISTORY = 16  # older checkpoints, at most
 _SCRATCH = ".scratch"  # a checkpoint has this name while it is being written or removed
 
@@ -55,17 +56,33 @@ def amend_self_play(path: Path, self_play: Mapping[str, Any], files: Iterable[st
         write_whole(path / RECORD, json.dumps(record | {"self_play": self_play}, indent=1).encode())
 
 
-def prune(folder: Path, keep: int, history_bytes: int = 0) -> None:
-    """Remove all but the newest `keep` checkpoints, the best, and as many older ones as fit in the history.
-
-    What cannot be read as a checkpoint is left alone.
-    """
+def open_checkpoints(folder: Path) -> list[Checkpoint]:
+    """Those of a policy that can be read, newest first."""
     checkpoints = []
     for path in checkpoint_paths(folder):
         with contextlib.suppress(SidelineError):
             checkpoints.append(Checkpoint.open(path))
-    best = max(checkpoints, key=lambda checkpoint: checkpoint.merit, default=None)
-    older = [checkpoint for checkpoint in checkpoints[keep:] if checkpoint is not best]
+    return checkpoints
+
+
+def awaiting_evaluation(checkpoints: Sequence[Checkpoint]) -> list[Checkpoint]:
+    """Only the newest few, so that a slow evaluation falls behind by no more than those."""
+    due = (
+        each
+        for each in checkpoints
+        if (every := each.settings.get("eval_freq")) and each.iteration % every == 0
+    )
+    return [each for each in due if each.evaluation is None and each.iteration][:BACKLOG]
+
+
+def prune(folder: Path, keep: int, history_bytes: int = 0) -> None:
+    """Remove all but the newest `keep` checkpoints, the best, and as many older ones as fit in the history.
+
+    One that awaits its evaluation is left alone, and so is what cannot be read as a checkpoint.
+    """
+    checkpoints = open_checkpoints(folder)
+    spared = [max(checkpoints, key=lambda each: each.merit, default=None), *awaiting_evaluation(checkpoints)]
+    older = [checkpoint for checkpoint in checkpoints[keep:] if checkpoint not in spared]
     room = min(history_bytes // max(map(_size, older), default=1), HISTORY)
     # The oldest of the newest anchors the spacing, and takes none of the room.
     history = {each.path for each in spread([*older[::-1], *checkpoints[keep - 1 : keep]], room + 1)}

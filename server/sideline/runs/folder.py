@@ -25,6 +25,7 @@ _CONTENTS = (
     "checkpoints",
     "findings",
     metrics.FILE,
+    metrics.EVALUATIONS,
     metrics.BOARDS,
     recorded.FILE,
     steering_file.FILE,

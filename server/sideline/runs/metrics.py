@@ -21,7 +21,7 @@ from sideline_client.protocol.errors import SidelineError
 
 log = logging.getLogger("sideline")
 
-FILE, BOARDS = "metrics.jsonl", "tensorboard"
+FILE, EVALUATIONS, BOARDS = "metrics.jsonl", "evaluations.jsonl", "tensorboard"
 MAX_STATS = 1000  # names, in one iteration
 MOST_HELD = 1000  # iterations that wait for room on the disk
 
@@ -53,9 +53,16 @@ class Metrics:
     def write(self, line: dict[str, Any]) -> dict[str, Any]:
         """The stats that came since the last line, of whichever policy, join this one, which is returned."""
         with self._lock:
-            stats, self._stats, was_failing = self._stats, {}, bool(self._held)
-            line = line | {f"game/{name}": tally.total / tally.count for name, tally in stats.items()}
-            self._held[Path(FILE)].append(json.dumps(line).encode() + b"\n")
+            stats, self._stats = self._stats, {}
+        line = line | {f"game/{name}": tally.total / tally.count for name, tally in stats.items()}
+        self.append(FILE, line)
+        return line
+
+    def append(self, file: str, line: dict[str, Any]) -> None:
+        """To that file of the run, and for TensorBoard."""
+        with self._lock:
+            was_failing = bool(self._held)
+            self._held[Path(file)].append(json.dumps(line).encode() + b"\n")
             event = _event(line, self._mlagents_tags)
             self._held[Path(BOARDS, file_name(line["policy"]), self._events)].append(event)
             try:
@@ -69,7 +76,6 @@ class Metrics:
                     log.warning(
                         "Metrics cannot be written, so they are held, and training goes on: %s", error
                     )
-        return line
 
 
 def read_metrics(run: Path) -> dict[str, list[dict[str, Any]]]:

@@ -8,6 +8,7 @@ import json
 import math
 import re
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from sideline_client.protocol.spaces import Spaces
 
 FORMAT = 1
 RECORD, ACTOR, STATE = "checkpoint.json", "actor.onnx", "state.safetensors"
+EVALUATION = "evaluation.json"
 _FOLDER = re.compile(r"(\d+)-(\d+)")  # the iteration, and the step
 _RESERVED_ON_WINDOWS = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)
 
@@ -63,11 +65,21 @@ class Checkpoint:
     def has_full_score(self) -> bool:
         return len(self.returns) >= self.settings["return_window"]
 
+    @cached_property
+    def evaluation(self) -> float | None:
+        """Its mean return in greedy play, if `eval_freq` has had that measured."""
+        try:
+            return float(json.loads((self.path / EVALUATION).read_bytes())["episode_return_mean"])
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
+
     @property
-    def merit(self) -> tuple[int, bool, float]:
+    def merit(self) -> tuple[int, float, bool, float]:
         """The best has the highest. Neither an easier lesson nor a few lucky episodes can make it so."""
-        score = -math.inf if self.episode_return_mean is None else self.episode_return_mean
-        return sum(self.lessons.values()), self.has_full_score, score
+        greedy, score = (
+            -math.inf if each is None else each for each in (self.evaluation, self.episode_return_mean)
+        )
+        return sum(self.lessons.values()), greedy, self.has_full_score, score
 
     def read(self, name: str) -> bytes:
         """The bytes of one of its files, exactly as they were saved."""

@@ -28,6 +28,8 @@ def check_game(options: GameOptions) -> None:
             "Name one game: --env ID, --env-fn MODULE:CALLABLE, --game BUILD, or --engine unity|godot for "
             "the editor. For example: --env CartPole-v1"
         )
+    if in_engine and (options.env_arg or options.wrapper):
+        raise SidelineError("--env-arg and --wrapper are for a Python game. A build takes --game-args.")
     if not in_engine and (flags := options.engine_flags()):
         raise SidelineError(f"Only a game in an engine takes {', '.join(flags)}, not a Python environment.")
 

@@ -1,18 +1,17 @@
 """Python games, made by --env or --env-fn: Gymnasium's and PettingZoo's environments."""
 
-import importlib
 import inspect
-import sys
 from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import gymnasium
 
 from sideline_client.games import Connect, atari, cartpole, game_name
 from sideline_client.games.copies import Copies
+from sideline_client.games.customizing import customized
 from sideline_client.games.gymnasium import play_gymnasium
+from sideline_client.games.importing import import_callable
 from sideline_client.games.options import DEFAULT_COPIES, GameOptions
 from sideline_client.games.parameters import offer_parameters
 from sideline_client.games.pettingzoo import play_pettingzoo
@@ -52,12 +51,13 @@ class Environments:
 def open_environments(
     options: GameOptions, seed: int | None, usual_copies: int = DEFAULT_COPIES, render_mode: str = "human"
 ) -> Environments:
-    make = _import_callable(options.env_fn) if options.env_fn else partial(_make_registered, str(options.env))
+    own = import_callable(options.env_fn, "--env-fn") if options.env_fn else None
+    make = customized(own or partial(_make_registered, str(options.env)), options)
     if options.render:
         make = _rendered(make, game_name(options), render_mode)
     name = game_name(options)
     if not _takes(make):
-        raise SidelineError(f"{name} needs arguments. Give --env-fn a function that takes none.")
+        raise SidelineError(f"{name} needs arguments. Give them with --env-arg KEY=VALUE.")
     first = make()
     if isinstance(first, gymnasium.vector.VectorEnv):
         if options.num_envs not in (None, first.num_envs):
@@ -98,24 +98,10 @@ def _rendered(make: Callable[..., Any], name: str, mode: str) -> Callable[[], An
     return partial(make, render_mode=mode)
 
 
-def _make_registered(name: str, **options: Any) -> gymnasium.Env[Any, Any]:
+def _make_registered(name: str, /, **options: Any) -> gymnasium.Env[Any, Any]:
     try:
         if name.startswith(atari.NAMESPACE):
             return atari.make_atari(name, **options)
         return gymnasium.make(name, disable_env_checker=True, **options)
     except (gymnasium.error.Error, ImportError) as error:
         raise SidelineError(f"Cannot make the environment {name!r}: {error}") from None
-
-
-def _import_callable(path: str) -> Callable[[], Any]:
-    module_name, _, name = path.partition(":")
-    if not module_name or not name:
-        raise SidelineError(f"--env-fn takes MODULE:CALLABLE, such as my_game:make_env. Got {path!r}.")
-    sys.path.insert(0, str(Path.cwd()))  # as `python -m` would, and a console script does not
-    try:
-        found = getattr(importlib.import_module(module_name), name, None)
-    except (ImportError, TypeError) as error:
-        raise SidelineError(f"Cannot import {module_name!r} for --env-fn: {error}.") from None
-    if not callable(found):
-        raise SidelineError(f"The module {module_name!r} has no function {name!r}.")
-    return found

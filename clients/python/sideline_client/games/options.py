@@ -41,6 +41,20 @@ class GameOptions:
             rich_help_panel=_PANEL,
         ),
     ] = None
+    env_arg: Annotated[
+        list[str] | None,
+        Option(
+            metavar="KEY=VALUE", help="An argument for making it. May be repeated.", rich_help_panel=_PANEL
+        ),
+    ] = None
+    wrapper: Annotated[
+        list[str] | None,
+        Option(
+            metavar="MODULE:CALLABLE",
+            help="Takes each copy, and returns it wrapped. May be repeated.",
+            rich_help_panel=_PANEL,
+        ),
+    ] = None
     num_envs: Annotated[
         int | None,
         Option(
