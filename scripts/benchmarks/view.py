@@ -16,6 +16,7 @@ from playwright.sync_api import Browser, Page
 
 from benchmarks.commands import SCRIPTS, SIDELINE
 from benchmarks.targets import Target
+from sideline.findings.report import Report
 
 sys.path.append(str(SCRIPTS.parent))
 from tests.browser import chromium
@@ -70,6 +71,7 @@ def _opening() -> tuple[str, bool]:
 
 def _watching() -> tuple[str, bool]:
     with _long_run() as (run, browser), _opened(run, page := browser.new_page()) as (_, view):
+        Report(policy="default", env_steps=0, findings=[]).write(run)  # as a live run has
         view.cpu_percent()
         for at in range(ITERATIONS + 1, ITERATIONS + 1 + WATCHED_SECONDS):
             _write(run, range(at, at + 1))

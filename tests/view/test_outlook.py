@@ -43,3 +43,11 @@ def test_self_play_is_judged_by_its_rating_and_a_curriculum_by_its_lessons():
     taught = [line | {"lesson/gap": line["iteration"] // 15} for line in level]
     assert outlook(rated, {}, [])[:2] == ("elo", "rising")
     assert [outlook(each, {}, []).trend for each in (level, taught, level[:3])] == ["flat", "rising", "early"]
+
+
+def test_a_game_that_was_made_harder_is_no_falling_back():
+    lines = metrics_lines([*range(20), *[5] * 20])
+    taught = [line | {"lesson/gap": int(line["iteration"] > 20)} for line in lines]
+    assert outlook(lines, {}, []).trend == "fallen"
+    assert outlook(lines, {}, [], changed_at=2100).trend == outlook(taught, {}, []).trend == "level"
+    assert outlook(lines, {}, [], changed_at=500).trend == "fallen"

@@ -26,16 +26,27 @@ class Outlook(NamedTuple):
     """To the nearest stop condition, at the present pace."""
 
 
-def outlook(lines: Sequence[Line], settings: Mapping[str, Any], returns: Sequence[float]) -> Outlook:
-    """`returns` are of single recent episodes, whose spread says how far their mean can stray by luck."""
+def outlook(
+    lines: Sequence[Line], settings: Mapping[str, Any], returns: Sequence[float], changed_at: int = 0
+) -> Outlook:
+    """`returns` are of single recent episodes, whose spread says how far their mean can stray by luck.
+
+    `changed_at` is the step of the last change to one of the game's parameters.
+    """
     if not lines:
         return Outlook(SCORE, "early", None, None)
     last, measure = lines[-1], "elo" if "elo" in lines[-1] else SCORE
     error = ELO_ERROR if measure == "elo" else np.std(returns) / len(returns) ** 0.5 if returns else 0
     judged = trend([line[measure] for line in lines if measure in line], float(error))
     later = lines[len(lines) // 2 :]
-    if any(key.startswith("lesson/") and last[key] > later[0].get(key, last[key]) for key in last):
-        judged = "rising"  # a harder lesson lowers the return
+    lesson_began = max((b["env_steps"] for a, b in pairwise(lines) if _lessons(b) > _lessons(a)), default=0)
+    if lesson_began > later[0]["env_steps"]:
+        judged = "rising"
+    elif judged == "fallen" and (changed_at := max(changed_at, lesson_began)):
+        # A harder game lowers the return, so only episodes of the present one are held against each other.
+        settled = changed_at + settings.get("return_window", 0) * last.get("episode_length_mean", 0)
+        since = [line[measure] for line in lines if measure in line and line["env_steps"] >= settled]
+        judged = "level" if (anew := trend(since, float(error))) == "flat" else anew
     paces = {key: _pace(lines[-PACE_POINTS:], key) for key in ("env_steps", "iteration")}
     if judged == "rising" and (scored := [line for line in later if SCORE in line]):
         paces[SCORE] = _pace([scored[0], scored[-1]], SCORE)
@@ -61,6 +72,10 @@ def trend(scores: Sequence[float], error: float) -> Trend:
     if now - halfway > noise and now - means[-3] > noise / 3:
         return "rising"
     return "level" if now - means[0] > noise else "flat"
+
+
+def _lessons(line: Line) -> int:
+    return sum(value for key, value in line.items() if key.startswith("lesson/"))
 
 
 def _pace(lines: Sequence[Line], key: str) -> float | None:

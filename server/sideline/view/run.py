@@ -118,10 +118,17 @@ class Run:
         lines, here = self._lines(GLANCE_POINTS), Presence.read(self.path)
         newest = {each.policy: each for each in reversed(self.checkpoints().values())}
         latest = here.settings if here else {}
+        changes = [change for change in read_changes(self.path) or [] if change.parameter is not None]
+        changed_at = changes[-1].env_steps if changes else {}
         # The first is the one that a page opens with.
         names = sorted({*lines, *newest}, key=lambda name: (SCORE not in lines.get(name, [{}])[-1], name))
         policies = {
-            name: _glance(lines.get(name, []), latest.get(name, latest.get("")), newest.get(name))
+            name: _glance(
+                lines.get(name, []),
+                latest.get(name, latest.get("")),
+                newest.get(name),
+                changed_at.get(name, 0),
+            )
             for name in names
         }
         warnings = 0
@@ -165,9 +172,9 @@ class Run:
         ]
 
 
-def _glance(lines: list[Line], settings: Entry | None, saved: Checkpoint | None) -> Entry:
+def _glance(lines: list[Line], settings: Entry | None, saved: Checkpoint | None, changed_at: int) -> Entry:
     settings = settings or (saved.settings if saved else {})
-    seen = outlook(lines, settings, saved.returns if saved else [])
+    seen = outlook(lines, settings, saved.returns if saved else [], changed_at)
     scores = [line[seen.measure] for line in lines if seen.measure in line]
     return seen._asdict() | {
         "last": lines[-1] if lines else {},

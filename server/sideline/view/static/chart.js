@@ -24,7 +24,8 @@ export function chart(key, sources, changes, tools) {
   const lines = sources.map(({ curves, ...line }) => ({ ...line, x: curves[axis()], y: curves[key] ?? [] }));
   const marks = changes.map(({ env_steps, label, curves }) => {
     const at = curves.env_steps.findIndex((steps) => steps >= env_steps);
-    return { label, x: curves[axis()].at(at) }; // at the end, until an update has followed it
+    const x = curves[axis()].at(at); // the end, until an update has followed it
+    return { label, x: at > 0 && axis() === "env_steps" ? env_steps : x };
   });
   const stepped = /^(lesson\/|learning_team$)/.test(key);
   const spec = { title, axis: axis(), stepped, lines, marks, labelled: Boolean(tools) };

@@ -94,6 +94,7 @@ function glance(run, { trend, measure, last, goals, steps_per_second, seconds_le
   const ending = () => {
     if (run.state !== "live") return STATES[run.state];
     if (!nearest) return "When you stop it";
+    if (run.status?.paused) return "After the pause";
     return isPlaying && seconds_left != null
       ? `in about ${duration(Math.ceil(seconds_left))}`
       : "Not yet known";
@@ -116,7 +117,7 @@ function glance(run, { trend, measure, last, goals, steps_per_second, seconds_le
       tile(
         "Steps a second",
         number(run.state === "live" && !isPlaying ? 0 : steps_per_second),
-        `for ${duration(last.seconds ?? 0)}`,
+        `trained for ${duration(last.seconds ?? 0)}`,
       ),
       tile(
         run.state === "live" ? "Finishes" : "Outcome",
