@@ -20,6 +20,7 @@ SUITES = [
     "imitation",
     "changes",
     "self_play",
+    "experiments",
     "serving",
     "soak",
     "shipping",

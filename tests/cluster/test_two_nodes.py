@@ -1,5 +1,6 @@
 """The same gateways and learners, as Ray actors. The tests share one cluster, and the last kills a node."""
 
+import json
 import re
 import shutil
 import sys
@@ -64,6 +65,18 @@ def test_the_ray_serve_example_plays_as_the_policy_itself_does(cluster, trained)
         steps, over = steps + 1, fell or timed_out
     example = cluster.run(ROOT / "examples" / "ray_serve.py", run, program=[sys.executable])
     assert f"Return {steps}\n" in example.finish()
+
+
+def test_a_sweeps_trial_runs_on_the_cluster_and_its_result_comes_back(cluster):
+    (folder := cluster.folder / "tuned" / "sweep").mkdir(parents=True)
+    game = {"env": "CartPole-v1"}
+    (folder / "given.json").write_text(json.dumps({"defaults": {"stop_timesteps": 2048}, "game": game}))
+    for name in ("check-given-1", "check-given-2"):  # as if they had run, since each costs seconds
+        (folder / f"{name}.result").write_text(json.dumps({"name": name, "values": {}}))
+    flags = ["--env=CartPole-v1", "--stop-timesteps=2048", "--trials=1", "--set=sweep.seeds=2"]
+    cluster.run("sweep", f"--ray={cluster.address}", "--run-dir=tuned", *flags).finish()
+    result = json.loads((folder / "trial-01.result").read_text())
+    assert result["state"] == "finished" and (folder / "best.yaml").exists()
 
 
 def test_cartpole_is_still_learned_when_the_node_with_its_gateway_is_killed(cluster):

@@ -47,6 +47,16 @@ def test_seeds_are_grouped_and_only_the_settings_that_differ_are_shown(make_run,
     assert found[1]["against_first"]["final_return"]["verdict"] == "too few seeds"
 
 
+def test_folders_of_runs_are_kept_apart_though_their_settings_agree(make_run, tmp_path):
+    for name in ("old/1", "old/2", "new/1"):
+        make_run(name, [1])
+    found = groups(tmp_path / "old", tmp_path / "new")
+    assert [(group["settings"], len(group["runs"])) for group in found] == [
+        ({"folder": str(tmp_path / "old")}, 2),
+        ({"folder": str(tmp_path / "new")}, 1),
+    ]
+
+
 def test_a_difference_is_called_only_when_it_is_beyond_the_noise(make_run):
     slow = [make_run(f"slow{seed}", [0] * (9 + seed) + [10 + seed], gamma=0.9) for seed in range(3)]
     fast = [make_run(f"fast{seed}", [0] * seed + [11 + seed], gamma=0.8) for seed in range(3)]

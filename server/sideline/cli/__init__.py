@@ -17,6 +17,7 @@ def main() -> None:
         from sideline.cli.playing import play
         from sideline.cli.status import status
         from sideline.cli.steering import go_on, pause, save, set_value, stop
+        from sideline.cli.sweep import sweep
         from sideline.cli.training import serve, train
         from sideline.cli.version import with_version
         from sideline.cli.view import view
@@ -33,6 +34,7 @@ def main() -> None:
         "compare": compare,
         "explain": explain,
         "view": view,
+        "sweep": sweep,
         "status": status,
         "save": save,
         "stop": stop,

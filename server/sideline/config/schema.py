@@ -10,6 +10,7 @@ from pydantic_core import to_jsonable_python
 
 from sideline.config.parameters import Parameter
 from sideline.config.policy import Amount, Count, CountOrZero, Section, UserPath
+from sideline.config.sweep import Sweep
 from sideline_client.games.options import GameOptions
 from sideline_client.paths import at_home
 
@@ -110,6 +111,7 @@ class Config(Section):
     engine: Engine = Engine()
     limits: Limits = Limits()
     security: Security = Security()
+    sweep: Sweep = Sweep()
 
     @model_validator(mode="after")
     def _check_host(self) -> "Config":

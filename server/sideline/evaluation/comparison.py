@@ -40,11 +40,16 @@ def compare(runs: Sequence[Path], goal: float | None = None) -> Entry:
     """What `sideline compare --json` prints. Each group is held against the first of its policy."""
     by_policy: dict[str, list[Curve]] = {}
     unscored = []
-    for run in {run.resolve(): run for path in runs for run in _runs_in(path)}.values():
+    found = {path: _runs_in(path) for path in runs}
+    # A change to the game's own code is in no setting, so several folders of runs are kept apart.
+    folders = [path for path in found if found[path] != [path]]
+    for run in {run.resolve(): run for own in found.values() for run in own}.values():
+        apart = {"folder": str(run.parent)} if len(folders) > 1 else {}
         for policy, curve in (curves := read_curves(run)).items():
+            curve.settings.update(apart if curve.settings else {})
             by_policy.setdefault(policy, []).append(curve)
         unscored += [] if curves else [str(run)]
-    policies = [{"policy": name} | _compare(curves, goal) for name, curves in by_policy.items()]
+    policies = [{"policy": name} | compare_curves(curves, goal) for name, curves in by_policy.items()]
     return {"policies": policies, "unscored": unscored}
 
 
@@ -108,7 +113,8 @@ def _differing(one: Entry, other: Entry) -> list[str]:
     ]
 
 
-def _compare(curves: list[Curve], goal: float | None) -> Entry:
+def compare_curves(curves: list[Curve], goal: float | None = None) -> Entry:
+    """Of one policy."""
     if goal is None:
         stops = [stop for curve in curves if (stop := curve.settings.get("stop_reward")) is not None]
         peaks = [max(line["episode_return_mean"] for line in curve.lines) for curve in curves]

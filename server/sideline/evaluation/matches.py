@@ -68,6 +68,8 @@ def challenge(arena: Arena, rival: Player | None, games: int, explore: bool) -> 
     """What `eval --against --json` prints, for the arena's own lineup."""
     player = arena.lineup.checkpoint_for
     referee = yield from meet(arena, player, explore)
+    if rival is None:  # it brings chance enough
+        referee = replace(referee, random_opening=False)
     seats = (yield from referee.match(player, rival, games)) if len(arena.sides) > 1 else {}
     if not (arena.has_teams or arena.is_duel):
         raise SidelineError(

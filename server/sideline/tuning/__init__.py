@@ -1,0 +1,1 @@
+"""Sweeps: searching for the settings that learn a game best."""

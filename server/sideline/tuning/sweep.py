@@ -1,0 +1,163 @@
+"""A sweep: trials, and then a check of the best on fresh seeds. Each result is a file, so it can resume."""
+
+import contextlib
+import importlib.util
+import json
+import logging
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, replace
+from functools import partial
+from typing import Any
+
+import filelock
+import yaml
+
+from sideline.config.changes import changes
+from sideline.config.schema import Config
+from sideline.evaluation.comparison import Curve, compare_curves
+from sideline.runs.files import move_aside, write_whole
+from sideline.tuning.space import Space, Values, training
+from sideline.tuning.trial import Trial, Watch, run_trial
+from sideline_client.games import check_game
+from sideline_client.protocol.errors import SidelineError
+
+log = logging.getLogger("sideline")
+
+FOLDER, GIVEN, BEST = "sweep", "given.json", "best.yaml"
+SEEDS_APART = 1000  # a game's copies count up from a run's seed
+FIRST_TRIAL_SEED = 100  # the checks have those before it
+
+Task = Callable[[], Trial]
+
+
+class Sweep:
+    def __init__(self, config: Config, watch: Watch = contextlib.nullcontext) -> None:
+        """`watch` shows a run that is on this machine."""
+        _check(config)
+        self._config, self._space = config, Space(config)
+        self._watch: Watch = contextlib.nullcontext if config.ray else watch
+        self._folder = config.run_dir / FOLDER
+        self._budget = max(settings.stop_timesteps or 0 for settings in training(config))
+        self._done: dict[str, Trial] = {}
+
+    def run(self) -> dict[str, Any]:
+        """What `sideline sweep --json` prints."""
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            with filelock.FileLock(self._folder / ".lock", timeout=0):
+                self._resume()
+                self._carry_out(self._trials())
+                return self._conclude(self._ranked()[0])
+        except filelock.Timeout:
+            raise SidelineError(f"Another sweep is using {self._folder}. Choose another --run-dir.") from None
+        except OSError as error:
+            raise SidelineError(f"Cannot use the sweep's folder {self._folder}: {error}") from None
+
+    def _resume(self) -> None:
+        given = self._folder / GIVEN
+        if not self._config.restore and given.exists():
+            earlier = [path for path in self._folder.iterdir() if path.name not in (".lock", "earlier")]
+            log.info("Starting afresh. The earlier sweep is now in %s", move_aside(earlier))
+        try:
+            for path in self._folder.glob("*.result"):
+                self._done[path.stem] = Trial(**json.loads(path.read_bytes()))
+            before = json.loads((path := given).read_bytes()) if self._done else self._space.given
+        except (ValueError, TypeError) as error:
+            raise SidelineError(f"{path} is damaged: {error}. Remove it, or add --no-restore.") from None
+        if before != self._space.given:
+            changed = "; ".join(changes(before, self._space.given).values()) or "a key was added or dropped"
+            raise SidelineError(
+                f"The trials in {self._folder} are of another config: {changed}.\n"
+                "Undo that, or add --no-restore."
+            )
+        write_whole(given, json.dumps(self._space.given, indent=1).encode())
+        if self._done:
+            log.info("The sweep in %s resumes after %d trials.", self._folder, len(self._ranked()))
+
+    def _ranked(self) -> list[Trial]:
+        trials = (self._done[name] for name in sorted(self._done) if name.startswith("trial-"))
+        return sorted(trials, key=lambda trial: trial.merit, reverse=True)
+
+    def _trials(self) -> Iterator[Task]:
+        """Each is chosen only when it is about to start. The first is the config as it was given."""
+        for number in range(1, (count := self._config.sweep.trials) + 1):
+            if (name := f"trial-{number:02}") not in self._done:
+                rivals, seed = self._ranked(), self._seed(FIRST_TRIAL_SEED + number)
+                values = self._space.suggest([each.values for each in rivals], seed) if number > 1 else {}
+                log.info("Trial %d of %d: %s", number, count, in_words(values))
+                yield self._task(Trial(name, values), seed, [replace(each, curves={}) for each in rivals])
+
+    def _conclude(self, best: Trial) -> dict[str, Any]:
+        """The best trial owes something to its seed, so it meets the given config on new ones."""
+        if best.state == "failed" or not best.steps:
+            raise SidelineError(f"No trial has a return to judge by. {best.name} {best}")
+        document = self._space.config(best.values).model_dump(
+            mode="json", exclude_defaults=True, exclude={"run_dir"}
+        )
+        write_whole(self._folder / BEST, yaml.safe_dump(document, sort_keys=False).encode())
+        log.info("The best is %s, which is checked on %d fresh seeds.", best.name, self._config.sweep.seeds)
+        contenders: dict[str, Values] = {"given": {}} | ({best.name: best.values} if best.values else {})
+        checks = {
+            f"check-{name}-{number + 1}": (values, self._seed(number))
+            for name, values in contenders.items()
+            for number in range(self._config.sweep.seeds)
+        }
+        due = ((name, *check) for name, check in checks.items() if name not in self._done)
+        self._carry_out(self._task(Trial(name, values), seed, []) for name, values, seed in due)
+        curves: dict[str, list[Curve]] = {}
+        for name in checks:
+            for policy, curve in self._done[name].curves.items():
+                curves.setdefault(policy, []).append(Curve(self._folder / name, **curve))
+        policies = [{"policy": policy} | compare_curves(own) for policy, own in curves.items()]
+        return {
+            "config": str(self._folder / BEST),
+            "trial": best.name,
+            "values": best.values,
+            "policies": policies,
+        }
+
+    def _seed(self, number: int) -> int:
+        return ((self._config.seed or 0) + SEEDS_APART * number) % (1 << 31)
+
+    def _task(self, trial: Trial, seed: int, rivals: list[Trial]) -> Task:
+        flags = {"run_dir": self._folder / trial.name, "restore": False, "port": 0, "seed": seed}
+        if self._config.ray:  # a task keeps to the cores that it has reserved
+            flags["game"] = {"num_processes": self._config.game.num_processes or 1}
+        config = self._space.config(trial.values | {"keep_checkpoints": 1}, **flags)
+        return partial(run_trial, trial, config, rivals, self._budget, self._watch)
+
+    def _carry_out(self, tasks: Iterator[Task]) -> None:
+        config, results = self._config, (task() for task in tasks)
+        if config.ray:
+            from sideline.cluster.tasks import spread_tasks  # Ray is an extra
+
+            cpus = (config.num_cpus or 1) + (config.game.num_processes or 1)
+            results = spread_tasks(config.ray, tasks, config.sweep.parallel, cpus)
+        with contextlib.closing(results):
+            for trial in results:
+                write_whole(self._folder / f"{trial.name}.result", json.dumps(asdict(trial)).encode())
+                self._done[trial.name] = trial
+                log.info("%s %s", trial.name, trial)
+
+
+def in_words(values: Values) -> str:
+    return ", ".join(f"{key} {value}" for key, value in values.items()) or "the config as it was given"
+
+
+def _check(config: Config) -> None:
+    if not importlib.util.find_spec("optuna"):
+        raise SidelineError("`sweep` needs the extra `sweep`: pip install optuna")
+    check_game(config.game)
+    policies = training(config)
+    obstacles = (
+        (not policies, "a policy that trains"),
+        (not all(each.stop_timesteps for each in policies), "a budget for each trial. Add --stop-timesteps"),
+        (
+            config.game.engine and not config.game.game,
+            "a build to launch for each trial. Name it with --game",
+        ),
+        (config.security.tls_cert, "a server without TLS, as `train` does"),
+        (any(each.self_play for each in policies), "a return to judge by, and in self-play that says little"),
+    )
+    if needs := [need for applies, need in obstacles if applies]:
+        raise SidelineError(f"A sweep needs {needs[0]}.")
