@@ -1,4 +1,4 @@
-"""Check the stubs, lint, types and import rules, and run the tests. Other arguments go to pytest."""
+"""Check generated files, lint, types and import rules, and run the tests. Other arguments go to pytest."""
 
 import argparse
 import os
@@ -11,6 +11,7 @@ from environment import BIN, ROOT, prepare
 GDSCRIPT = ["clients/godot", "scripts/benchmarks", "tests/games/godot"]
 STATIC = [
     ["python", "scripts/stubs.py", "--check"],
+    ["python", "scripts/reference.py", "--check"],
     ["ruff", "check"],
     ["ruff", "format", "--check"],
     ["gdlint", *GDSCRIPT],

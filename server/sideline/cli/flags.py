@@ -29,7 +29,7 @@ DryRun = Annotated[bool, Option("--dry-run", help="Check and print the settings,
 Run = Annotated[Path, Argument(help="A run folder, or one checkpoint.", show_default=False)]
 PolicyId = Annotated[str | None, Option("--policy", metavar="ID", help="One of the run's policies.")]
 Best = Annotated[bool, Option("--best", help="The checkpoint with the best return, not the newest.")]
-Explore = Annotated[bool, Option("--explore", help="Play with the policy's randomness.")]
+Explore = Annotated[bool, Option("--explore", help="Play with the policy's randomness, not greedily.")]
 GameSeed = Annotated[int | None, Option(min=0, help="Seeds the games and their exploration.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 AsTest = Annotated[bool, Option("--as-test", help="Exit with 1 unless --stop-reward was reached.")]
@@ -48,13 +48,17 @@ class ServerFlags:
         bool, _server("--frozen", help="Serve the run's newest checkpoints. Train nothing and write nothing.")
     ] = False
     host: Annotated[str | None, _server(help="The address to listen on. Default: 127.0.0.1.")] = None
-    port: Annotated[int | None, _server(help="Default: 9900. 0 takes any free port.")] = None
+    port: Annotated[int | None, _server(help="The port for games, or 0 for any. Default: 9900.")] = None
     http_port: Annotated[int | None, _server(help="Also serve HTTP and the WebSocket, on this port.")] = None
-    seed: Annotated[int | None, _server(help="Seeds the weights, the exploration and the games.")] = None
+    seed: Annotated[
+        int | None, _server(help="Seeds the weights, the exploration and the games. Default: random.")
+    ] = None
     repeatable: Annotated[
         bool, _server("--repeatable", help="With --seed, give the same weights every time. It is slower.")
     ] = False
-    device: Annotated[str | None, _server(metavar="auto|cpu|cuda|mps", help="For the learner.")] = None
+    device: Annotated[
+        str | None, _server(metavar="auto|cpu|cuda|mps", help="Where the learner works. Default: auto.")
+    ] = None
     num_cpus: Annotated[int | None, _server(help="The learner's threads. Default: chosen.")] = None
     num_workers: Annotated[int | None, _server(help="Gateways, on consecutive ports. Default: 1.")] = None
     ray: Annotated[
@@ -78,18 +82,31 @@ class ServerFlags:
 
 @dataclass(frozen=True)
 class PolicyFlags:
-    algo: Annotated[str | None, _policy("--algo", "--run", help="The algorithm. Default: ppo.")] = None
-    init_path: Annotated[
-        Path | None, _policy("--init-from", help="Start from an older policy, whatever has changed since.")
+    algo: Annotated[
+        str | None,
+        _policy(
+            "--algo", "--run", help="The algorithm: ppo, frugal, poca, impala, dqn, sac or bc. Default: ppo."
+        ),
     ] = None
-    memory: Annotated[str | None, _policy(metavar="none|lstm|attention", help="Default: none.")] = None
+    init_path: Annotated[
+        Path | None,
+        _policy(
+            "--init-from", help="Start from a run, a checkpoint or an ML-Agents model, whatever has changed."
+        ),
+    ] = None
+    memory: Annotated[
+        str | None, _policy(metavar="none|lstm|attention", help="Remember earlier steps. Default: none.")
+    ] = None
     prev_action: Annotated[bool, _policy("--prev-action", help="The memory sees the last action.")] = False
     prev_reward: Annotated[bool, _policy("--prev-reward", help="The memory sees the last reward.")] = False
     checkpoint_freq: Annotated[int | None, _policy(help="Iterations between checkpoints.")] = None
     eval_freq: Annotated[int | None, _policy(help="Iterations between scores of greedy play.")] = None
     stop_iters: Annotated[int | None, _policy(help="Stop after this many iterations.")] = None
     stop_timesteps: Annotated[int | None, _policy(help="Stop after this many agent steps.")] = None
-    stop_reward: Annotated[float | None, _policy(help="Stop at this mean over the last 100 episodes.")] = None
+    stop_reward: Annotated[
+        float | None,
+        _policy(help="Stop at this score: the mean return of the last 100 episodes, or of return_window."),
+    ] = None
 
 
 def build_config(

@@ -33,7 +33,7 @@ def view(
     folder: Annotated[Path | None, Argument(help="A folder of runs, or one run. Default: runs.")] = None,
     host: Annotated[str, Option(help="The address to listen on. Any other needs a token.")] = "127.0.0.1",
     port: Annotated[
-        int | None, Option(min=0, max=65535, help=f"Default: {PORT}, or else any free one.")
+        int | None, Option(min=0, max=65535, help=f"The port. Default: {PORT}, or else any free one.")
     ] = None,
     ends_with: Annotated[int | None, Option(hidden=True)] = None,
 ) -> None:

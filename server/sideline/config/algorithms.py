@@ -22,15 +22,24 @@ from sideline.config.policy import (
 
 class PpoSettings(PolicySettings):
     learning_rate: Schedule = constant(1e-3)
+    """With attention, PPO's default is 0.0005."""
     minibatch_size: Count = 256
-    """Grows in proportion when an update takes more than `batch_size` steps."""
+    """The steps in each gradient step. Without a replay, it grows in proportion when an iteration takes more
+    than `batch_size` steps, as far as memory allows."""
     epochs: Count = 10
+    """Passes over each batch. With attention, which would fit each batch's noise, the default is 4."""
     gae_lambda: Fraction = 0.95
+    """How far advantages trust rewards over the critic."""
     clip: Schedule = constant(0.2)
+    """How far from 1 the ratio of an action's new and old probability may usefully go."""
     entropy: Schedule = constant(0.0)
+    """The weight of a bonus for varied play. Raise it if the agent settles too early."""
     value_weight: Amount = 0.5
+    """The weight of the critic's loss."""
     max_lag: CountOrZero = 8
+    """A realtime game's steps that were chosen more versions ago than this are dropped."""
     horizon: Count = 8
+    """An iteration also waits for this many steps for each open episode."""
 
     @model_validator(mode="before")
     @classmethod
@@ -45,8 +54,8 @@ class ImpalaSettings(PolicySettings):
     learning_rate: Schedule = constant(1e-3)
     batch_size: Count = 512
     minibatch_size: Count = 128
-    """Grows in proportion when an update takes more than `batch_size` steps."""
     trace_lambda: Fraction = 0.95
+    """How far V-trace trusts rewards over the critic."""
     entropy: Schedule = constant(0.005)
     value_weight: Amount = 0.5
     max_lag: CountOrZero = 32
@@ -78,9 +87,12 @@ class ReplaySize(Section):
     """The oldest rows go when either limit is reached."""
 
     bytes: Count = 1 << 30
+    """The memory for each policy's replay."""
     rows: Count = 1_000_000
+    """The most rows that it holds."""
     demonstrations: UserPath | None = None
-    """A recording, or a folder of them, for a new replay to start with."""
+    """A recording, or a folder of them, that a new replay starts with. Its steps count as new ones, and need
+    the game's rewards."""
 
 
 class ReplayNetworkSettings(NetworkSettings):
@@ -96,19 +108,25 @@ class ReplaySettings(PolicySettings):
     checkpoint_freq: Count = 200
 
     replay: ReplaySize = ReplaySize()
+    """The store of past steps. The oldest rows go when either of its limits is reached."""
     replay_ratio: Amount = 16.0
-    """How many steps are replayed for each new one."""
+    """How many steps are replayed for each new one. Divided by `minibatch_size`, it gives the gradient steps
+    for each new step."""
     max_replay_ratio: Amount = 0.0
     """While the games are still playing the next batch, the learner goes on, up to this ratio."""
     minibatch_size: Count = 256
     warmup: CountOrZero = 1000
-    """Steps to gather before learning."""
+    """The steps to gather before learning. They earn no gradient steps."""
     n_step: Count = 1
+    """How many rewards are summed before the target network takes over. The entropy of the steps in between
+    is not counted."""
     priority: Fraction = 0.0
-    """Steps are drawn in proportion to their error, raised to this power."""
+    """Steps are drawn in proportion to their error, raised to this power. 0 draws evenly."""
     priority_correction: Fraction = 0.5
+    """How much of the bias of drawing by priority is undone."""
     burn_in: bool = True
-    """An LSTM starts one sequence early, to refresh a state that older weights made."""
+    """An LSTM starts one sequence early, to refresh a state that older weights made. That sequence gives no
+    loss."""
     tau: Fraction = 0.02
     """How far the target moves towards the learned weights, at each gradient step."""
     max_reward: Amount | None = None
@@ -117,9 +135,11 @@ class ReplaySettings(PolicySettings):
 
 class DqnSettings(ReplaySettings):
     epsilon: Schedule = Schedule(start=1.0, end=0.02, steps=20_000)
-    """The chance that a branch's choice is made at random."""
+    """The chance that a branch's choice is made at random. Lengthen its schedule for a larger game."""
     double: bool = True
+    """The learned network picks the next action, and the target network values it."""
     dueling: bool = True
+    """A value is the sum of the state's value and the choice's advantage."""
     n_step: Count = 3
     priority: Fraction = 0.5
 
@@ -134,16 +154,16 @@ class DqnSettings(ReplaySettings):
 class SacSettings(ReplaySettings):
     replay_ratio: Amount = 32.0
     temperature: Annotated[Amount, Field(gt=0)] = 0.2
-    """Where the entropy's weight starts. It is then tuned to meet the two targets below."""
+    """Where the weight of the entropy starts. It is then tuned to meet the two targets for entropy."""
     continuous_entropy: float = -1.0
-    """For each continuous number, with its bounds taken as -1 and 1."""
+    """The target for the entropy of each continuous number, with its bounds taken as -1 and 1."""
     discrete_entropy: Fraction = 0.2
-    """As a share of the most that the legal choices allow."""
+    """The target for the entropy of choices, as a share of the most that the legal ones allow."""
 
 
 class FrugalSettings(SacSettings):
     critics: tuple[Count, ...] = Field(default=(128, 128), min_length=1)
-    """The hidden layers of each critic."""
+    """The hidden layers of each critic. `network` is the actor's."""
     learning_rate: Schedule = constant(2e-3)
     batch_size: Count = 32
     minibatch_size: Count = 128
@@ -153,7 +173,7 @@ class FrugalSettings(SacSettings):
     n_step: Count = 4
     tau: Fraction = 0.03
     temperature: Annotated[Amount, Field(gt=0, le=1)] = 0.003
-    """Against values that run from 0 to 1."""
+    """Frugal's is against values that run from 0 to 1."""
     discrete_entropy: Fraction = 0.3
 
 

@@ -30,16 +30,22 @@ Range = Annotated[tuple[float, float], AfterValidator(_in_order)]
 
 class Gaussian(Section):
     mean: float
+    """The middle of the distribution."""
     deviation: Amount
+    """Its standard deviation."""
 
 
 class Value(Section):
     """A constant or a sampler. A plain number is a constant."""
 
     value: float | None = None
+    """A constant. A plain number is short for this."""
     uniform: Range | None = None
+    """`[LOW, HIGH]`: each read gives a number between the two."""
     ranges: tuple[Range, ...] | None = Field(None, min_length=1)
+    """Several such ranges. Each read is drawn evenly over their whole length."""
     gaussian: Gaussian | None = None
+    """Each read is drawn from a normal distribution."""
 
     @model_validator(mode="before")
     @classmethod
@@ -76,12 +82,15 @@ class Criterion(Section):
     """A lesson ends once one measure is above its threshold."""
 
     reward: float | None = None
+    """The lesson ends when the last `episodes` episodes average more than this."""
     progress: Fraction | None = None
+    """It ends when more than this fraction of `stop_timesteps` has been played."""
     elo: float | None = None
+    """It ends when the self-play rating is above this."""
     episodes: CountOrZero = 100
-    """The least that the lesson lasts, and how many returns `reward` averages."""
+    """The lesson lasts at least this many of the policy's episodes."""
     policy: str | None = None
-    """Whose measure counts. By default, any that trains."""
+    """Whose measure counts. It must be named in `policies` or `mapping`. Default: any that trains."""
 
     @model_validator(mode="after")
     def _check(self) -> "Criterion":
@@ -91,13 +100,16 @@ class Criterion(Section):
 
 class Lesson(Value):
     name: str | None = None
+    """A name, which is logged when the lesson begins."""
     until: Criterion | None = None
+    """What ends the lesson: one of `reward`, `progress` and `elo`. Every lesson but the last needs it."""
     reset: bool | None = None
-    """Whether a Unity game is reset when this lesson ends."""
+    """With `true`, Unity games are reset when the lesson ends, which cuts their open episodes."""
 
 
 class Parameter(Value):
     lessons: tuple[Lesson, ...] | None = Field(None, min_length=1)
+    """A curriculum: a list of lessons, counted from 0. Each is a constant or a sampler."""
 
     @model_validator(mode="after")
     def _check_lessons(self) -> "Parameter":

@@ -65,14 +65,22 @@ def constant(value: float) -> Schedule:
 
 class NetworkSettings(Section):
     hidden: tuple[Count, ...] = Field(default=(64, 64), min_length=1)
+    """The sizes of the hidden layers."""
     activation: Literal["tanh", "relu", "swish"] = "tanh"
+    """The function that follows each hidden layer."""
     normalize: bool = True
+    """Shift and scale vector observations by their running statistics."""
     encoder: Literal["small", "nature", "match3", "resnet", "fully_connected"] = "small"
+    """How images are read. `small` needs 20 pixels a side, `nature` 36, `resnet` 15, and `match3`, which is
+    for boards, 5. A smaller image gets `small` if that fits, or else is read as a vector."""
     encoder_size: Count | None = None
-    """The features that an image becomes. By default, the encoder's own number."""
+    """The features that an image becomes. Default: 512 for `nature`, 256 for `resnet`, and otherwise 128."""
     encoder_activation: Literal["relu", "leaky_relu", "swish"] = "relu"
+    """The function that follows convolutions. The encoder's last layer ends in a ReLU, which leaks with
+    `leaky_relu`. Only `relu` also comes between the stages of `resnet`."""
     entities: Literal["separate", "joint"] = "separate"
-    """Whether each list of entities is read by itself, or all together and with the other observations."""
+    """`separate` reads each list of entities by itself. `joint` reads them all in one attention, each with
+    the agent's other observations, as ML-Agents does."""
 
 
 def _check_callable(path: str) -> str:
@@ -88,9 +96,9 @@ class ModuleSettings(Section):
     """The user's own torch modules."""
 
     trunk: CallablePath | None = None
-    """In place of the policy's hidden layers."""
+    """A module in place of the policy's hidden layers."""
     encoders: dict[str, CallablePath] = Field(default_factory=dict)
-    """By the name or the number of the observation that each reads."""
+    """A module for each observation, by the observation's name or number."""
 
     @property
     def paths(self) -> list[str]:
@@ -102,13 +110,19 @@ MemoryKind = Literal["none", "lstm", "attention"]
 
 class MemorySettings(Section):
     kind: MemoryKind = "none"
+    """The kind of memory. `memory: lstm` is short for `memory: {kind: lstm}`."""
     size: Count = 64
+    """The LSTM's units, or the width of attention."""
     sequence_length: Count = 16
+    """The steps that the learner unrolls together. An LSTM's state is logged at this interval."""
     prev_action: bool = False
     prev_reward: bool = False
     window: Count = 16
+    """How many earlier steps attention sees."""
     layers: Count = 1
+    """The layers of attention."""
     heads: Count = 4
+    """The heads of attention. `size` must be a multiple of this."""
 
     @model_validator(mode="before")
     @classmethod
@@ -126,17 +140,22 @@ class MemorySettings(Section):
 
 class SignalSettings(Section):
     strength: Amount = 0.002
+    """What the signal's reward is multiplied by."""
     network: NetworkSettings = NetworkSettings()
+    """The signal's own encoders and layers."""
     learning_rate: Amount = 1e-3
+    """The size of the signal's own gradient steps."""
     epochs: Count = 3
+    """Its passes over each iteration's new steps."""
     minibatch_size: Count = 256
+    """The steps in each of its gradient steps."""
 
 
 class ImitationSettings(Section):
     demonstrations: UserPath | None = None
-    """A recording, or a folder of them."""
+    """A recording to imitate, or a folder of them."""
     live_rows: CountOrZero = 20_000
-    """How much of the latest outside play is imitated too."""
+    """How many of the latest rows of outside play are imitated too. 0 turns live teaching off."""
 
 
 class GailNetworkSettings(NetworkSettings):
@@ -148,37 +167,50 @@ class GailSettings(SignalSettings, ImitationSettings):
     network: GailNetworkSettings = GailNetworkSettings()
     strength: Amount = 1.0
     use_actions: bool = False
+    """The discriminator also sees the action, and whether the step ended the episode."""
     use_vail: bool = False
+    """A variational bottleneck limits what the discriminator can know, which steadies it (Peng et al.,
+    2019)."""
 
 
 class RewardSettings(Section):
     """What the policy learns from. A signal is on if it is named, even as `curiosity: {}`."""
 
     game: Amount = 1.0
+    """What the game's own reward is multiplied by."""
     curiosity: SignalSettings | None = None
+    """Pay for an outcome that a learned model failed to foresee."""
     rnd: SignalSettings | None = None
+    """Pay for an outcome unlike those seen so far, by random network distillation."""
     gail: GailSettings | None = None
+    """Pay for a step like those that were shown."""
 
 
 class CloningSettings(ImitationSettings):
     strength: Schedule = constant(1.0)
-    """Multiplies the learning rate that the policy starts with."""
+    """Multiplies the learning rate that the policy starts with. If it falls to 0, the policy can outgrow its
+    teacher."""
     epochs: Count = 1
+    """Passes over the demonstrations in each iteration."""
     minibatch_size: Count = 128
+    """The steps in each gradient step."""
     steps_per_epoch: Count | None = None
-    """By default, all."""
+    """Shortens each pass to a random part of this size. Default: all."""
 
 
 class SelfPlaySettings(Section):
     save_steps: Count = 20_000
     """The policy's own steps between two snapshots."""
     swap_steps: Count = 2000
-    """Its snapshots' steps between two draws of an opponent."""
+    """The steps of its snapshots between two draws of an opponent."""
     team_change: Count = 100_000
-    """Its own steps in a turn."""
+    """A team's turn lasts this many of the policy's own steps."""
     window: Count = 10
+    """How many snapshots the pool keeps. The first is of the untrained policy."""
     latest_ratio: Fraction = 0.5
+    """The chance that a draw gives the present weights. Otherwise all in the pool are equally likely."""
     initial_elo: float = 1200.0
+    """The rating that the policy and its `opponents` start with."""
     opponents: tuple[UserPath, ...] = ()
     """Other runs, or checkpoints in them, that stay in the pool."""
 
@@ -187,11 +219,12 @@ class Origin(Section):
     """Where an observation or an action was in the policy at `init_path`. A name or a number is `was`."""
 
     was: str | None = None
-    """The old one's name or number, or `new`."""
+    """The old one's name or number, or `new`. Several may have come from one."""
     places: tuple[Annotated[str, Field(pattern=r"^(new|\d{1,9}(-\d{1,9})?)$")], ...] | None = None
-    """For each of its numbers or choices, the old place: as in [0-3, new, 4]. Any further ones are new."""
+    """For each number or choice in turn, its old place, as in `[0-3, new, 4]`. Any further ones are new."""
     stack: tuple[Count, Count] | None = None
-    """How many frames it had and has, with the newest last. `places` is then for one frame."""
+    """How many frames a vector has, or `[before, after]`, with the newest last. `places` is then for one
+    frame."""
 
     @model_validator(mode="before")
     @classmethod
@@ -205,45 +238,60 @@ class InitMatch(Section):
     """By the name or number that each has in the game as it is."""
 
     observations: dict[str, Origin] = Field(default_factory=dict)
+    """Where each observation came from, by its name or number in the game as it is."""
     actions: dict[str, Origin] = Field(default_factory=dict)
+    """The same for each action."""
 
 
 class PolicySettings(Section):
     algo: Annotated[str, BeforeValidator(lambda name: str(name).lower())] = "ppo"
     frozen: bool = False
+    """Play from the run's checkpoint, and do not train. With no checkpoint, the policy plays untrained."""
     checkpoint: UserPath | None = None
     """For a frozen policy: another run, or one checkpoint in it, to take the weights from."""
     init_path: UserPath | None = None
-    """The same for a policy that trains, unless it has a checkpoint of its own to resume from."""
+    """A policy that has a checkpoint of its own to resume from ignores it."""
     init_match: InitMatch = InitMatch()
+    """Which old observation or action each new one was. By default, names, order and shape decide."""
     init_steps: Count | None = None
-    """The steps in which the policy at `init_path` lets go of the new one."""
+    """The steps in which the policy at `init_path` lets go of the new one. Default: chosen."""
     record: UserPath | None = None
     """A folder for recordings of what is played from outside."""
 
     network: NetworkSettings = NetworkSettings()
+    """The shape of the policy's network."""
     modules: ModuleSettings = ModuleSettings()
+    """Torch modules of your own, each named as `MODULE:CLASS`."""
     memory: MemorySettings = MemorySettings()
     gamma: Fraction = 0.99
+    """The discount: a reward that comes one step later is worth this much as one that comes at once."""
     learning_rate: Schedule = constant(3e-4)
+    """The size of each gradient step."""
     max_grad_norm: Annotated[Amount, Field(gt=0)] = 0.5
+    """Longer gradients are scaled down to this length."""
     batch_size: Count = 2048
-    """An iteration waits for at least this many new steps."""
+    """An iteration waits for this many new steps, and takes all that are waiting."""
     rewards: RewardSettings = RewardSettings()
+    """What the policy learns from. A signal is on if it is named, even as `curiosity: {}`."""
     cloning: CloningSettings | None = None
+    """Learn to choose the actions that were shown. `cloning: {}` turns it on."""
     self_play: SelfPlaySettings | None = None
+    """Learn against past selves. `self_play: {}` turns it on."""
 
     stop_iters: Count | None = None
     stop_timesteps: Count | None = None
     stop_reward: float | None = None
     return_window: Count = 100
+    """How many episodes the score, `episode_return_mean`, covers."""
     eval_freq: Count | None = None
-    """Iterations between the checkpoints that are scored in greedy play, on other copies of the game."""
     eval_episodes: Count = 10
+    """The greedy episodes in each of those scores."""
     checkpoint_freq: Count = 20
     keep_checkpoints: Count = 3
+    """How many of the newest checkpoints to keep, beside the best."""
     history_bytes: CountOrZero = 500_000_000
-    """The room for older checkpoints, which `export --levels` chooses from."""
+    """The room for older checkpoints, which `export --levels` chooses from. It is 0 if the config sets
+    `keep_checkpoints` and not this."""
 
     @model_validator(mode="before")
     @classmethod

@@ -13,9 +13,13 @@ class Axis(Section):
     """One key's candidates: a list, in which neighbours are taken to be alike, or a range."""
 
     values: tuple[Any, ...] = ()
+    """The candidates, in which neighbours are taken to be alike. A plain list is short for this."""
     low: float | None = None
+    """The low end of a range."""
     high: float | None = None
+    """Its high end."""
     log: bool = False
+    """Search the range on a logarithmic scale."""
 
     @model_validator(mode="before")
     @classmethod
@@ -34,12 +38,13 @@ class Axis(Section):
 
 class Sweep(Section):
     trials: Count = 20
+    """How many settings are tried."""
     seeds: Annotated[Count, Field(ge=2, le=100)] = 3
-    """The fresh ones, on which the best trial's settings meet the config's own."""
+    """The fresh seeds on which the best trial's settings meet the config's own."""
     parallel: Count = 4
-    """Trials at once, on Ray."""
+    """How many trials run at once, on Ray."""
     space: dict[str, Axis] = Field(default_factory=dict)
-    """By the dotted key of a policy. It takes the place of the algorithm's usual space."""
+    """The candidates, by the dotted key of a policy. It takes the place of the algorithm's usual space."""
 
     @model_validator(mode="after")
     def _check(self) -> "Sweep":
