@@ -19,6 +19,7 @@ SUITES = [
     "credit",
     "imitation",
     "changes",
+    "findings",
     "self_play",
     "experiments",
     "serving",

@@ -3,6 +3,7 @@
 import io
 import json
 import logging
+import re
 import shutil
 
 import numpy as np
@@ -126,6 +127,12 @@ def test_a_run_of_the_first_release_gets_what_its_metrics_allow(
     (finding,) = explained(capsys, first_release_run(tmp_path, **metrics))["findings"]
     assert (finding["code"], finding["level"]) == (code, level)
     assert words in finding["message"]
+
+
+def test_a_policys_folder_or_checkpoint_explains_that_policy_alone(capsys):
+    folder = ROOT / "tests/fixtures/release-621deb4/run/checkpoints/dqn"
+    for path in (folder, folder / "000004-232"):
+        assert re.findall(r"Policy '(\w+)'", explained(capsys, path, as_json=False)) == ["dqn"]
 
 
 def test_what_is_not_a_run_is_refused(tmp_path):

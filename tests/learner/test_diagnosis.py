@@ -24,7 +24,7 @@ def rehearsed(algo, acts, **settings):
             seen = random.uniform(-2, 2, (AGENTS, 2)) * (status == Status.FIRST), random.random((AGENTS, 3))
             rehearsal.step(np.arange(AGENTS), np.full(AGENTS, status), np.ones(AGENTS), seen)
         segments = rehearsal.take()
-    return Diagnosis("p", rehearsal.network, rehearsal.settings, Progress(100, True), None), segments
+    return Diagnosis("p", rehearsal.network, rehearsal.settings, Progress(100, True), None, list), segments
 
 
 LINE = {"env_steps": 64, "episodes": 16, "episode_return_mean": 4, "episode_length_mean": 4}
@@ -44,7 +44,7 @@ LINE = {"env_steps": 64, "episodes": 16, "episode_return_mean": 4, "episode_leng
 )
 def test_a_policy_relies_only_on_the_sensor_that_it_can_see(algo, acts, settings, caplog):
     diagnosis, segments = rehearsed(algo, acts, **settings)
-    diagnosis.add(segments, None, LINE, [4.0])
+    diagnosis.add(segments, None, LINE)
     diagnosis.examine()
     seen, unseen = diagnosis.report().sensors
     assert (seen.reliance, unseen.reliance) == (1, 0)
@@ -54,6 +54,6 @@ def test_a_policy_relies_only_on_the_sensor_that_it_can_see(algo, acts, settings
 
 def test_a_policy_that_only_clones_is_measured_on_what_it_was_taught():
     diagnosis, segments = rehearsed("ppo", Discrete(3))
-    diagnosis.add(None, segments, LINE, [])
+    diagnosis.add(None, segments, LINE)
     diagnosis.examine()
     assert [(each.reliance, len(each.low)) for each in diagnosis.report().sensors] == [(1, 2), (0, 3)]

@@ -135,3 +135,29 @@ PLANTED = {
         Case("Quiz", lambda: m.breaking(Quiz(), 3000)),
     ],
 }
+
+# The rules' thresholds were set without these. MuJoCo is the extra `mujoco`.
+HELD_OUT_SOUND = [
+    *(
+        gym(name, copies=16)
+        for name in ("Hopper-v5", "Reacher-v5", "InvertedPendulum-v5", "FrozenLake8x8-v1")
+    ),
+    gym("CliffWalkingSlippery-v1", copies=16),
+    zoo("pettingzoo.classic.rps_v2"),
+]
+
+HELD_OUT_PLANTED = {
+    "no_reward": [Case("Blackjack", lambda: m.paying(make("Blackjack-v1"), 0), copies=16)],
+    "no_endings": [Case("MountainCar", lambda: m.endless(make("MountainCar-v0")))],
+    "constant_observation": [Case("Reacher", lambda: m.stuck(make("Reacher-v5"), 6), copies=16)],
+    "drifting_observation": [Case("MountainCar", lambda: m.clocked(make("MountainCar-v0")), copies=16)],
+    "unscaled_observation": [Case("MountainCar", lambda: m.scaled(make("MountainCar-v0"), 500), RAW, 16)],
+    "reward_outlier": [Case("Taxi", lambda: m.jackpot(make("Taxi-v4"), 1e4, 0.0005), copies=16)],
+    "action_ignored": [Case("FrozenLake", lambda: m.with_spare_action(make("FrozenLake-v1")), copies=16)],
+    "time_limit_as_ending": [Case("Taxi", lambda: m.limit_as_ending(make("Taxi-v4")), copies=16)],
+    "rewarded_for_quitting": [
+        Case("InvertedPendulum", lambda: m.paying(make("InvertedPendulum-v5"), -1), copies=16)
+    ],
+    "stopped_exploring": [Case("InvertedPendulum", lambda: make("InvertedPendulum-v5"), RASH, 16)],
+    "collapsed": [Case("InvertedPendulum", lambda: m.breaking(make("InvertedPendulum-v5"), 1900), copies=16)],
+}

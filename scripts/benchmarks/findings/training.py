@@ -1,7 +1,8 @@
 """A game trained in this process, by the learner's own policy, with no server between them."""
 
 import contextlib
-from collections import deque
+import time
+from collections import defaultdict, deque
 from collections.abc import Callable, Mapping
 from typing import Any, cast
 
@@ -11,6 +12,7 @@ import torch
 
 from sideline.config.algorithms import SETTINGS
 from sideline.config.schema import Config
+from sideline.experience.segments import Segments
 from sideline.learner.diagnosis import Role
 from sideline.learner.training_policy import TrainingPolicy
 from sideline_client.acting.actor import Actor, Ask, decide
@@ -27,10 +29,15 @@ from sideline_client.protocol.spaces import Spaces
 class Trainer:
     """Stands where a game's client would. As in a paced run, the actors are a version behind."""
 
-    def __init__(self, settings: Mapping[str, Any], seed: int) -> None:
+    def __init__(self, settings: Mapping[str, Any], seed: int, is_strict: bool) -> None:
+        """If `is_strict`, it is examined every 2,000 steps, and not only every few seconds."""
         torch.set_num_threads(1)
         torch.manual_seed(seed)
         self.policies: dict[str, TrainingPolicy] = {}
+        self.levels: dict[str, str] = {}  # by code, as they stand
+        self.warned: set[str] = set()  # at any time
+        self.seconds: dict[str, float] = defaultdict(float)
+        self._is_strict = is_strict
         self._settings = SETTINGS[settings.get("algo", "ppo")].model_validate(settings)
         self._random = np.random.default_rng(seed)
         self._actors: dict[str, deque[Actor]] = {}
@@ -70,9 +77,22 @@ class Trainer:
         if intake.is_urgent or (intake.queue and intake.queue.lacking <= 0):
             intake.digest()
             if segments := intake.take(policy.publication.version):
-                policy.learn(segments)
+                self._iterate(policy, segments)
                 self._publish(policy)
         return squad.spaces.action_batch(decision.actions)
+
+    def _iterate(self, policy: TrainingPolicy, segments: Segments) -> None:
+        began = time.thread_time()
+        line, learned = policy.learn(segments), time.thread_time()
+        policy.diagnose(segments, line)
+        is_due = line["env_steps"] % 2000 < segments.steps
+        policy.diagnosis.examine(self._is_strict and (bool(policy.finished) or is_due))
+        if report := policy.diagnosis.report(self._is_strict):
+            report.model_dump_json()
+            self.levels = {finding.code: finding.level for finding in report.findings}
+            self.warned |= {code for code, level in self.levels.items() if level == "warning"}
+        self.seconds["findings"] += time.thread_time() - learned
+        self.seconds["learning"] += learned - began
 
     def _publish(self, policy: TrainingPolicy) -> None:
         version = policy.publication
@@ -81,8 +101,10 @@ class Trainer:
         )
 
 
-def train(make: Callable[[], Any], copies: int, settings: Mapping[str, Any], seed: int) -> Trainer:
-    trainer = Trainer(settings, seed)
+def train(
+    make: Callable[[], Any], copies: int, settings: Mapping[str, Any], seed: int, is_strict: bool = False
+) -> Trainer:
+    trainer = Trainer(settings, seed, is_strict)
     with contextlib.suppress(RunFinished):
         if isinstance(make(), gymnasium.Env):
             play_gymnasium(cast(Any, trainer), gymnasium.vector.SyncVectorEnv([make] * copies), 100 * seed)

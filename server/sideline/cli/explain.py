@@ -13,6 +13,7 @@ from sideline.config import recorded
 from sideline.findings.case import PATIENCE, figure
 from sideline.findings.reading import read_reports
 from sideline.findings.report import Report, Sensor
+from sideline_client.acting.checkpoints import file_name
 from sideline_client.protocol.errors import SidelineError
 
 
@@ -21,9 +22,7 @@ def explain(
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Say why an agent does not learn, and how much it relies on each sensor."""
-    reports = read_reports(run)
-    if not (reports or any(run.glob(recorded.FILE)) or any(run.glob("checkpoints"))):
-        raise SidelineError(f"{run} is not a run's folder. `sideline train` makes one, by default in runs/.")
+    reports = _reports(run)
     if as_json:
         document = {
             "findings": [finding.model_dump() for report in reports for finding in report.findings],
@@ -40,6 +39,20 @@ def explain(
         console.print("Nothing has been learned from yet, so there is nothing to explain.")
     for report in reports:
         _show(report, console)
+
+
+def _reports(source: Path) -> list[Report]:
+    """Of a run, or of the policy whose folder or checkpoint this is."""
+    path = source.absolute()
+    for folder in (path, path.parent):
+        if folder.parent.name == "checkpoints" and path.is_dir():
+            return [each for each in read_reports(folder.parents[1]) if file_name(each.policy) == folder.name]
+    reports = read_reports(source)
+    if not (reports or any(source.glob(recorded.FILE)) or any(source.glob("checkpoints"))):
+        raise SidelineError(
+            f"{source} is not a run's folder. `sideline train` makes one, by default in runs/."
+        )
+    return reports
 
 
 def _show(report: Report, console: Console) -> None:

@@ -38,7 +38,9 @@ class Range:
         return Range(none, none, by_number(none, leaf)[None][:0])
 
     def add(self, column: Array) -> None:
-        low, high = column.min(0).ravel(), column.max(0).ravel()
+        flat = column.reshape(len(column), -1)
+        flat = np.asfortranarray(flat) if flat.shape[1] < 32 else flat  # NumPy is slow along a short axis
+        low, high = flat.min(0), flat.max(0)
         self.ever, self.stretch = (
             np.stack([np.minimum(each[0], low), np.maximum(each[1], high)])
             for each in (self.ever, self.stretch)
@@ -141,7 +143,7 @@ class Evidence:
     def add(
         self, segments: Segments, line: Mapping[str, Any], returns: Sequence[float], spaces: Spaces
     ) -> None:
-        """One iteration: its batch, its metrics, and the returns that make its score."""
+        """New steps, the latest iteration's metrics, and the returns that make its score."""
         rows, index = segments.rows, own_steps(segments)
         self.progress.add(line, returns, _is_settled(rows, index, spaces))
         if not len(index):
@@ -184,7 +186,8 @@ class Evidence:
 
 def _is_settled(rows: Rows, index: Array, spaces: Spaces) -> bool:
     """A forced move says nothing, and noise does nothing for a number that is far beyond its bounds."""
-    if rows.mask.strides[0] and not spaces.continuous:
+    index = index[:: len(index) // 1000 + 1]
+    if not spaces.continuous:
         index = index[rows.mask[index].sum(1) > len(spaces.branches)]
     if not len(index):
         return False

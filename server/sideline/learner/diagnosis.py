@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +28,7 @@ log = logging.getLogger("sideline")
 FILE = "evidence.json"  # in a checkpoint
 REFRESH_SECONDS = 3.0
 SHARE = 0.005  # of the learner's time, which examining may take
+MOST_GATHERED = 1 << 20  # numbers, of batches that wait to be taken in
 _EVIDENCE = TypeAdapter(Evidence)
 
 
@@ -48,8 +49,9 @@ class Diagnosis:
         settings: PolicySettings,
         progress: Progress,
         resumed: Checkpoint | None,
+        returns: Callable[[], Sequence[float]],
     ) -> None:
-        """`progress` is for a policy that has no evidence to resume."""
+        """`progress` is for a policy that has no evidence to resume. `returns` are those of its score."""
         self._name, self._network, self._settings = name, network, settings
         self.evidence = Evidence.of(network.spaces, progress)
         if resumed and FILE in resumed.sha256:
@@ -60,6 +62,13 @@ class Diagnosis:
         self._findings: list[Finding] | None = None if resumed else []  # the last report stands meanwhile
         self._moves = np.zeros(len(network.spaces.observation.leaves) + 1)
         self._random = np.random.default_rng(0)
+        self._returns = returns
+        self._gathered: list[Segments] = []
+        self._gathered_rows = 0
+        self._most_rows = min(
+            MOST_GATHERED // (network.spaces.observation.width + network.state_size), 16_000
+        )
+        self._line: Mapping[str, Any] = {"env_steps": progress.began}
         self._unexamined: Segments | None = None
         self._latest: Sequence[Array | None] = [None] * len(self.evidence.ranges)
         self._has_news = self._has_failed = False
@@ -70,29 +79,32 @@ class Diagnosis:
         if any(leaf.is_image for leaf in self._network.spaces.observation.leaves):
             self._latest, self._has_news = [column[-1].copy() for column in rows.observations], True
 
-    def add(
-        self,
-        segments: Segments | None,
-        taught: Segments | None,
-        line: Mapping[str, Any],
-        returns: Sequence[float],
-    ) -> None:
+    def add(self, segments: Segments | None, taught: Segments | None, line: Mapping[str, Any]) -> None:
         """One iteration. `taught` is what cloning has learned from, and stands in for a batch."""
-        with self._guarded():
-            if segments:
-                self.evidence.add(segments, line, returns, self._network.spaces)
-            elif taught and self._examine_at == 0:
-                self.evidence.add_ranges(taught.rows, taught.learn.nonzero()[0], self._network.spaces)
-            self._unexamined = segments or taught
+        self._line, self._unexamined = line, segments or taught
+        if segments:
+            self._gathered.append(segments)
+            self._gathered_rows += segments.rows.size
+        elif taught and not self._examine_at:
+            self.evidence.add_ranges(taught.rows, taught.learn.nonzero()[0], self._network.spaces)
+        # Many rows cost hardly more to take in than a few, and the longer a run, the less each one matters.
+        steps = self.evidence.steps
+        if self._gathered_rows >= min(steps, max(steps // 16, 2000), self._most_rows):
+            self._take_in()
 
     def examine(self, at_once: bool = False) -> None:
         """Bring the findings and the reliance up to date. Unless `at_once`, only if it is time."""
-        if not (segments := self._unexamined) or (time.monotonic() < self._examine_at and not at_once):
+        if not at_once and time.monotonic() < self._examine_at:
             return
-        began, self._unexamined = time.thread_time(), None
+        began, segments, self._unexamined = time.thread_time(), self._unexamined, None
+        if not (segments or (at_once and self._examine_at)):
+            return
+        if at_once:
+            self._take_in()
         with self._guarded():
             self._findings = judge(self._case())
-            self._moves = self._moves / 2 + measure_reliance(self._network, segments, self._random)
+            if segments:
+                self._moves = self._moves / 2 + measure_reliance(self._network, segments, self._random)
         self._examine_at = time.monotonic() + max(REFRESH_SECONDS, (time.thread_time() - began) / SHARE)
         self._has_news = True
 
@@ -112,18 +124,26 @@ class Diagnosis:
             describe(index, leaf, own.ever, share, latest)
             for index, (leaf, own, share, latest) in enumerate(parts)
         ]
-        progress = self.evidence.progress
         return Report(
             policy=self._name,
-            env_steps=progress.steps,
-            score=progress.score,
+            env_steps=self._line["env_steps"],
+            score=self.evidence.progress.score,
             findings=self._findings,
             sensors=sensors,
         )
 
     def files(self) -> dict[str, bytes]:
         """For a checkpoint, so that the evidence goes back with the weights."""
+        self._take_in()
         return {FILE: _EVIDENCE.dump_json(self.evidence)}
+
+    def _take_in(self) -> None:
+        parts, self._gathered, self._gathered_rows = self._gathered, [], 0
+        if parts:
+            with self._guarded():
+                labels = zip(*((part.episode, part.age, part.learn) for part in parts), strict=True)
+                whole = Segments(Rows.concat([part.rows for part in parts]), *map(np.concatenate, labels))
+                self.evidence.add(whole, self._line, self._returns(), self._network.spaces)
 
     def _case(self) -> Case:
         own = [role for role in self.cast if role.policy == self._name]

@@ -96,7 +96,7 @@ class TrainingPolicy(Policy):
             intake.env_steps = earlier.env_steps
             intake.score.earlier = earlier.returns
         progress = Progress(settings.return_window, not (resumed or donor), began=intake.env_steps)
-        self.diagnosis = Diagnosis(name, network, settings, progress, resumed)
+        self.diagnosis = Diagnosis(name, network, settings, progress, resumed, self._returns)
         intake.judges.append(self.diagnosis.glimpse)
         self.saved_iteration = self.iteration
         self.finished = ""
@@ -164,10 +164,12 @@ class TrainingPolicy(Policy):
             } | {name: value if math.isfinite(value) else None for name, value in metrics.items()}
 
     def diagnose(self, segments: Segments | None, line: dict[str, Any]) -> None:
-        with self.lock:
-            returns = self.intake.score.returns
         cloning = self.algorithm.cloning
-        self.diagnosis.add(segments, cloning.examples.taught if cloning else None, line, returns)
+        self.diagnosis.add(segments, cloning.examples.taught if cloning else None, line)
+
+    def _returns(self) -> list[float]:
+        with self.lock:
+            return self.intake.score.returns
 
     def _iterate(self, segments: Segments | None) -> dict[str, float]:
         if not (self._handover and segments):
