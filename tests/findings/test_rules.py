@@ -204,6 +204,16 @@ def verdict_at_the_end(play):
     play.rewards[:, :-1], play.ending = 0, Status.TERMINATED
 
 
+def rounds_that_stand_alone(play):
+    play.seen, play.ending = play.random.normal(size=play.seen.shape), Status.TERMINATED
+    play.rewards[:, 1:] = play.actions[:, :-1].sum(2)
+
+
+def goal_with_no_prize(play):
+    dying_ends_the_cost(play)
+    play.rewards[:, -1] = -1
+
+
 def read_only_once(play):
     play.see_too(np.arange(len(play.age))[:, None] % 4)
 
@@ -220,6 +230,8 @@ def read_only_once(play):
         (signal_to_a_teammate, {}, "action_ignored"),
         (verdict_at_the_end, {}, "time_limit_as_ending"),
         (limit_as_ending, {"memory": "lstm"}, "time_limit_as_ending"),
+        (rounds_that_stand_alone, {}, "time_limit_as_ending"),
+        (goal_with_no_prize, {"length": lambda steps: shrinking(abs(steps - 2000))}, "rewarded_for_quitting"),
         (gives_up, {"algo": "dqn"}, "stopped_exploring"),
     ],
 )

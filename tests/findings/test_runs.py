@@ -61,6 +61,7 @@ def test_evidence_adds_up_over_resumes_and_its_finding_is_said_once(start_server
     with start_server(defaults=CHEAP) as server:
         play_unpaid(server, "local", episodes=2)
     assert caplog.text.count("(no_reward)") == 1
+    assert "incomplete" not in caplog.text
     assert "Warning (no_reward)" in explained(capsys, server.run_dir, as_json=False)
 
     with start_server(defaults=CHEAP, restore=False) as server:

@@ -13,7 +13,7 @@ import torch
 from sideline.config.algorithms import SETTINGS
 from sideline.config.schema import Config
 from sideline.experience.segments import Segments
-from sideline.learner.diagnosis import Role
+from sideline.findings.case import Role
 from sideline.learner.training_policy import TrainingPolicy
 from sideline_client.acting.actor import Actor, Ask, decide
 from sideline_client.acting.memories import Memories
@@ -56,7 +56,7 @@ class Trainer:
             self._actors[behavior] = deque(maxlen=2)
             self._publish(self.policies[behavior])
         self._cast.append(Role(behavior, behavior, team, engine))
-        self.policies[behavior].diagnosis.cast = self._cast
+        self.policies[behavior].diagnosis.cast = self._cast.copy
         return self._squads.setdefault((behavior, team), Squad(len(self._squads), behavior, team, spaces))
 
     def step(self, ticks: Mapping[Squad, Tick]) -> dict[Squad, Any]:

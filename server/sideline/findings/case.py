@@ -27,6 +27,15 @@ class Sign(NamedTuple):
 Signs = Iterator[Sign]
 
 
+class Role(NamedTuple):
+    """A squad that some game has declared."""
+
+    policy: str
+    behavior: str
+    team: int
+    engine: str
+
+
 class Words(NamedTuple):
     """Where a game does each thing, and how it does the last two."""
 

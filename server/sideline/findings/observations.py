@@ -8,6 +8,7 @@ import numpy as np
 from sideline.findings.case import PATIENCE, Case, Sign, Signs, figure, named, numbered
 from sideline.findings.evidence import Range, by_number
 from sideline.findings.steps import places_read
+from sideline.findings.trial import CHANCE
 from sideline_client.protocol.spaces import Array, Space
 
 
@@ -169,7 +170,7 @@ def action_ignored(case: Case) -> Signs:
         label += f" of {leaf.name!r}" if leaf.name else f" (number {number} of all)" * (number != place)
         if tally.variety >= 500:
             yield Sign(
-                is_plain,
+                is_plain and tally.effect < CHANCE,
                 f"In {trial.steps:,} steps, {label} changed nothing that the agent saw or earned.",
                 f"Check that {case.words.acts} uses it, and that the agent can see what it does. If it has "
                 "no use, remove it.",

@@ -85,8 +85,11 @@ def time_limit_as_ending(case: Case) -> Signs:
         return  # the agent sees the time, so it is a rule of the game
     is_verdict = np.abs(at_limit["reward"]).mean() > 4 * evidence.rewards.size.sum() / evidence.steps
     may_know = case.settings.memory.kind != "none" or sample.seen.shape[1] < case.spaces.observation.width
+    # Where nothing carries over from one round to the next, an unforeseen end does no harm.
+    before, after = standardized(sample.seen), standardized(sample.seen_next)
+    carries_over = unexplained(before, after).var(0).sum() < 0.9 * after.var(0).sum()
     yield Sign(
-        limit >= 20 and evidence.steps >= PATIENCE / 4 and not is_verdict and not may_know,
+        limit >= 20 and evidence.steps >= PATIENCE / 4 and carries_over and not (is_verdict or may_know),
         f"{len(at_limit):,} of the last {len(latest):,} episodes ended after {limit:,} steps, and none has "
         "lasted longer. That looks like a time limit that the agent cannot see coming, but it is reported as "
         "a win or a loss.",
@@ -121,7 +124,10 @@ def rewarded_for_quitting(case: Case) -> Signs:
     # ending, or comes almost as soon to an untrained agent.
     timed_out = ~first["true"] | (first["length"] == endings.longest)
     is_failure = -quits.mean() > 1.5 * cost or endings.prizes >= 3
-    is_failure |= progress.from_scratch and timed_out.sum() <= 1 and 10 <= start.length <= 3 * now.length
+    # Its first episodes were then alike, as falls are, where a search is long or short by luck.
+    was_easy = timed_out.sum() <= 1 and first["length"].std() < 0.75 * first["length"].mean()
+    has_levelled = progress.recent[0].length < 1.1 * now.length and progress.episodes > 3 * progress.window
+    is_failure |= progress.from_scratch and was_easy and has_levelled and 10 <= start.length <= 3 * now.length
     if is_failure or timed_out.mean() < 0.5:
         text += f": a step costs about {figure(cost)}, and ending pays {figure(quits.mean())}."
         yield Sign(is_failure, text, advice)

@@ -15,7 +15,8 @@ from sideline_client.protocol.spaces import Array, Spaces
 DIRECTIONS, BENDS = 24, 64  # to which an observation is projected; and the features that are made of those
 DELAYS = np.array([0, 1, 2, 4, 8, 16, 64])  # what follows is summed between each two
 MOST_COLUMNS = 128  # an action with more numbers and choices is not tried
-SHOWN = 7.0  # standard errors. Of the thousands of tests, the highest reaches 4 or 5 by chance
+# In standard errors: how high the highest of thousands of tests gets by chance, and what leaves no doubt.
+CHANCE, SHOWN = 4.5, 7.0
 
 
 @dataclass

@@ -4,14 +4,14 @@ import contextlib
 import logging
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from pydantic import TypeAdapter
 
 from sideline.config.policy import PolicySettings
 from sideline.experience.segments import Segments
-from sideline.findings.case import Case
+from sideline.findings.case import Case, Role
 from sideline.findings.evidence import Evidence
 from sideline.findings.progress import Progress
 from sideline.findings.report import Finding, Report
@@ -32,15 +32,6 @@ MOST_GATHERED = 1 << 20  # numbers, of batches that wait to be taken in
 _EVIDENCE = TypeAdapter(Evidence)
 
 
-class Role(NamedTuple):
-    """A squad that some game has declared."""
-
-    policy: str
-    behavior: str
-    team: int
-    engine: str
-
-
 class Diagnosis:
     def __init__(
         self,
@@ -58,7 +49,7 @@ class Diagnosis:
             with contextlib.suppress(ValueError):  # another release's, so it is gathered anew
                 self.evidence = _EVIDENCE.validate_json(resumed.read(FILE))
                 self.evidence.resume()
-        self.cast: Sequence[Role] = ()  # of the whole run
+        self.cast: Callable[[], Sequence[Role]] = list  # of the whole run
         self._findings: list[Finding] | None = None if resumed else []  # the last report stands meanwhile
         self._moves = np.zeros(len(network.spaces.observation.leaves) + 1)
         self._random = np.random.default_rng(0)
@@ -146,9 +137,10 @@ class Diagnosis:
                 self.evidence.add(whole, self._line, self._returns(), self._network.spaces)
 
     def _case(self) -> Case:
-        own = [role for role in self.cast if role.policy == self._name]
+        cast = sorted(self.cast())
+        own = [role for role in cast if role.policy == self._name]
         # PettingZoo does not say who is against whom.
-        sides = {(role.team, role.policy if role.engine == "pettingzoo" else "") for role in self.cast}
+        sides = {(role.team, role.policy if role.engine == "pettingzoo" else "") for role in cast}
         return Case(
             self._name,
             self._network.spaces,

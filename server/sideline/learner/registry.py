@@ -14,7 +14,6 @@ from sideline.config.schema import Config
 from sideline.demonstrations.recorder import Recorder
 from sideline.experience.intake import Intake
 from sideline.learner.demonstrations import check_demonstrations, supply
-from sideline.learner.diagnosis import Role
 from sideline.learner.training_policy import TrainingPolicy
 from sideline.policies.league import League
 from sideline.policies.policy import Policy, check_fit, frozen_policy
@@ -44,7 +43,6 @@ class Registry:
         }
         self._league = League(config.seed, by_clock=not config.repeatable)
         self._lock = threading.Lock()
-        self._cast: list[Role] = []
         self.policies: dict[str, Policy] = {}  # replaced rather than changed, so any thread can iterate
 
     @property
@@ -86,10 +84,7 @@ class Registry:
                     raise LimitError(f"A policy {name!r} would be over limits.policies, which is {limit}.")
                 self._add(name, named_spaces(declare), None)
         check_fit(declare, policy := self.policies[name], self._config.run_dir)
-        if (role := Role(name, declare.behavior, declare.team, declare.engine)) not in self._cast:
-            self._cast.append(role)
         if isinstance(policy, TrainingPolicy):
-            policy.diagnosis.cast = self._cast
             policy.engine_model.wanted_by(declare.engine)
         return policy
 
@@ -113,6 +108,7 @@ class Registry:
             untrained = TrainingPolicy(name, spaces, settings, self._config, None, donor).publication
             policy = Policy(untrained, settings, Intake(None, settings.return_window, orphan_ticks))
         if isinstance(policy, TrainingPolicy):
+            policy.diagnosis.cast = lambda: [role for each in self.policies.values() for role in each.roles]
             supply(policy, self._config)
             if settings.self_play:
                 policy.side = self._league.join(policy, settings.self_play, checkpoint)

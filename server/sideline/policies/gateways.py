@@ -8,6 +8,7 @@ from functools import partial
 from typing import Protocol
 
 from sideline.config.schema import Limits
+from sideline.findings.case import Role
 from sideline.policies.policy import Policy
 from sideline.processes.link import UNLIMITED, Acceptor, Link
 from sideline.processes.link_pb2 import Allowance, Answer, Drops, Envelope, Eviction, Experience, Matchup
@@ -139,8 +140,11 @@ class Gateways:
             )
             return
         with policy.lock:
-            if policy.side and not request.existing_only:
-                policy.side.teams |= {request.declare.team}
+            if not request.existing_only:
+                declare = request.declare
+                policy.roles |= {Role(policy.name, declare.behavior, declare.team, declare.engine)}
+                if policy.side:
+                    policy.side.teams |= {declare.team}
             if policy.name not in gateway.accounts:
                 gateway.accounts[policy.name] = _Account()
                 gateway.link.send(Envelope(publication=policy.publication))

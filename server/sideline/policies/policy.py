@@ -7,6 +7,7 @@ from pathlib import Path
 from sideline.adapt.advice import how_to_inherit
 from sideline.config.policy import PolicySettings
 from sideline.experience.intake import Intake
+from sideline.findings.case import Role
 from sideline.policies.league import Side
 from sideline.processes.link_pb2 import Publication
 from sideline_client.acting.checkpoints import ACTOR, Checkpoint
@@ -30,6 +31,7 @@ class Policy:
         self.relay_codec = Codec(unseen, self.codec.state_size) if publication.blind else self.codec
         self.iteration = 0
         self.side: Side | None = None  # in self-play
+        self.roles: frozenset[Role] = frozenset()  # of the squads that may contribute
         self.lock = threading.Lock()  # guards the intake, which the links' threads fill
 
     def status(self) -> pb.PolicyStatus:
