@@ -5,8 +5,9 @@ import pytest
 from pydantic import TypeAdapter
 
 from sideline.findings.evidence import Evidence
+from sideline.findings.returns import no_reward
 from sideline.findings.rules import RULES
-from sideline_client import Status
+from sideline_client import Space, Status
 from tests.findings.plays import found, levels, watched
 
 
@@ -237,6 +238,15 @@ def read_only_once(play):
 )
 def test_what_a_sound_game_could_show_too_is_only_a_note(plant, options, code):
     assert levels(watched(plant, **options)) == {code: "note"}
+
+
+@pytest.mark.parametrize(("states", "level"), [(2, "warning"), (64, "note")])
+def test_a_reward_may_wait_in_a_state_that_was_never_seen(states, level):
+    case = watched(unpaid)
+    case.evidence.samples = [steps._replace(seen=steps.seen[:, :1] > 0) for steps in case.evidence.samples]
+    spaces = replace(case.spaces, observation=Space("discrete", sizes=(states,)))
+    (sign,) = no_reward(replace(case, spaces=spaces))
+    assert sign.is_sure == (level == "warning")
 
 
 @pytest.mark.parametrize("plant", [unpaid, stuck_number, jackpot, loose_wire, limit_as_ending])

@@ -21,7 +21,8 @@ def no_reward(case: Case) -> Signs:
     # A step penalty is all that shows of a goal that is not yet found, and a signal is there to find one.
     explores, paid = signals.curiosity or signals.rnd, progress.highest
     if rewards.lowest == rewards.highest == 0:
-        yield Sign(not explores, f"No reward has come in {progress.steps - progress.began:,} steps.", advice)
+        text = f"No reward has come in {progress.steps - progress.began:,} steps."
+        yield Sign(not (explores or _has_unseen_states(case)), text, advice)
     elif rewards.lowest == rewards.highest and not progress.episodes:
         yield Sign(rewards.lowest > 0, f"Every step has paid {figure(rewards.lowest)}.", advice)
     elif progress.from_scratch and progress.episodes >= 8 and 0 <= paid - progress.lowest <= 1e-5 * abs(paid):
@@ -29,6 +30,12 @@ def no_reward(case: Case) -> Signs:
         is_timed = len({point.length for point in [progress.start, *progress.recent] if point}) == 1
         text = f"Each of {progress.episodes:,} episodes has returned {figure(paid)}, whatever was played."
         yield Sign(not explores and (paid == 0 or (is_timed and paid > 0)), text, advice)
+
+
+def _has_unseen_states(case: Case) -> bool:
+    """Only a game that numbers its states says how many there are. The goal may be among the others."""
+    space = case.spaces.observation
+    return space.kind == "discrete" and (not case.sample or len(np.unique(case.sample.seen)) < space.sizes[0])
 
 
 def no_endings(case: Case) -> Signs:

@@ -39,7 +39,7 @@ class Trial:
     steps: int = 0
     reward_variance: float = 0.0
     reward_unexplained: float = 0.0
-    """By all that the agent sees, before the step and after it."""
+    """By what the agent does, and all that it sees before the step and after it."""
 
     @staticmethod
     def of(spaces: Spaces) -> "Trial":
@@ -63,11 +63,11 @@ class Trial:
         stir = np.log1p(np.abs(change).sum(1))  # whether anything moved at all
         targets = standardized(np.column_stack([steps.reward, steps.ended, stir, change]))
         surprises = unexplained(features, targets)
-        left = unexplained(surprises[:, 1:], surprises[:, :1])
+        columns = _action_columns(steps.action, spaces)
+        left = unexplained(np.hstack([surprises[:, 1:], standardized(np.hstack(columns))]), surprises[:, :1])
         self.reward_variance += float(steps.reward.var(dtype=np.float64))
         self.reward_unexplained += float(steps.reward.var(dtype=np.float64) * left.var())
         following = _following(surprises, steps)
-        columns = _action_columns(steps.action, spaces)
         for number in self.in_doubt:
             tally, chance = self.tallies[number], unexplained(features, columns[number])
             probed = (chance[:, :, None] * probes[:, None]).reshape(len(chance), -1)

@@ -13,7 +13,6 @@ from sideline.config.mapping import map_to_policy
 from sideline.config.resolving import all_settings
 from sideline.config.schema import Config
 from sideline.findings.board import Board
-from sideline.findings.report import Report
 from sideline.processes.link_pb2 import Answer, Envelope, Ready
 from sideline.runs import presence, steering_file
 from sideline.runs.folder import RunFolder
@@ -177,8 +176,7 @@ class Supervisor:
         )
         self._resources.callback(folder.release)
         self._metrics = Metrics(folder.locate, self.config.mlagents_tags)
-        self._board.open(folder)
-        self._resources.callback(self._board.close)
+        self._resources.enter_context(self._board.open(folder))
         self._parts.update(children.resume(lambda: folder.path))
         resumed = self.status()
         if reason := reason_to_finish(self.config, resumed, self._has_all_games):
@@ -224,7 +222,7 @@ class Supervisor:
             case "metrics":
                 self._call_back(self._metrics.write(json.loads(envelope.metrics)))
             case "findings":
-                self._board.post(Report.model_validate_json(envelope.findings))
+                self._board.post(envelope.findings)
             case "command":
                 self._in_background(envelope.command, partial(child.link.answer, envelope))
             case "where_to_save":
