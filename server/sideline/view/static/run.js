@@ -25,9 +25,10 @@ const UNITS = { env_steps: "steps", iteration: "updates", [SCORE]: "return" };
 export function runPage(name, run) {
   if (!run) return card("No such run", `There is no run ${name} in ${state.listing.folder}.`);
   if (run.state === "unreadable") return card(name, run.reason);
-  const [details, curves, reports] = ["run", "curves", "findings"].map((path) =>
-    ask(path, { run: name }, run.version),
-  );
+  const read = (path) => ask(path, { run: name }, run.version);
+  const [details, curves] = ["run", "curves"].map(read);
+  // An old run's findings are worked out from all of its metrics, which must not hold up the charts.
+  const reports = curves.value ? read("findings") : {};
   const names = [
     ...new Set([...Object.keys(run.policies), ...(run.status?.policies ?? []).map((each) => each.policy)]),
   ];

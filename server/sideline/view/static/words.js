@@ -2,18 +2,22 @@
 
 export const SCORE = "episode_return_mean";
 
+// Made once, since each takes as long as a hundred numbers.
+const style = (options) => new Intl.NumberFormat("en", options).format;
+const WHOLE = style({ maximumFractionDigits: 0 });
+const SHORT = style({ notation: "compact", maximumSignificantDigits: 4 });
+const DIGITS = Object.fromEntries(
+  [2, 3, 4].map((count) => [count, style({ maximumSignificantDigits: count })]),
+);
+const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+
 export function number(value, digits = 3) {
   if (value == null) return "–";
   if (value && (Math.abs(value) < 1e-4 || Math.abs(value) >= 1e12)) return value.toExponential(digits - 2);
-  const precision =
-    Math.abs(value) >= 1000 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: digits };
-  return value.toLocaleString("en", precision);
+  return Math.abs(value) >= 1000 ? WHOLE(value) : DIGITS[digits](value);
 }
 
-export const compact = (value) =>
-  Math.abs(value) < 10_000
-    ? number(value, 4)
-    : value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 4 });
+export const compact = (value) => (Math.abs(value) < 10_000 ? number(value, 4) : SHORT(value));
 
 export function duration(seconds) {
   if (seconds == null) return "–";
@@ -22,8 +26,7 @@ export function duration(seconds) {
   return seconds < 172_800 ? `${number(seconds / 3600, 2)} h` : `${number(seconds / 86_400, 2)} days`;
 }
 
-export const moment = (seconds) =>
-  new Date(seconds * 1000).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+export const moment = (seconds) => MOMENT.format(seconds * 1000);
 
 /** A parameter or a setting, as the config has it. */
 export function setting(value) {
