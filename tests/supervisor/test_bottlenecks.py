@@ -11,7 +11,7 @@ from gymnasium.spaces import Discrete
 
 from sideline.config.loading import load_config
 from sideline.config.resolving import policy_settings
-from sideline.supervisor.bottlenecks import SlowGames, name_bottlenecks
+from sideline.supervisor.bottlenecks import SLOW_REPORTS, SlowGames, name_bottlenecks
 from sideline_client import Client
 from sideline_client.protocol import sideline_pb2 as pb
 from tests.processes import policy_status, stalled_learner
@@ -136,5 +136,19 @@ def test_frugal_is_suggested_once_for_a_slow_game_with_no_chosen_algorithm(
     slow_games = SlowGames(load_config({"defaults": defaults}))
     with caplog.at_level("INFO"):
         for _ in range(100):
-            slow_games.look(status)
+            slow_games.look(status, lambda: status)
     assert caplog.text.count("--algo frugal") == times
+
+
+@pytest.mark.parametrize(
+    ("defaults", "times"), [({}, SLOW_REPORTS), ({"algo": "ppo"}, 0), ({"frozen": True}, 0)]
+)
+def test_the_whole_status_is_built_only_while_a_hint_may_come(defaults, times):
+    status = pb.Status(
+        policies=[{"policy": "P", "bottleneck": {"part": "game"}}],
+        games=[{"policies": ["P"], "steps_per_second": 90}],
+    )
+    slow_games, copies = SlowGames(load_config({"defaults": defaults})), [status] * 100
+    for _ in range(100):
+        slow_games.look(status, copies.pop)
+    assert 100 - len(copies) == times

@@ -4,7 +4,7 @@ import json
 import logging
 import shlex
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from statistics import fmean
 
 from sideline.config.resolving import policy_document, policy_settings
@@ -51,10 +51,14 @@ class SlowGames:
         self._config = config
         self._reports: Counter[str] = Counter()
 
-    def look(self, status: pb.Status) -> None:
+    def look(self, report: pb.Status, whole: Callable[[], pb.Status]) -> None:
+        """The `whole` status is dear, so it is asked for only if a gateway's report could lead to a hint."""
+        played = {name for game in report.games if game.steps_per_second for name in game.policies}
+        if not (undecided := set(filter(self._is_undecided, played))):
+            return
+        status = whole()
         for policy in status.policies:
-            name = policy.policy
-            if self._reports[name] >= SLOW_REPORTS or "algo" in policy_document(self._config, name):
+            if (name := policy.policy) not in undecided:
                 continue
             rate = sum(game.steps_per_second for game in status.games if name in game.policies)
             is_slow = policy.bottleneck.part == "game" and rate < SLOW_STEPS_PER_SECOND
@@ -66,6 +70,10 @@ class SlowGames:
                     name,
                     rate,
                 )
+
+    def _is_undecided(self, name: str) -> bool:
+        written = policy_document(self._config, name)
+        return self._reports[name] < SLOW_REPORTS and "algo" not in written and not written.get("frozen")
 
 
 def _is_timed(game: pb.GameStatus) -> bool:

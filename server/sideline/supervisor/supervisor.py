@@ -217,8 +217,7 @@ class Supervisor:
                 self._parts[child.job.name] = envelope.status
                 if any(policy.finished_because for policy in envelope.status.policies):
                     self._finish_if_done()
-                if any(game.steps_per_second for game in envelope.status.games):
-                    self._slow_games.look(self.status())
+                self._slow_games.look(envelope.status, self.status)
             case "metrics":
                 self._call_back(self._metrics.write(json.loads(envelope.metrics)))
             case "findings":
