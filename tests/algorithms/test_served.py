@@ -53,7 +53,9 @@ def server(start_shared_server):
             "cramped": {"algo": "dqn", "replay": {"bytes": 1000}},
             "taught": recaller("dqn", "none") | {"batch_size": 16, "replay_ratio": 64},
             "watched": recaller("dqn", "none") | {"batch_size": 16},
-        }
+            "schooled": recaller("frugal", "none"),
+        },
+        parameters={"hard": {"lessons": [{"value": 0, "until": {"reward": 0.8, "policy": "schooled"}}, 1]}},
     )
 
 
@@ -121,6 +123,23 @@ def test_a_learner_that_no_batch_waits_for_replays_up_to_its_ceiling(server):
         play_signs(client, client.declare(NUMBER, Discrete(2), "idle"), np.random.default_rng(0))
         (line,) = eventually(lambda: read_metrics(server.run_dir, "idle"))
     assert (line["batch_steps"], line["gradient_steps"]) == (16, 8)
+
+
+def test_frugal_passes_a_lesson_and_learns_the_next_although_it_pays_far_more(server):
+    random = np.random.default_rng(0)
+
+    def play(training):
+        """The hard lesson shows a sign that the easy one never did. Returns its share of right answers."""
+        signs = random.choice([-1, 1] if client.parameters["hard"] else [1], (len(AGENTS), 1))
+        right = client.step({squad: first_tick(signs, training=training)})[squad] == (signs[:, 0] < 0)
+        pay, status = np.where(signs[:, 0] < 0, 30.0, 1.0) * right, np.full(len(AGENTS), Status.TERMINATED)
+        client.step({squad: Tick(AGENTS, status, pay, signs, training=training)})
+        return right.mean() * (signs < 0).any()
+
+    with Client(server.address, "remote", seed=0) as client:
+        squad = client.declare(NUMBER, Discrete(2), "schooled")
+        assert not client.parameters["hard"]
+        assert any(play(training=True) > 0.9 and play(training=False) == 1 for _ in range(2000))
 
 
 @pytest.mark.parametrize("mode", MODES)
