@@ -62,12 +62,13 @@ def record(game: str, choose: Callable[[Array], Any], folder: str, steps: int = 
     spaces: dict[str, Any] = {"observation_space": env.observation_space, "action_space": env.action_space}
     with serving(f"--set=defaults.record={folder}") as server:
         with PolicyClient(server.address, "local", **spaces) as client:
-            while steps > 0:
+            while steps:
                 episode, (observation, _) = client.start_episode(), env.reset(seed=steps)
                 ended = cut = False
-                while not (ended or cut):
+                while steps and not (ended or cut):
                     client.log_action(episode, observation, action := choose(observation))
-                    observation, _, ended, cut, _ = env.step(action)
+                    observation, reward, ended, cut, _ = env.step(action)
+                    client.log_returns(episode, float(reward))
                     steps -= 1
                 client.end_episode(episode, observation, truncated=not ended)
         server.stop()

@@ -1,12 +1,13 @@
-"""`--algo frugal` with its defaults: by steps, by the clock, and against Stable-Baselines3."""
+"""`--algo frugal` with its defaults: by steps, by the clock, from a bot, and against Stable-Baselines3."""
 
 import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 from statistics import median
 
-from benchmarks.frugal.curves import curve, first_at_goal
-from benchmarks.frugal.games import SLOW, TUNED, UNTUNED, Game
+from benchmarks.frugal.bots import BOTS
+from benchmarks.frugal.curves import LAST_EPISODES, curve, first_at_goal
+from benchmarks.frugal.games import GAMES, SLOW, TUNED, UNTUNED, Game
 from benchmarks.targets import SEEDS, Target
 
 SLOW_PPO_STEPS = 16_000
@@ -24,14 +25,37 @@ def measure_return(game: Game) -> tuple[str, bool]:
     return in_words(scores), median(scores) >= game.goal and max(last.steps for last in lasts) <= game.steps
 
 
+def measure_control(game: Game) -> tuple[str, bool]:
+    scores = [curve(game, "sac", seed, game.steps)[-1].score for seed in SEEDS]
+    return in_words(scores), max(scores) < game.goal
+
+
+def steps_to_goal(game: Game, trainer: str, most: int) -> list[float]:
+    return [first_at_goal(game, curve(game, trainer, seed, most))[0] for seed in SEEDS]
+
+
 def measure_peer(game: Game, peer: str, factor: int) -> tuple[str, bool]:
     """A peer plays only for as long as it could still come within the factor."""
-    ours, theirs = (
-        [first_at_goal(game, curve(game, trainer, seed, steps))[0] for seed in SEEDS]
-        for trainer, steps in (("frugal", game.steps), (peer, factor * game.steps))
+    ours = steps_to_goal(game, "frugal", game.steps)
+    if median(ours) == math.inf:
+        return "not reached", False
+    theirs = steps_to_goal(game, peer, most := int(factor * median(ours)))
+    return f"{in_words(ours, 'not reached')} against {in_words(theirs, f'over {most:,}')}", most <= median(
+        theirs
     )
-    text = f"{in_words(ours, 'not reached')} against {in_words(theirs, f'over {factor * game.steps:,}')}"
-    return text, median(ours) < math.inf and factor * median(ours) <= median(theirs)
+
+
+def measure_bot(game: Game) -> tuple[str, bool]:
+    """The bot's own steps are not counted."""
+    alone, helped = (
+        steps_to_goal(game, "frugal", game.steps),
+        steps_to_goal(game, "frugal+bot", game.steps // 2),
+    )
+    ends = [curve(game, "frugal+bot", seed, game.steps // 2)[-1].score for seed in SEEDS]
+    bots = game.score(BOTS[game.id].player(seed=0), LAST_EPISODES)
+    text = f"{in_words(helped, 'not reached')} steps against {in_words(alone, 'not reached')}"
+    met = 2 * median(helped) <= median(alone) < math.inf and median(ends) > bots
+    return f"{text}; it ends at {in_words(ends)}, and the bot scores {bots:,.0f}", met
 
 
 def measure_clock() -> tuple[str, bool]:
@@ -58,6 +82,14 @@ TARGETS = [
         Target(f"{game.id}, {kind}", f"{game.goal:,g} at {game.steps:,} steps", partial(measure_return, game))
         for kind, games in (("table", TUNED), ("held out", UNTUNED))
         for game in games
+    ),
+    *(
+        Target(f"{game.id}, control", f"SAC is below {game.goal:,g}", partial(measure_control, game))
+        for game in TUNED[:2]
+    ),
+    *(
+        Target(f"{name} from a bot", "half the steps, and above the bot", partial(measure_bot, GAMES[name]))
+        for name in BOTS
     ),
     Target("One ball at 100 steps a second, by the clock", "90 in a third of PPO's time", measure_clock),
     *(target for game in [*TUNED, *UNTUNED] for target in against_peers(game)),

@@ -14,6 +14,8 @@ from benchmarks.frugal.games import SLOW, TUNED, UNTUNED, Game
 
 COLOURS = {
     "frugal": "#0b6fc2",
+    "frugal+bot": "#12a3b4",
+    "sac": "#6b6b6b",
     "ppo": "#d1600a",
     "sb3-sac": "#8a4fbf",
     "sb3-dqn": "#1f8a5b",

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 from benchmarks import peers
 from benchmarks.commands import SCRIPTS, train
-from benchmarks.frugal import games
+from benchmarks.frugal import bots, games
 from benchmarks.frugal.games import Game
+from benchmarks.imitation import record
 from sideline.config.algorithms import SETTINGS
 from sideline_client import Policy
 from sideline_client.acting.checkpoints import Checkpoint, checkpoint_paths, policy_folders
@@ -29,7 +30,7 @@ class Point(NamedTuple):
 
 
 def curve(game: Game, trainer: str, seed: int, steps: int) -> list[Point]:
-    """`trainer` is one of Sideline's algorithms, or `sb3-` and one of Stable-Baselines3's."""
+    """`trainer` is one of Sideline's algorithms, perhaps with `+bot`, or `sb3-` and one of that library's."""
     path = KEPT / f"{game.id} {trainer} {seed}.json"
     if not path.exists():
         points = (_of_peer if trainer.startswith("sb3-") else _of_sideline)(game, trainer, seed, steps)
@@ -55,14 +56,18 @@ def _read(path: Path) -> list[Point]:
     return [Point(*point) for point in json.loads(path.read_text(encoding="utf-8"))]
 
 
-def _of_sideline(game: Game, algo: str, seed: int, steps: int) -> list[Point]:
+def _of_sideline(game: Game, trainer: str, seed: int, steps: int) -> list[Point]:
+    algo, _, bot = trainer.partition("+")
     batch_size = SETTINGS[algo]().batch_size
     # A run ends with the batch that takes it past its stop, by when the game has played another.
     stop = steps - 5 * batch_size // 2 if algo == "frugal" else steps
     arguments = ["--env", f"{games.__name__}:{game.id}", "--num-envs=1", f"--algo={algo}"]
     arguments += [f"--stop-timesteps={stop}", "--set=defaults.keep_checkpoints=1000"]
     arguments += [f"--checkpoint-freq={math.ceil(game.steps / POINTS / batch_size)}"]
-    with tempfile.TemporaryDirectory() as run:
+    with tempfile.TemporaryDirectory() as run, tempfile.TemporaryDirectory() as recording:
+        if bot:
+            record(game.id, bots.BOTS[game.id].player(seed), recording, bots.STEPS)
+            arguments += [f"--set=defaults.replay.demonstrations={recording}"]
         train(arguments, seed, Path(run))
         last, *earlier = checkpoint_paths(policy_folders(Path(run))[0])
         return [*(_point(game, path, EPISODES) for path in earlier[::-1]), _point(game, last, LAST_EPISODES)]
