@@ -124,5 +124,5 @@ TARGETS = [
     reported(
         gail("Control: GAIL from random CartPole, one seed", "CartPole-v1", flail, "ppo", 400, 100_000, [1])
     ),
-    gail("GAIL with SAC on Pendulum, one seed", "Pendulum-v1", swing_up, "sac", -400, 60_000, [1]),
+    gail("GAIL with SAC on Pendulum", "Pendulum-v1", swing_up, "sac", -400, 60_000, SEEDS),
 ]

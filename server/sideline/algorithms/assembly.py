@@ -10,6 +10,7 @@ from sideline.algorithms.effects import without_effect
 from sideline.algorithms.imitation.cloning import Cloning
 from sideline.algorithms.imitation.examples import Examples
 from sideline.algorithms.imitation.gail import Gail
+from sideline.algorithms.off_policy import OffPolicy
 from sideline.algorithms.rewards.curiosity import Curiosity
 from sideline.algorithms.rewards.rnd import Rnd
 from sideline.algorithms.rewards.signal import Signal
@@ -31,6 +32,8 @@ def assemble(spaces: Spaces, settings: PolicySettings) -> Algorithm:
         if own := getattr(settings.rewards, name):
             signal = kind(spaces, own)
             signal.rows_at_once = min(signal.rows_at_once, algorithm.network.rows_at_once)
+            if isinstance(signal, Gail) and isinstance(algorithm, OffPolicy):
+                signal.own_play = algorithm.replay.as_many_as
             algorithm.rewards.add_module(name, signal)
     if settings.cloning:
         algorithm.cloning = Cloning(algorithm.network, settings, settings.cloning)

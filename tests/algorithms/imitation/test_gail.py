@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from gymnasium.spaces import Discrete
 
+from sideline.models.batch import Batch
 from sideline_client import Status
 from tests.rehearsal import Rehearsal
 from tests.teachers import AGENTS, play_once, signs
@@ -46,3 +47,24 @@ def test_without_actions_the_agent_learns_to_go_where_the_expert_went():
         episode()
         rehearsal.learn()
     assert (episode() == 2).mean() > 0.8
+
+
+def test_a_step_that_is_only_left_in_the_replay_is_still_told_from_the_experts():
+    gail = SMALL | {"epochs": 10}
+    settings = REPLAYED | {"replay_ratio": 0, "rewards": {"game": 0, "gail": gail}}
+    rehearsal = Rehearsal(Discrete(2), Discrete(2), "sac", **settings)
+
+    def visit(room, times):
+        for _ in range(times):
+            play_once(rehearsal, np.full(32, room))
+            rehearsal.learn()
+
+    # The expert is in each room half the time. So is the policy over the run, but of late only in room 1.
+    play_once(rehearsal, AGENTS % 2, AGENTS % 2)
+    visit(0, times=40)
+    visit(1, times=40)
+    for _ in range(4):
+        play_once(rehearsal, np.full(32, 0))
+    batch = Batch.of(rehearsal.take(), rehearsal.network.layout)
+    paid = float(rehearsal.algorithm.rewards(batch)[batch.learn].mean())
+    assert paid == pytest.approx(np.log(2), abs=0.2)  # which is for even odds

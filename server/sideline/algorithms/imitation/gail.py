@@ -1,5 +1,7 @@
 """Adversarial imitation (Ho and Ermon, 2016): a step is paid for passing as one that was shown."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -59,6 +61,8 @@ class Gail(Signal):
         self.output = linear(network.hidden[-1], 1, gain=0.1)
         self.optimizer = Adam(self.parameters(), MAX_GRAD_NORM)
         self._shown: tuple[Batch, Tensor] | None = None
+        self.own_play: Callable[[Batch], Batch] = lambda batch: batch
+        """From the new steps, those to learn from. It has to know all that it will be asked to pay for."""
 
     def prepare(self, batch: Batch) -> dict[str, float]:
         if not (material := self.examples.material(self.layout)):
@@ -69,7 +73,7 @@ class Gail(Signal):
         return super().prepare(batch)
 
     def learn(self, batch: Batch) -> dict[str, float]:
-        return super().learn(batch) if self._shown else {}
+        return super().learn(self.own_play(batch)) if self._shown else {}
 
     def earned(self, batch: Batch, steps: Tensor) -> Tensor:
         """-log(1 - D), where D is the chance that the step was shown."""

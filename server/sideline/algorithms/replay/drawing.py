@@ -122,6 +122,12 @@ class Replay:
         """Those to learn from: the game's, clipped if that is asked for, and the signals'."""
         return self._rewards(replace(batch, reward=self._clipped(batch.reward)))
 
+    def as_many_as(self, batch: Batch) -> Batch:
+        """Steps of every age, drawn evenly and without their outcomes."""
+        if not len(held := np.flatnonzero(self.ring.priorities)):
+            return batch
+        return self.ring.batch(self._random.choice(held, int(batch.learn.sum())))
+
     def arrays(self) -> dict[str, Array]:
         return self.ring.arrays() | {"totals": np.array([self._steps, self._starts, self._interval])}
 
