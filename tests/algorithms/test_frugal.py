@@ -3,9 +3,16 @@ import math
 import numpy as np
 import pytest
 from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete
+from torch.nn.utils import parameters_to_vector
 
+from sideline.algorithms.loading import load_algorithm
+from sideline.config.loading import load_config
 from sideline.experience.queue import Demand
+from sideline.export.actor import actor_weights
+from sideline.learner.registry import Registry
 from sideline_client import Space, Status
+from sideline_client.acting.checkpoints import ACTOR, Checkpoint
+from sideline_client.protocol import sideline_pb2 as pb
 from tests.algorithms.test_sac import ZEROS, step
 from tests.rehearsal import Rehearsal
 from tests.toys import NUMBER
@@ -114,3 +121,33 @@ def test_only_a_game_that_is_never_held_can_cut_an_update_short(paced, demand):
         step(rehearsal, Status.TERMINATED, 0, ZEROS)
         intake.digest()
     assert intake.queue.demand is demand and not intake.counts.dropped
+
+
+def test_the_saved_weights_are_an_average_over_the_last_tenth_of_the_run():
+    rehearsal = Rehearsal(NUMBER, Discrete(2), n_step=1, **QUICK)
+    expected = None
+    for updates in range(1, 31):
+        play(rehearsal, 1, lambda actions, up: actions == up)
+        step(rehearsal, Status.TERMINATED, 0, ZEROS)
+        latest = parameters_to_vector(rehearsal.network.parameters()).detach()
+        expected = latest if updates <= 10 else expected.lerp(latest, 10 / updates)
+    saved = parameters_to_vector(rehearsal.algorithm.saved_network().parameters())
+    assert saved.allclose(expected, atol=1e-6) and not saved.allclose(latest, atol=1e-3)
+
+
+def test_a_checkpoint_plays_and_exports_the_average_and_training_resumes_from_the_latest(tmp_path):
+    rehearsal = Rehearsal(NUMBER, Discrete(2), **QUICK)
+    play(rehearsal, 30, lambda actions, up: actions == up)
+    latest, average = map(actor_weights, (rehearsal.network, rehearsal.algorithm.saved_network()))
+
+    def enroll():
+        registry = Registry(load_config({"run_dir": tmp_path, "defaults": QUICK}), "")
+        registry.resume(tmp_path)
+        return registry.enroll("P", pb.Declare(spaces=rehearsal.spaces.to_proto()))
+
+    policy = enroll()
+    policy.algorithm.load_state_dict(rehearsal.algorithm.state_dict())
+    checkpoint = Checkpoint.open(policy.save(tmp_path))
+    assert checkpoint.read(ACTOR).endswith(average)
+    assert actor_weights(load_algorithm(checkpoint).network) == average != latest
+    assert enroll().publication.weights == latest

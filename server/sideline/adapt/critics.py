@@ -67,7 +67,9 @@ def shapes(tensors: State) -> dict[str, torch.Size]:
 def _parts(algorithm: Algorithm) -> dict[str, nn.Module]:
     parts = {f"rewards.{name}": signal for name, signal in algorithm.rewards.named_children()}
     for name, part in algorithm.named_children():
-        if name not in ("network", "rewards", "cloning") and not (isinstance(part, Adam) or _is_target(part)):
+        if name not in ("network", "rewards", "cloning", "average") and not (
+            isinstance(part, Adam) or _is_target(part)
+        ):
             parts[name] = part
     return parts
 

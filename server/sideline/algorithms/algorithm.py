@@ -60,6 +60,10 @@ class Algorithm(nn.Module, ABC):
         if self.cloning:
             self.cloning.learning_rate = schedule.start
 
+    def saved_network(self) -> Network:
+        """The one that a checkpoint plays, and that is exported."""
+        return self.network
+
     def rewarded_batch(self, segments: Segments) -> Batch:
         """The segments as a batch, whose rewards are those to learn from."""
         batch = Batch.of(segments, self.network.layout)

@@ -9,6 +9,7 @@ import math
 import torch
 from torch import Tensor, nn
 
+from sideline.algorithms.averaging import Average
 from sideline.algorithms.categorical import CategoricalCritics, ValueRange, blurred, cross_entropy
 from sideline.algorithms.off_policy import Judgement, OffPolicy
 from sideline.algorithms.optimizer import Adam
@@ -22,8 +23,9 @@ from sideline.algorithms.sac import (
     wanted_entropies,
 )
 from sideline.config.algorithms import FrugalSettings
+from sideline.experience.segments import Segments
 from sideline.models.batch import Batch
-from sideline.models.network import Features
+from sideline.models.network import Features, Network
 from sideline_client.protocol.spaces import Spaces
 
 WEIGHT_DECAY = 0.02  # behind a normalisation, weights that grew would learn ever more slowly
@@ -52,6 +54,16 @@ class Frugal(OffPolicy):
         self.optimizer = Adam(self.parameters(), settings.max_grad_norm, epsilon=1e-8)
         self.target = self.target_of(self.critics)
         self.value_range = ValueRange()
+        self.average = Average(self.network)
+
+    def update(self, segments: Segments, env_steps: int) -> dict[str, float]:
+        self.average.settle(self.network)
+        metrics = super().update(segments, env_steps)
+        self.average.weigh(metrics["gradient_steps"], int(self.optimizer.steps))
+        return metrics
+
+    def saved_network(self) -> Network:
+        return self.average.of(self.network)
 
     def observe(self, batch: Batch) -> None:
         super().observe(batch)

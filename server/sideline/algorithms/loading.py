@@ -10,7 +10,10 @@ from sideline_client.protocol.errors import SidelineError
 
 
 def load_algorithm(checkpoint: Checkpoint, trust_code: bool = False) -> Algorithm:
-    """One with modules of its own is made only with `trust_code`, since anyone may have named them."""
+    """To export or to start from, so its network is the one that the checkpoint plays.
+
+    One with modules of its own is made only with `trust_code`, since anyone may have named them.
+    """
     try:
         settings = SETTINGS[checkpoint.settings["algo"]].model_validate(checkpoint.settings)
         if (paths := settings.modules.paths) and not trust_code:
@@ -24,4 +27,5 @@ def load_algorithm(checkpoint: Checkpoint, trust_code: bool = False) -> Algorith
         raise DamagedCheckpoint(
             checkpoint.path, f"its settings and tensors make no network ({error!r})"
         ) from None
+    algorithm.network = algorithm.saved_network()
     return algorithm

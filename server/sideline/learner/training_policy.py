@@ -182,7 +182,7 @@ class TrainingPolicy(Policy):
     def save(self, run: Path, in_passing: bool = False) -> Path:
         """Write a checkpoint, unless the run has this one already, the engine's model and the replay."""
         path = self.checkpoint(run)
-        self.engine_model.write(self.algorithm.network, path, run)
+        self.engine_model.write(self.algorithm.saved_network(), path, run)
         if self._replay:
             self._replay.save(path.parent, in_passing)
         return path
@@ -228,7 +228,8 @@ class TrainingPolicy(Policy):
         }
         network = self.algorithm.network  # whose actor goes with the state, also while the old policy plays
         graph = self.publication.graph if self._player is network else actor_graph(network)
-        files = {STATE: safetensors.torch.save(state), ACTOR: graph + actor_weights(network)}
+        weights = actor_weights(self.algorithm.saved_network())
+        files = {STATE: safetensors.torch.save(state), ACTOR: graph + weights}
         files |= self.diagnosis.files()
         write_checkpoint(checkpoint, files | snapshots | (self._handover.files() if self._handover else {}))
 
