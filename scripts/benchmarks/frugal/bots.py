@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.frugal.games import Act, Array
+from benchmarks.frugal.games import Act
+from sideline_client.protocol.spaces import Array
 
 STEPS = 2000  # that are recorded
 
