@@ -29,6 +29,7 @@ SUITES = [
     "machine",
     "learner",
     "unity",
+    "unity_package",
     "godot",
     "cpp",
     "plain",

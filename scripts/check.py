@@ -12,6 +12,7 @@ GDSCRIPT = ["clients/godot", "scripts/benchmarks", "tests/games/godot"]
 STATIC = [
     ["python", "scripts/stubs.py", "--check"],
     ["python", "scripts/reference.py", "--check"],
+    ["python", "scripts/unity_metas.py", "--check"],
     ["ruff", "check"],
     ["ruff", "format", "--check"],
     ["gdlint", *GDSCRIPT],
