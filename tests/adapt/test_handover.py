@@ -8,6 +8,7 @@ import pytest
 import torch
 import yaml
 from gymnasium.spaces import Box, Discrete
+from torch.nn.utils import parameters_to_vector
 
 from sideline.adapt.grafting import TRIED
 from sideline.adapt.teacher import Labeller
@@ -85,6 +86,22 @@ def test_an_update_cannot_take_the_policy_far_from_the_old_one_until_that_lets_g
             actions, _ = play(policy, observations := signs(random), for_the_other_sign)
         scores.append(score(observations, actions))
     assert scores[0] > 0.95 and scores[1] < 0.6
+
+
+@pytest.mark.parametrize("algo", ["sac", "frugal"])
+def test_a_policy_that_climbs_its_critics_lets_them_learn_first(tmp_path, algo):
+    old = save(craft(NUMBER, Discrete(2), algo=algo), tmp_path / "old").path
+    settings = {"algo": algo, "init_steps": 10 * 1024, "replay_ratio": 1, "max_replay_ratio": 0, "warmup": 0}
+    policy, random = start(tmp_path, NUMBER, Discrete(2), init_path=old, **settings), np.random.default_rng(0)
+    parts, shares = (policy.algorithm.network, policy.algorithm.critics), []
+    for _ in range(11):
+        before = [parameters_to_vector(part.parameters()).detach() for part in parts]
+        play(policy, signs(random), for_the_sign)
+        moves = [
+            (parameters_to_vector(p.parameters()) - b).abs().max() for p, b in zip(parts, before, strict=True)
+        ]
+        shares.append((moves[0] / moves[1]).item())
+    assert shares[0] < 0.05 and shares[-1] > 0.5
 
 
 def test_a_dip_in_the_return_starts_the_letting_go_again(expert, tmp_path):

@@ -34,12 +34,11 @@ def graft_critics(new: Algorithm, old: Algorithm, match: Match, places: Places |
     is_same_situation = places and np.array_equal(places.situation, np.arange(old.network.situation_size))
     for name, part in _parts(new).items():
         before = theirs.get(name)
-        reads_the_same = is_same_game and (is_same_situation or isinstance(part, Signal))
+        reads_nothing = not list(part.parameters())
+        reads_the_same = reads_nothing or (is_same_game and (is_same_situation or isinstance(part, Signal)))
         if before is None or type(before) is not type(part) or _is_untrained(before):
             kept[name] = False
-        elif (reads_the_same or not list(part.parameters())) and shapes(_learned(part)) == shapes(
-            _learned(before)
-        ):
+        elif reads_the_same and shapes(_learned(part)) == shapes(_learned(before)):
             kept[name] = copy_fitting(_learned(part), _learned(before))
         elif places and isinstance(part, Critic):
             kept[name] = _graft_critic(part.state_dict(), before.state_dict(), places)

@@ -19,7 +19,9 @@ from sideline.adapt.distilling import Comparison, Labelled
 from sideline.adapt.newcomers import Newcomers
 from sideline.adapt.teacher import Labeller, fit_to_game, teacher_network
 from sideline.algorithms.algorithm import Algorithm
+from sideline.algorithms.frugal import Frugal
 from sideline.algorithms.optimizer import Adam
+from sideline.algorithms.sac import Sac
 from sideline.config.algorithms import SETTINGS
 from sideline.config.policy import PolicySettings
 from sideline.experience.segments import Segments
@@ -33,6 +35,7 @@ from sideline_client.protocol.spaces import Spaces
 RECORD, STATE = "handover.json", "handover.safetensors"
 NEAR, FAR = 0.03, 3.0  # the gap that a student is allowed when it starts to play, and when it is let go
 FEWEST_WATCHED, MOST_WATCHED = 2000, 16_000  # steps that the teacher plays, if it does
+SLOWEST = 0.01  # the first pace of a policy that climbs its critics' values
 BLAMELESS = 0.1  # before this progress the student is held too near to be the cause of a dip
 REMEMBERED = 16_000  # rows, unless they are large
 
@@ -117,6 +120,10 @@ class Handover(nn.Module):
             self.floor.fill_(max(unseen - NEAR, 0))
 
         before = [parameter.detach().clone() for parameter in network.parameters()]
+        if isinstance(student, Sac | Frugal):
+            # At its full pace the policy would leave the played actions within one update, and the critics
+            # would then bootstrap from values that no step corrects, which grow without bound.
+            student.policy_pace = SLOWEST ** (1 - self.progress)
         metrics = student.iterate(segments, env_steps)
 
         allowed = NEAR / 4 if self.teacher_plays else float(self.floor) + NEAR * (FAR / NEAR) ** self.progress

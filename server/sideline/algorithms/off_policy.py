@@ -38,6 +38,8 @@ class OffPolicy(Algorithm):
         self.replay = Replay(network, settings, self.rewards)
         self.batch_spec = network.batch_spec(settings.batch_size, settings.n_step, max_lag=None, outside=True)
         self.differentiate = Compiled(self._differentiate, self)
+        self.policy_pace = 1.0
+        """The share of each gradient step that the network takes. Critics beside it take all of theirs."""
         self._followers: list[Tensor] = []
         self._leaders: list[Tensor] = []
 
@@ -85,9 +87,13 @@ class OffPolicy(Algorithm):
     def learn(self, minibatch: Minibatch, learning_rate: float) -> dict[str, float]:
         """Take one gradient step, and return its metrics."""
         gradient, errors, metrics = self.differentiate(*minibatch)
+        slowed: list[Tensor] = list(self.network.parameters()) if self.policy_pace < 1 else []
+        before = [each.detach().clone() for each in slowed]
         self.optimizer.descend(gradient, learning_rate)
         self.replay.prioritize(minibatch, errors)
         with torch.no_grad():
+            if slowed:
+                torch._foreach_lerp_(slowed, before, 1 - self.policy_pace)
             torch._foreach_lerp_(self._followers, self._leaders, self.settings.tau)
         return {name: value.item() for name, value in metrics.items()}
 
