@@ -16,8 +16,10 @@ from pettingzoo.classic import tictactoe_v3
 from benchmarks.commands import SCRIPTS, SIDELINE, train
 from benchmarks.self_play import SEED, TIC_TAC_TOE, trained
 from benchmarks.targets import Target
+from sideline.config.documents import merge
 from sideline.evaluation.intervals import mean_of
 
+SHORTER = {"defaults": {"stop_timesteps": 80_000, "self_play": {"window": 10}}, "game": {"num_envs": 32}}
 GAMES, EPISODES = 1000, 100
 WINDOW = 24  # episodes. With the usual 100, filling the window alone takes a third of the defaults' steps
 
@@ -73,7 +75,7 @@ def win_share(level: Any, below: Any) -> float:
 
 def measure_duel_levels() -> tuple[str, bool]:
     with tempfile.TemporaryDirectory() as scratch:
-        levels = levels_of(trained(TIC_TAC_TOE, Path(scratch))[0], 3)
+        levels = levels_of(trained(merge(TIC_TAC_TOE, SHORTER), Path(scratch))[0], 3)
     shares = [win_share(level, below) for below, level in itertools.pairwise(levels)]
     return " and ".join(f"{share:.0%}" for share in shares), min(shares) >= 0.6
 

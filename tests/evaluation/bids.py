@@ -59,5 +59,5 @@ def save_bidders(run, *bids, spaces=(Echo.observation_space, Echo.action_space),
     return saved
 
 
-def arena(run, game, video=None):
-    return Arena(Lineup(run, seed=0), GameOptions(env_fn=f"{game.__module__}:{game.__name__}"), video)
+def arena(run, game):
+    return Arena(Lineup(run, seed=0), GameOptions(env_fn=f"{game.__module__}:{game.__name__}"))

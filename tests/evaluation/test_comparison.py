@@ -62,6 +62,7 @@ def test_a_difference_is_called_only_when_it_is_beyond_the_noise(make_run):
     fast = [make_run(f"fast{seed}", [0] * seed + [11 + seed], gamma=0.8) for seed in range(3)]
     held = groups(*slow, *fast)[1]["against_first"]
     assert [each["verdict"] for each in held.values()] == ["within the noise", "better", "better"]
+    assert groups(*fast)[0]["steps_to_goal"]["low"] == 0  # not 200 - 248
     assert held["steps_to_goal"]["difference"]["mean"] == -900
     assert groups(*fast, *slow)[1]["against_first"]["seconds_to_goal"]["verdict"] == "worse"
 

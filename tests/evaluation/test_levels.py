@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from sideline.cli.export import export
 from sideline.evaluation.levels import candidates, choose_levels
 from sideline_client import SidelineError
 from tests.crafted import OnnxFile
@@ -14,10 +15,10 @@ def levels(run, game, bids, count):
     return [bids[level.checkpoint.iteration - 1] for level in chosen], chosen[-1].strength
 
 
-def test_levels_are_evenly_spaced_by_their_returns_whatever_their_age(sideline, tmp_path):
+def test_levels_are_evenly_spaced_by_their_returns_whatever_their_age(tmp_path):
     save_bidders(tmp_path / "run", 3, 4, 0, 2, 1)
-    flags = ["--env-fn=tests.evaluation.echo:Echo", "--format=onnx", "--out=bots/bot.onnx"]
-    assert "Its return is 4" in sideline("export", "run", "--levels=3", *flags).finish()
+    game = {"env_fn": "tests.evaluation.echo:Echo"}
+    export.__wrapped__(game, tmp_path / "run", "onnx", tmp_path / "bots/bot.onnx", levels=3)
     files = [OnnxFile(tmp_path / f"bots/bot-{level}.onnx") for level in (1, 2, 3)]
     inputs = {"observation": np.float32([[0.5]]), "mask": np.ones((1, 5), bool)}
     assert [file(inputs)[file.outputs[0]].item() for file in files] == [0, 2, 4]

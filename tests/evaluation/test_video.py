@@ -7,7 +7,7 @@ import pytest
 from sideline.evaluation.lineup import Lineup
 from sideline.evaluation.playing import play
 from sideline.evaluation.scorecard import Scorecard, ScoredClient
-from sideline.evaluation.video import filmed_games
+from sideline.evaluation.video import Video, filmed_games
 from sideline_client import SidelineError
 from sideline_client.games.options import GameOptions
 from tests.evaluation.bids import save_bidders
@@ -23,13 +23,18 @@ def brightness(path):
 def test_a_video_shows_each_episode_that_was_scored_from_its_start_to_its_end(tmp_path):
     save_bidders(tmp_path, 3)
     lineup = Lineup(tmp_path)
-    play(lineup, LIT, partial(ScoredClient, Scorecard(2, lineup.policy_for, 9), False), tmp_path / "a/b.mp4")
+    play(
+        lineup,
+        LIT,
+        partial(ScoredClient, Scorecard(2, lineup.policy_for, 9), False),
+        Video(tmp_path / "a/b.mp4"),
+    )
     assert brightness(tmp_path / "a/b.mp4") == [0, 3, 0, 3]
 
 
 @pytest.mark.parametrize("name", ["film.webm", "film.GIF"])
 def test_ctrl_c_keeps_what_was_recorded(name, tmp_path):
-    with pytest.raises(KeyboardInterrupt), filmed_games(LIT, 0, tmp_path / name) as games:
+    with pytest.raises(KeyboardInterrupt), filmed_games(LIT, 0, Video(tmp_path / name)) as games:
         games.first.reset()
         games.first.step(5)
         raise KeyboardInterrupt
@@ -47,6 +52,6 @@ def test_ctrl_c_keeps_what_was_recorded(name, tmp_path):
 )
 def test_what_cannot_be_filmed_is_refused_and_an_earlier_video_stays(game, name, refusal, tmp_path):
     (tmp_path / name).write_text("earlier")
-    with pytest.raises(SidelineError, match=refusal), filmed_games(game, 0, tmp_path / name) as games:
+    with pytest.raises(SidelineError, match=refusal), filmed_games(game, 0, Video(tmp_path / name)) as games:
         games.first.reset()
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]

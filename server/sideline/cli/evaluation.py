@@ -15,6 +15,7 @@ from sideline.evaluation.lineup import Lineup
 from sideline.evaluation.matches import challenge
 from sideline.evaluation.playing import play
 from sideline.evaluation.scorecard import Scorecard, ScoredClient
+from sideline.evaluation.video import Video
 from sideline_client.cli.app import Flags, flag_groups
 from sideline_client.games import game_name
 from sideline_client.games.options import GameOptions
@@ -54,20 +55,20 @@ def evaluate(
         log.setLevel(logging.WARNING)
     with json_output(as_json) as report:
         lineup = Lineup(run, policy, best, seed)
-        options = lineup.game(game)
+        options, film = lineup.game(game), Video(video) if video else None
         rival = None if against in (None, "random") else Lineup(at_home(Path(against))).checkpoint_for
         log.info("Playing %s %s.", game_name(options), "with exploration" if explore else "greedily")
         if against is None:
-            report |= _score(lineup, options, episodes or EPISODES, explore, video)
+            report |= _score(lineup, options, episodes or EPISODES, explore, film)
         else:
-            arena = Arena(lineup, options, video)
+            arena = Arena(lineup, options, film)
             report |= {"against": against} | arena.run(challenge(arena, rival, episodes or GAMES, explore))
     if not as_json:
         show(scores_table(report["policies"])) if against is None else _show_match(run, report)
 
 
 def _score(
-    lineup: Lineup, game: GameOptions, episodes: int, explore: bool, video: Path | None
+    lineup: Lineup, game: GameOptions, episodes: int, explore: bool, video: Video | None
 ) -> dict[str, Any]:
     scorecard = Scorecard(episodes, lineup.policy_for, lineup.config.limits.orphan_ticks)
     try:

@@ -13,7 +13,6 @@ from collections import Counter
 from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -22,6 +21,7 @@ from sideline.evaluation.lineup import Lineup
 from sideline.evaluation.players import Hand, Player, random_actions
 from sideline.evaluation.playing import play
 from sideline.evaluation.scorecard import Game, Scorecard
+from sideline.evaluation.video import Video
 from sideline_client.acting.squad import Squad, Tick, to_rows
 from sideline_client.client import Client
 from sideline_client.games.options import GameOptions
@@ -48,6 +48,8 @@ class Bout:
     is_ours: Callable[[Squad, Array], Array] = lambda squad, agents: np.full(len(agents), True)
     explore: bool = False
     random_opening: bool = False
+    is_probe: bool = False
+    """It only finds out what kind of game this is, so a video leaves it out."""
 
 
 Program = Generator[Bout, list[Game], Result]
@@ -58,7 +60,7 @@ class Arena:
     _scorecard: Scorecard
     _reported_at: float
 
-    def __init__(self, lineup: Lineup, game: GameOptions, video: Path | None = None) -> None:
+    def __init__(self, lineup: Lineup, game: GameOptions, video: Video | None = None) -> None:
         self.lineup, self._game, self._video = lineup, game, video
         self.orphan_ticks = lineup.config.limits.orphan_ticks
         self.squads: dict[tuple[int, str], Squad] = {}  # by team and behavior
@@ -135,6 +137,8 @@ class Arena:
 
     def _begin(self, bout: Bout) -> None:
         self._bout, self._reported_at = bout, time.monotonic()
+        if self._video:
+            self._video.is_paused = bout.is_probe
         self._scorecard = Scorecard(bout.games, lambda *_: "", self.orphan_ticks, for_each_seat=True)
 
     def _watch(self, ticks: Mapping[Squad, Rows]) -> None:

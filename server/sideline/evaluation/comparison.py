@@ -143,6 +143,8 @@ def _describe(group: list[Curve], keys: list[str], goal: float) -> Entry:
     for name in MEASURES:
         samples = [run[name] for run in runs if run[name] is not None]
         entry[name] = asdict(mean_of(samples)) if samples else None
+        if name != "final_return" and len(samples) > 1:  # neither steps nor seconds can be negative
+            entry[name]["low"] = max(entry[name]["low"], 0.0)
     return entry | {"against_first": None}
 
 

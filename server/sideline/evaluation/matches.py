@@ -55,11 +55,11 @@ def meet(arena: Arena, player: Player, explore: bool) -> Program[Referee]:
 
     Without that, two greedy players would repeat one game, and an interval would claim too much.
     """
-    yield Bout(1, player)
+    yield Bout(1, player, is_probe=True)
     referee = Referee(arena, explore)
     if explore or len(arena.sides) < 2:
         return referee
-    games = yield referee.bout(player, player, 0, PROBE_GAMES)
+    games = yield replace(referee.bout(player, player, 0, PROBE_GAMES), is_probe=True)
     is_alike = len({(game[0].length, game[0].score) for game in games}) == 1
     return replace(referee, random_opening=is_alike and games[0][0].length > 1)
 

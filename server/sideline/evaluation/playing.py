@@ -2,10 +2,9 @@
 
 import contextlib
 from collections.abc import Callable
-from pathlib import Path
 
 from sideline.evaluation.lineup import Lineup
-from sideline.evaluation.video import filmed_games
+from sideline.evaluation.video import Video, filmed_games
 from sideline.supervisor.supervisor import Supervisor
 from sideline_client.client import Client
 from sideline_client.games import open_games
@@ -14,7 +13,9 @@ from sideline_client.games.options import GameOptions
 from sideline_client.protocol.errors import RunFinished
 
 
-def play(lineup: Lineup, game: GameOptions, client: Callable[..., Client], video: Path | None = None) -> None:
+def play(
+    lineup: Lineup, game: GameOptions, client: Callable[..., Client], video: Video | None = None
+) -> None:
     """Until a client raises `RunFinished`."""
     supervisor, seed = Supervisor(lineup.config, lineup.policy_for), lineup.config.seed
     with contextlib.ExitStack() as stack:

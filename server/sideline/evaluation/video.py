@@ -22,12 +22,19 @@ CODECS = {".mp4": ("libx264", "yuv420p"), ".webm": ("libvpx-vp9", "yuv420p"), ".
 USUAL_FPS = 30
 
 
+@dataclasses.dataclass
+class Video:
+    path: Path
+    is_paused: bool = False
+
+
 @contextlib.contextmanager
-def filmed_games(options: GameOptions, seed: int | None, path: Path) -> Iterator[Games]:
+def filmed_games(options: GameOptions, seed: int | None, video: Video) -> Iterator[Games]:
     """One copy of the game, with a frame after each reset and each step."""
     from sideline_client.games.environments import open_environments  # Gymnasium is slow to import
 
     check_game(options)
+    path = video.path
     if options.engine or options.game:
         raise SidelineError(
             "--video is for Python games, since an engine does not send its screen. Use --render, and the "
@@ -46,7 +53,9 @@ def filmed_games(options: GameOptions, seed: int | None, path: Path) -> Iterator
             def filmed(method: Callable[..., Any]) -> Callable[..., Any]:
                 def call(*arguments: Any, **keywords: Any) -> Any:
                     result = method(*arguments, **keywords)
-                    add(_frame(env, game_name(options)))
+                    frame = _frame(env, game_name(options))  # also in a pause, so that a fault shows at once
+                    if not video.is_paused:
+                        add(frame)
                     return result
 
                 return call
