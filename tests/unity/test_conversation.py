@@ -151,6 +151,12 @@ def test_a_full_backlog_drops_steps_and_says_how_many(game, mock, join):
     assert sum("Dropping steps" in line for line in game.log) == 1
 
 
+def test_the_backlog_keeps_its_ticks_whole_as_its_ring_turns_and_grows(start_game):
+    notes = start_game("dotnet").do("ring")
+    assert notes["spoilt"] == [0]
+    assert 1 < notes["rings"][0] < 10
+
+
 def test_a_snapshot_plays_only_the_episodes_that_start_after_it(game, mock, join):
     join(realtime=True, length=3)
     actions = game.do("step")["actions"]

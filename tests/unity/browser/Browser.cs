@@ -24,6 +24,8 @@ namespace Sideline
         /// </summary>
         public static int Call(string function, params object[] arguments)
         {
+            if (arguments.Length == 4 && arguments[1] is byte[] ring)  // of which a pipe need only carry the start
+                arguments[1] = ring.AsSpan(0, (int)arguments[2] + (int)arguments[3]).ToArray();
             Page.StandardInput.WriteLine(string.Join(" ", arguments.Select(Encode).Prepend(function)));
             string[] answer = Page.StandardOutput.ReadLine().Split(' ');
             for (int i = 0; i < arguments.Length; i++)

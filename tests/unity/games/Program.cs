@@ -47,6 +47,7 @@ static class Program
                 break;
             case "time": Timing.Run(game, words); break;
             case "vectors": Vectors.Run(words); break;
+            case "ring": Vectors.Ring(); break;
             case "load": Vectors.Load(words); break;
             case "damage": Vectors.Damage(words); break;
             default: game.Obey(verb, words); break;

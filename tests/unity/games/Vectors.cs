@@ -1,10 +1,11 @@
 using System;
+using System.Collections.Generic;
 using System.IO;
 using System.Linq;
 using System.Runtime.InteropServices;
 using Sideline;
 
-/// <summary>The plain actor and the decoder by themselves, on good files and on damaged ones.</summary>
+/// <summary>The plain actor, the decoder and the backlog by themselves.</summary>
 static class Vectors
 {
     /// <summary>Notes the worst error over an actor's cases, with each kind of arithmetic.</summary>
@@ -47,6 +48,27 @@ static class Vectors
             refused += isRefused ? 1 : 0;
         }
         Program.Note("refused", refused);
+    }
+
+    /// <summary>Ticks of all sizes come and go. Notes how many were spoilt while they were held.</summary>
+    public static void Ring()
+    {
+        var (backlog, random, held) = (new Backlog(), new Random(0), new Queue<(ArraySegment<byte> Copy, byte Mark)>());
+        var (tick, rings, spoilt) = (new byte[1 << 20], new HashSet<byte[]>(), 0);
+        for (int i = 0; i < 1000; i++)
+        {
+            tick.AsSpan().Fill((byte)i);
+            var copy = backlog.Add(new ArraySegment<byte>(tick, 0, random.Next(1, tick.Length >> random.Next(4))));
+            held.Enqueue((copy, (byte)i));
+            rings.Add(copy.Array);
+            for (int keep = random.Next(1 + i / 40, 2 + i / 20); held.Count > keep; backlog.ReleaseOldest())
+            {
+                var (oldest, mark) = held.Dequeue();
+                spoilt += oldest[0] == mark && oldest[oldest.Count - 1] == mark ? 0 : 1;
+            }
+        }
+        Program.Note("spoilt", spoilt);
+        Program.Note("rings", rings.Count);
     }
 
     /// <summary>A file that loads is run too, and must then have kept to its own memory.</summary>

@@ -30,9 +30,11 @@ namespace Sideline
             {
                 switch (field.Field)
                 {
-                    case 1: ReadEntry(field.Message, settings.parameters, value => value.Real); break;
-                    case 2: ReadEntry(field.Message, settings.engine, value => value.Real); break;
-                    case 3: ReadEntry(field.Message, settings.samplers, value => new Sampler(value.Message)); break;
+                    case 1: ReadEntry(field.Message, settings.parameters, 0, value => value.Real); break;
+                    case 2: ReadEntry(field.Message, settings.engine, 0, value => value.Real); break;
+                    case 3:
+                        ReadEntry(field.Message, settings.samplers, new Sampler(default), value => new(value.Message));
+                        break;
                     case 4: settings.Resets = field.Number; break;
                 }
             }
@@ -41,9 +43,9 @@ namespace Sideline
 
         delegate T ReadValue<T>(Reader value);
 
-        static void ReadEntry<T>(Reader field, Dictionary<string, T> map, ReadValue<T> read) where T : new()
+        static void ReadEntry<T>(Reader field, Dictionary<string, T> map, T absent, ReadValue<T> read)
         {
-            var (key, value) = ("", new T());
+            var (key, value) = ("", absent);
             while (field.Next())
             {
                 switch (field.Field)
@@ -60,9 +62,6 @@ namespace Sideline
     public sealed class Sampler
     {
         readonly List<double> ranges = new List<double>();
-
-        /// <summary>One that always draws 0.</summary>
-        public Sampler() { }
 
         internal Sampler(Reader field)
         {

@@ -15,7 +15,7 @@ namespace Sideline.MLAgents
         [Tooltip("HOST:HTTP_PORT, or a ws:// or wss:// URL. Leave it empty to play only exported files.")]
         public string address = "127.0.0.1:9901";
 
-        [Tooltip("Anyone who has a build can read this, so ship only a token that can do nothing but play.")]
+        [Tooltip("Anyone who has a build can read this, so give strangers only a play token.")]
         public string token = "";
 
         [Tooltip("Local runs the policy in the game. Remote asks the server at each decision.")]

@@ -7,8 +7,7 @@ namespace Sideline
     /// <summary>The game runs the actor itself, and sends the server what happened.</summary>
     internal sealed class LocalInference : IInference
     {
-        const long FlushBytes = 1 << 18;
-
+        readonly Writer message = new Writer();
         readonly Connection connection;
         readonly List<Squad> squads;
         readonly Player player;
@@ -30,7 +29,7 @@ namespace Sideline
                     Pace(squad, number);
                 long stateBytes = sizeof(float) * (squad.Newest?.LoggedStateSize ?? 0);
                 long size = (rows.Count - rows.Decided) * (rows.RowBytes + stateBytes);
-                if (heldBytes + size > Math.Min(FlushBytes, connection.Welcome.MaxMessageBytes / 2))
+                if (heldBytes + size > Math.Min(Rows.FlushBytes, connection.Welcome.MaxMessageBytes / 2))
                     Flush();
                 if (player.Play(squad) && !connection.IsOver)
                     heldBytes += size;
@@ -41,9 +40,9 @@ namespace Sideline
 
         public void Flush() => Flush(null);
 
-        public void Receive(ServerMessage message)
+        public void Receive(ServerMessage news)
         {
-            switch (message)
+            switch (news)
             {
                 case Welcome:
                     squads.ForEach(squad => squad.Credit = squad.Rows.StepsPlayed + 1);
@@ -89,7 +88,7 @@ namespace Sideline
                 Drop();
                 return;
             }
-            Writer message = connection.Backlog.Blank();
+            message.Reserve(2 * Rows.FlushBytes);
             int tick = message.Begin(3);
             foreach (Squad squad in squads)
             {

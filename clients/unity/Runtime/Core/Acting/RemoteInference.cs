@@ -12,6 +12,7 @@ namespace Sideline
     {
         const int MostUnanswered = 64;
 
+        readonly Writer message = new Writer();
         readonly Connection connection;
         readonly List<Squad> squads;
         readonly Player player;
@@ -38,11 +39,11 @@ namespace Sideline
 
         public void Flush() { }
 
-        public void Receive(ServerMessage message)
+        public void Receive(ServerMessage news)
         {
-            if (message is Actions actions)
+            if (news is Actions actions)
                 Answer(actions.Blocks);
-            else if (message is Ending)
+            else if (news is Ending)
                 areInDoubt |= blocks.Count > 0;
         }
 
@@ -52,7 +53,6 @@ namespace Sideline
             if (areInDoubt)
                 squads.ForEach(squad => squad.Rows.LeaveGap());
             areInDoubt = false;
-            Writer message = connection.Backlog.Blank();
             int tick = message.Begin(3), last = squads.FindLastIndex(squad => squad.Rows.HasTick);
             for (int number = 0; number <= last; number++)
             {

@@ -1,4 +1,5 @@
 #nullable enable
+using System;
 using System.Linq;
 
 namespace Sideline
@@ -6,6 +7,9 @@ namespace Sideline
     /// <summary>A squad's rows that have not been sent: first those that are decided, and then this tick's.</summary>
     internal sealed class Rows
     {
+        /// <summary>A local game sends its rows once it holds so many bytes of them.</summary>
+        public const int FlushBytes = 1 << 18;
+
         public readonly Spaces Spaces;
         public readonly Column[] Observations;
         public readonly Column Agent = new(3, 8, isRequired: true), Status = new(4, 1), Reward = new(5, 4), Mask;
@@ -31,6 +35,7 @@ namespace Sideline
             columns = new[] { Agent, Status, Reward, Mask, Purpose, Tick, Group, GroupReward }
                 .Concat(new[] { Chooser, Action, Logp, Version, HasState }).Concat(Observations).ToArray();
             RowBytes = columns.Sum(column => column.Width);
+            Array.ForEach(columns, column => column.Reserve(2 * FlushBytes / RowBytes * column.Width));
         }
 
         public int Count { get; private set; }
@@ -67,7 +72,7 @@ namespace Sideline
                 column.Write(tick, Decided);
             tick.Data(17, State.Slice(0, State.Length));
             tick.Number(18, (long)StepsPlayed);
-            tick.Number(19, System.Math.Min(dropped, uint.MaxValue));
+            tick.Number(19, Math.Min(dropped, uint.MaxValue));
             tick.End(block);
             (hasGap, dropped) = (false, 0);
             RemoveDecided();

@@ -55,14 +55,15 @@ namespace Sideline
             }
         }
 
+        /// <summary>In doubles, since a Mono that computes in those would convert a float at each use.</summary>
         static void WithScalars(float* input, float* weights, long row, float* output, int outputs, int depth)
         {
             for (float* last = output + outputs; output < last; output += 4, weights += 4 * row)
             {
-                float s0 = 0, s1 = 0, s2 = 0, s3 = 0;
+                double s0 = 0, s1 = 0, s2 = 0, s3 = 0;
                 for (float* at = input, end = input + depth, first = weights; at < end; at += 4, first += 4)
                 {
-                    float x0 = at[0], x1 = at[1], x2 = at[2], x3 = at[3];
+                    double x0 = at[0], x1 = at[1], x2 = at[2], x3 = at[3];
                     float* w = first;
                     s0 += x0 * w[0] + x1 * w[1] + (x2 * w[2] + x3 * w[3]);
                     w += row;
@@ -72,7 +73,7 @@ namespace Sideline
                     w += row;
                     s3 += x0 * w[0] + x1 * w[1] + (x2 * w[2] + x3 * w[3]);
                 }
-                (output[0], output[1], output[2], output[3]) = (s0, s1, s2, s3);
+                (output[0], output[1], output[2], output[3]) = ((float)s0, (float)s1, (float)s2, (float)s3);
             }
         }
 

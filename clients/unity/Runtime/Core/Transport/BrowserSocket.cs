@@ -20,7 +20,8 @@ namespace Sideline
 
         public override int Activity => messages;
 
-        public override void Send(ArraySegment<byte> message) => Jslib.SidelineSend(id, message.Array, message.Count);
+        public override void Send(ArraySegment<byte> message) =>
+            Jslib.SidelineSend(id, message.Array, message.Offset, message.Count);
 
         public override ServerMessage? Receive(int waitMilliseconds)
         {

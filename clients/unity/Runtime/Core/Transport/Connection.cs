@@ -61,20 +61,19 @@ namespace Sideline
             sent++;
         }
 
-        /// <summary>
-        /// Sends a message of the backlog's, on this stream and on every later one until it is released.
-        /// </summary>
+        /// <summary>Empties a tick into the backlog, whence it goes on every stream until it is released.</summary>
         public void SendTick(Writer tick)
         {
             tick.Number(15, (long)(waited * 1e6));
-            Backlog.Add(tick);
+            ArraySegment<byte> held = Backlog.Add(tick.Segment);
             if (Welcome.MaxMessageBytes > 0 && tick.Length > Welcome.MaxMessageBytes)
             {
                 Fail($"A message of {tick.Length} bytes is over the server's limit of {Welcome.MaxMessageBytes}. " +
                     "Raise its limits.message_bytes, or send fewer agents in a tick.");
             }
             else if (IsUp)
-                Carry(tick);
+                Carry(held);
+            tick.Clear();
         }
 
         /// <summary>Takes in what has arrived, and connects if it is time to.</summary>
@@ -134,10 +133,10 @@ namespace Sideline
             opening.ForEach(Send);
         }
 
-        void Carry(Writer tick)
+        void Carry(ArraySegment<byte> tick)
         {
-            Send(tick);
-            Backlog.MarkSent(sent);
+            socket!.Send(tick);
+            Backlog.MarkSent(++sent);
         }
 
         void Receive(ServerMessage message)
@@ -150,7 +149,7 @@ namespace Sideline
                     (State, Welcome, Settings) = (ClientState.Connected, welcome, welcome.Settings);
                     hasToldOfAbsence = false;
                     options.Say(LogLevel.Info, $"Connected to the server at {options.Address}.");
-                    foreach (Writer tick in Backlog)
+                    foreach (ArraySegment<byte> tick in Backlog)
                         Carry(tick);
                     break;
                 case NewSettings news:

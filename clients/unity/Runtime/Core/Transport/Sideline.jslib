@@ -31,9 +31,10 @@ var SidelineLibrary = {
     return sideline.lastId;
   },
 
-  SidelineSend: function (id, message, length) {
+  SidelineSend: function (id, bytes, offset, length) {
     var link = sideline.links[id];
-    var copy = HEAPU8.slice(message >>> 0, (message >>> 0) + length);
+    var start = (bytes >>> 0) + offset;
+    var copy = HEAPU8.slice(start, start + length);
     if (link.closed) return;
     if (link.socket.readyState === WebSocket.CONNECTING) link.unsent.push(copy);
     else if (link.socket.readyState === WebSocket.OPEN) link.socket.send(copy);

@@ -14,7 +14,7 @@ namespace Sideline
     {
         const int LargestMessage = 1 << 29;  // an actor has at most 2^28 bytes of weights
 
-        readonly Queue<ArraySegment<byte>> outbox = new Queue<ArraySegment<byte>>();
+        readonly Queue<ArraySegment<byte>> outbox = new(Backlog.UsualCount);
         readonly Queue<ServerMessage> inbox = new Queue<ServerMessage>();
         volatile bool isDisposed;
         volatile int activity;

@@ -6,7 +6,7 @@ namespace Sideline
     /// <summary>Bytes that grow at their end. Their memory is kept, so a steady game allocates nothing.</summary>
     internal class Bytes
     {
-        byte[] array = new byte[64];
+        byte[] array = Array.Empty<byte>();
 
         public int Length { get; private set; }
 
@@ -18,10 +18,12 @@ namespace Sideline
         public Span<byte> Grow(int count)
         {
             if (count > array.Length - Length)
-                Array.Resize(ref array, (int)Math.Min(2L * checked(Length + count), int.MaxValue));
+                Reserve((int)Math.Min(2L * checked(Length + count), int.MaxValue));
             Length += count;
             return Slice(Length - count, count);
         }
+
+        public void Reserve(int capacity) => Array.Resize(ref array, Math.Max(capacity, array.Length));
 
         public void Append(ReadOnlySpan<byte> bytes) => bytes.CopyTo(Grow(bytes.Length));
 
