@@ -36,6 +36,7 @@ nav:
       - godot-addon.md
       - godot_rl_agents: godot.md
       - unity.md
+      - unity-package.md
       - python.md
       - your-own-code.md
       - cpp.md
