@@ -51,6 +51,13 @@ def test_the_formats_are_those_of_export():
     assert list(SUFFIXES) == list(FORMATS)
 
 
+def test_evaluations_are_charted_at_their_iterations_in_whatever_order_they_came(view, folder):
+    ((policy, _),) = call(view, "/api/curves", run="a")[1].items()
+    lines = [{"policy": policy, "iteration": at, "evaluation_return_mean": at * 10} for at in (3, 1)]
+    (folder / "a/evaluations.jsonl").write_text("\n".join(map(json.dumps, lines)) + '\n{"policy"')
+    assert call(view, "/api/curves", run="a")[1][policy]["evaluation_return_mean"] == [10, None, 30]
+
+
 def test_a_run_of_the_first_release_is_shown_whole_and_left_untouched(view, folder):
     run = copy_old_run(folder / "sweep/old")
     before = sorted(run.rglob("*"))

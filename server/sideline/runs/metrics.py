@@ -78,6 +78,16 @@ class Metrics:
                     )
 
 
+def read_evaluations(run: Path) -> dict[tuple[str, int], float]:
+    """By policy and iteration."""
+    scores, path = {}, run / EVALUATIONS
+    for text in path.read_bytes().splitlines() if path.exists() else ():
+        with contextlib.suppress(ValueError, KeyError, TypeError):
+            line = json.loads(text)
+            scores[str(line["policy"]), int(line["iteration"])] = float(line["evaluation_return_mean"])
+    return scores
+
+
 def read_metrics(run: Path) -> dict[str, list[dict[str, Any]]]:
     """Each policy's lines. Those that a crash took back are left out, and so is one that is not whole."""
     try:

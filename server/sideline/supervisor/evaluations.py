@@ -89,10 +89,10 @@ class _Evaluator:
             return
         score = json.loads(process.stdout)
         log.info("Policy %s scores %.4g in greedy play.", name, score["episode_return_mean"])
-        line = {key: getattr(checkpoint, key) for key in ("policy", "iteration", "env_steps")}
-        self._metrics.append(EVALUATIONS, line | {"evaluation_return_mean": score["episode_return_mean"]})
         with contextlib.suppress(OSError):  # it may have been pruned meanwhile
             write_whole(checkpoint.path / EVALUATION, process.stdout.encode())
+        line = {key: getattr(checkpoint, key) for key in ("policy", "iteration", "env_steps")}
+        self._metrics.append(EVALUATIONS, line | {"evaluation_return_mean": score["episode_return_mean"]})
 
     def _run(self, command: list[str]) -> subprocess.CompletedProcess[str] | None:
         """None if it was cancelled."""

@@ -1,6 +1,7 @@
 """One run, as the page shows it. Reading it writes nothing and takes no lock."""
 
 import base64
+import bisect
 import contextlib
 import os
 import threading
@@ -42,7 +43,7 @@ class Run:
     def version(self) -> str:
         """Changes with whatever is shown of its files."""
         stats = []
-        for name in (metrics.FILE, "*.json", f"{FINDINGS}/*.json", "checkpoints/*"):
+        for name in ("*.json*", f"{FINDINGS}/*.json", "checkpoints/*"):
             with contextlib.suppress(FileNotFoundError):
                 stats += [(stat.st_mtime_ns, stat.st_size) for stat in map(Path.stat, self.path.glob(name))]
         return str(hash(tuple(stats)))
@@ -77,7 +78,12 @@ class Run:
 
     def curves(self) -> Entry:
         self.check_links()
-        return {policy: columns(lines) for policy, lines in self._lines().items()}
+        policies = self._lines()
+        for (policy, iteration), score in metrics.read_evaluations(self.path).items():
+            if lines := policies.get(policy):  # they are thinned, so the nearest takes it
+                at = bisect.bisect_left(lines, iteration, key=lambda line: line["iteration"])
+                lines[min(at, len(lines) - 1)]["evaluation_return_mean"] = score
+        return {policy: columns(lines) for policy, lines in policies.items()}
 
     def reports(self) -> list[Entry]:
         """Each policy's findings and sensors."""

@@ -116,7 +116,7 @@ class LineChart extends HTMLElement {
     const series = lines.map(({ colour }) => {
       const stroke = this.#resolve(colour);
       const fill = lines.length === 1 ? stroke.replace(")", ", 0.08)") : null;
-      const points = { show: (plot) => plot.data[0].length === 1 };
+      const points = { show: (plot, at) => plot.data[at].filter(Number.isFinite).length === 1 };
       const paths = stepped ? uPlot.paths.stepped({ align: 1 }) : uPlot.paths.linear();
       return {
         stroke,
