@@ -31,6 +31,7 @@ SUITES = [
     "unity",
     "unity_package",
     "godot",
+    "godot_addon",
     "cpp",
     "plain",
     "view",

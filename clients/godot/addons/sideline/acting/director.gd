@@ -14,8 +14,7 @@ const Spaces := preload("spaces.gd")
 const Squad := preload("squad.gd")
 
 const ENDING_FRAMES := 60  # for which an ending waits to travel with a step
-const EDITOR_PATIENCE_MSEC := 500
-const GROUP_NUMBER := &"_sideline_group"
+const EDITOR_PATIENCE_MSEC := 500.0
 
 static var _current: Director
 
@@ -58,7 +57,8 @@ func _init() -> void:
 		_open(_launch.url, OS.get_environment("SIDELINE_TOKEN"), _launch.is_local, false)
 		# The first episodes should have the server's parameters too.
 		var link := _session.link
-		var deadline := INF if _launch.is_launched else Time.get_ticks_msec() + EDITOR_PATIENCE_MSEC
+		var patience := INF if _launch.is_launched else EDITOR_PATIENCE_MSEC
+		var deadline := Time.get_ticks_msec() + patience
 		link.wait_while(
 			func() -> bool: return not link.is_welcomed and Time.get_ticks_msec() < deadline
 		)
@@ -81,12 +81,13 @@ func _physics_process(_delta: float) -> void:
 			_route(seat, rows[seat], steps)
 	if steps or (_endings and _frame > _endings_due and has_server() and not is_busy):
 		_step(steps)
-	if _stats and _session:
-		_session.report(_stats)
+	var session := _session  # which its own end must not free in mid-call
+	if session and _stats:
+		session.report(_stats)
 	_stats.clear()
-	if _session:
-		_session.poll()
-	if _session and _launch.is_launched and not has_server():
+	if session:
+		session.poll()
+	if session and _launch.is_launched and not has_server():
 		OS.delay_msec(2)  # a game that is free of the clock would race through the outage
 
 
@@ -122,12 +123,6 @@ func report_mistake(node: Node, text: String) -> void:
 func new_id() -> int:
 	_last_id += 1
 	return _last_id
-
-
-func group_number(group: Node) -> int:
-	if not group.has_meta(GROUP_NUMBER):
-		group.set_meta(GROUP_NUMBER, new_id() % 0x7FFF_FFFF)
-	return group.get_meta(GROUP_NUMBER)
 
 
 ## The first agent of a behavior gives it its spaces.
@@ -180,7 +175,7 @@ func _step(steps: Array[Row]) -> void:
 	rows.append_array(steps)
 	for row in rows:
 		row.tick = _ticks
-	var session := _session  # which its own end must not free in mid-call
+	var session := _session
 	if session:
 		session.step(rows)
 
@@ -193,7 +188,8 @@ func _open(url: String, token: String, is_local: bool, is_realtime: bool) -> voi
 		"realtime": is_realtime,
 		"plain_actors": is_local,
 	}
-	_session = Local.new(url, token, hello) if is_local else Remote.new(url, token, hello)
+	var kind: GDScript = Local if is_local else Remote
+	_session = kind.new(url, token, hello)
 	if is_local and Launch.flag("seed"):
 		_session.random.seed = int(Launch.flag("seed"))
 	_is_missed = false

@@ -43,25 +43,21 @@ func serves(squad: Squad) -> bool:
 
 
 func step(rows: Array[Row]) -> void:
-	if is_paced and _must_wait():
-		_flush()
-		link.wait_while(_must_wait)
+	var spenders := {}
 	for row in rows:
 		var account: Account = _accounts[row.squad.number]
-		var memory := row.memory
-		if not memory.is_assigned:
-			memory.is_assigned = true
-			memory.snapshot = account.snapshot
-		var actor := memory.snapshot if memory.snapshot else account.newest
-		row.version = actor.version
-		if memory.snapshot and not row.is_outside():
+		if not row.memory.is_assigned:
+			row.memory.is_assigned = true
+			row.memory.snapshot = account.snapshot
+		if row.memory.snapshot and not row.is_outside():
 			row.chooser = Contract.Chooser.SNAPSHOT
-		if row.is_step():
-			var action := row.choose(actor, random, true)
-			account.steps_played += int(row.chooser != Contract.Chooser.SNAPSHOT)
-			if not row.is_outside():
-				row.play.call(action)
-		_log(account, row)
+		elif row.is_step():
+			spenders[account] = true
+	if is_paced and _must_wait(spenders):
+		_flush()
+		link.wait_while(_must_wait.bind(spenders))
+	for row in rows:
+		_decide(_accounts[row.squad.number], row)
 
 
 func report(stats: Array[Dictionary]) -> void:
@@ -84,10 +80,20 @@ func _is_full() -> bool:
 	return _backlog_bytes > _most_held
 
 
-func _must_wait() -> bool:
-	var lacks_credit := func(account: Account) -> bool:
-		return account.steps_played >= account.credit and not account.snapshot
-	return link.is_welcomed and (_is_full() or _accounts.values().any(lacks_credit))
+func _must_wait(spenders: Dictionary) -> bool:
+	var lacks_credit := func(each: Account) -> bool: return each.steps_played >= each.credit
+	return link.is_welcomed and (_is_full() or spenders.keys().any(lacks_credit))
+
+
+func _decide(account: Account, row: Row) -> void:
+	var actor := row.memory.snapshot if row.memory.snapshot else account.newest
+	row.version = actor.version
+	var action := row.choose(actor, random, true) if row.is_step() else PackedFloat32Array()
+	_log(account, row)
+	if row.is_step():
+		account.steps_played += int(row.chooser != Contract.Chooser.SNAPSHOT)
+	if row.is_step() and not row.is_outside():
+		row.play.call(action)
 
 
 func _log(account: Account, row: Row) -> void:

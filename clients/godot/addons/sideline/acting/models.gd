@@ -19,7 +19,7 @@ func play(seat: Seat, row: Row) -> void:
 		var actor := Actor.new(graph, model.bytes.slice(graph.size))
 		var fault := actor.fault if actor.fault else Fit.misfit(graph, row.squad.spaces)
 		if fault:
-			seat.fail("has the model %s, which %s." % [model.resource_path, fault])
+			seat.fail("has the model '%s', which %s." % [model.resource_path, fault])
 			return
 		actors[row.squad.behavior] = actor
 		model.set_meta(PREPARED, actors)

@@ -33,6 +33,12 @@ func _receive(message: Dictionary) -> void:
 		_answer(message.actions.blocks)
 
 
+func _lose(was_welcomed: bool) -> void:
+	# The game plays on meanwhile. A gap keeps the learner from taking all that time for one step.
+	for squad: Squad in _sequences if was_welcomed else {}:
+		_sequences[squad] += int(not _asked.has(squad))
+
+
 func _answer(blocks: Array) -> void:
 	var asked := _asked
 	_asked = {}

@@ -22,6 +22,7 @@ var _id := 0
 var _memory: Memory
 var _player: Object  # of the last step: a session, a model, or with neither the agent itself
 var _last: Row  # that step, if a session took it
+var _ending: Row  # held until the frame's end, so that a reward just after it still counts
 
 
 func _init(of: SidelineAgent) -> void:
@@ -32,19 +33,22 @@ func _init(of: SidelineAgent) -> void:
 
 func leave() -> void:
 	if _last:
-		_send_ending(Contract.Status.TRUNCATED_UNSEEN, _last.observations)
+		_hold_ending(Contract.Status.TRUNCATED_UNSEEN, _last.observations)
+	_send_ending()
 	agent = null
-	_director.seats.erase(self)
+	if is_instance_valid(_director):  # as the game quits, it may go first
+		_director.seats.erase(self)
 
 
 func end(status: Contract.Status) -> void:
 	if not (agent and _has_begun):
 		return
 	_has_begun = false
+	is_asked = false
 	if _last:
 		var observations := _observe()
 		if agent:
-			_send_ending(status, observations)
+			_hold_ending(status, observations)
 	_begin.call_deferred()
 
 
@@ -66,15 +70,18 @@ func is_due(frame: int) -> bool:
 ## The row for a decision now. Null if the episode is at its limit, or there is a mistake.
 func look() -> Row:
 	if agent.max_steps > 0 and _steps >= agent.max_steps:
+		var was_asked := is_asked  # and then the game still waits for an action
 		end(Contract.Status.TRUNCATED)
+		_send_ending()
+		is_asked = was_asked
 		return null
 	var row := Row.new()
 	row.observations = _observe()
 	if agent and _spaces.branches:
-		row.mask = _spaces.mask(agent.call(&"_forbidden"))
+		row.mask = _spaces.mask(_ask(&"_forbidden"))
 	if agent and agent.controller == SidelineAgent.Controller.PLAYER:
 		row.chooser = Contract.Chooser.OUTSIDE
-		row.action = _spaces.to_numbers(agent.call(&"_player_action"))
+		row.action = _spaces.to_numbers(_ask(&"_player_action"))
 	if _spaces.fault:
 		fail(_spaces.fault)
 	row.squad = _squad
@@ -90,7 +97,7 @@ func hand_over(row: Row, player: Object, is_heard: bool) -> void:
 		_id = _director.new_id() if _steps or not _id else _id
 	row.status = Contract.Status.RUNNING if _steps else Contract.Status.FIRST
 	if is_instance_valid(agent.group):
-		row.group = _director.group_number(agent.group)
+		row.group = 1 + agent.group.get_instance_id() % 0x7FFF_FFFF
 	row.play = _play.bind(_memory)
 	_steps += 1
 	is_asked = false
@@ -102,10 +109,12 @@ func fail(text: String) -> void:
 	if agent:
 		_director.report_mistake(agent, text)
 		_last = null
+		_ending = null
 		leave()
 
 
 func _begin() -> void:
+	_send_ending()
 	var node: Node = agent
 	while node and not node.is_queued_for_deletion():
 		node = node.get_parent()
@@ -119,10 +128,19 @@ func _begin() -> void:
 	_has_begun = true
 
 
+## A script may have left out the return type, or have stopped at an error.
+func _ask(method: StringName) -> Dictionary:
+	var answer: Variant = agent.call(method) if agent else {}
+	if answer is Dictionary:
+		return answer
+	fail("must return a Dictionary from %s(), but gave %s." % [method, type_string(typeof(answer))])
+	return {}
+
+
 func _observe() -> Array[PackedByteArray]:
 	if not _spaces:
-		_spaces = Spaces.new(agent.call(&"_actions"))
-	var observations := _spaces.pack(agent.call(&"_observe"))
+		_spaces = Spaces.new(_ask(&"_actions"))
+	var observations := _spaces.pack(_ask(&"_observe"))
 	if agent and not _steps and not _spaces.fault:
 		_squad = _director.squad_for(agent, _spaces)
 	if _spaces.fault:
@@ -146,17 +164,22 @@ func _fail_to_match(verb: String, found: Array, expected: Array) -> void:
 		fail("%s %s, but %s has %s. Make them alike, or give each its own Behavior." % words)
 
 
-func _send_ending(status: Contract.Status, observations: Array[PackedByteArray]) -> void:
-	var row := Row.new()
-	row.squad = _squad
-	row.status = status
-	row.observations = observations
-	row.mask = _last.mask
-	row.group = _last.group
+func _hold_ending(status: Contract.Status, observations: Array[PackedByteArray]) -> void:
+	_ending = Row.new()
+	_ending.squad = _squad
+	_ending.status = status
+	_ending.observations = observations
+	_ending.mask = _last.mask
+	_ending.group = _last.group
 	_last = null
-	_settle(row)
-	if agent:
-		_director.add_ending(row, _player)
+
+
+func _send_ending() -> void:
+	if _ending:
+		_settle(_ending)
+	if _ending and is_instance_valid(_director):  # a reward that is a mistake clears it
+		_director.add_ending(_ending, _player)
+	_ending = null
 
 
 ## Move what has been earned into the row.

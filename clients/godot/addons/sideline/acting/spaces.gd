@@ -127,8 +127,10 @@ func to_action(numbers: PackedFloat32Array) -> Dictionary:
 	for leaf in actions:
 		var size: int = leaf.shape[0] if leaf.has("shape") else 1
 		match size:
+			1 when leaf.has("sizes"):
+				action[leaf.name] = int(numbers[at])
 			1:
-				action[leaf.name] = numbers[at] if leaf.has("shape") else int(numbers[at])
+				action[leaf.name] = numbers[at]
 			2:
 				action[leaf.name] = Vector2(numbers[at], numbers[at + 1])
 			3:

@@ -10,7 +10,7 @@ signal ended(text: String, is_failure: bool)
 const Contract := preload("contract.gd")
 const Protobuf := preload("protobuf.gd")
 
-const BUFFER_BYTES := 64 << 20  # for several actors of a camera's size, between two frames
+const BUFFER_BYTES := 16 << 20  # for two actors of a camera's size, between two frames
 const CONNECT_MSEC := 30_000
 const FIRST_BACKOFF_MSEC := 50
 const LONGEST_BACKOFF_MSEC := 1000

@@ -7,6 +7,7 @@ extends RefCounted
 enum Wire { VARINT = 0, FIXED_64 = 1, LENGTH = 2, FIXED_32 = 5 }
 
 const REPEATED := true
+const DEFAULTS := {TYPE_INT: 0, TYPE_FLOAT: 0.0, TYPE_STRING: "", TYPE_PACKED_BYTE_ARRAY: []}
 
 
 class Reader:
@@ -40,7 +41,7 @@ class Reader:
 		return _data.slice(_at - count, _at)
 
 	## An int, or else the field's bytes.
-	func value(wire: int) -> Variant:
+	func field(wire: int) -> Variant:
 		match wire:
 			Wire.VARINT:
 				return varint()
@@ -72,11 +73,11 @@ static func decode(data: PackedByteArray, schema: Dictionary) -> Variant:
 		if field.size() > 2:
 			message[name] = []
 		elif field[1] is int:
-			message[name] = type_convert("" if field[1] == TYPE_STRING else null, field[1])
+			message[name] = DEFAULTS[field[1]]
 	var reader := Reader.new(data)
 	while reader.has_more():
 		var tag := reader.varint()
-		var raw: Variant = reader.value(tag & 7)
+		var raw: Variant = reader.field(tag & 7)
 		if reader.is_damaged or not names.has(tag >> 3):
 			continue
 		var name: String = names[tag >> 3]
@@ -87,7 +88,9 @@ static func decode(data: PackedByteArray, schema: Dictionary) -> Variant:
 			message[name].append_array(values)
 		elif values:
 			message[name] = values[-1]
-	return null if reader.is_damaged else message
+	if reader.is_damaged:
+		return null
+	return message
 
 
 ## A list, since doubles may come packed.
@@ -101,7 +104,7 @@ static func _values(raw: Variant, type: Variant) -> Array:
 		return Array(data.to_float64_array())
 	if type == TYPE_STRING:
 		return [data.get_string_from_utf8()]
-	return [data if type == TYPE_PACKED_BYTE_ARRAY else null]
+	return [data] if type == TYPE_PACKED_BYTE_ARRAY else [null]
 
 
 static func _put(data: PackedByteArray, number: int, type: Variant, value: Variant) -> void:

@@ -57,9 +57,11 @@ def errors_shown(session: Session) -> Iterator[None]:
         raise
 
 
-def warn_of_errors(session: Session) -> None:
+def warn_of_errors(session: Session) -> bool:
+    """Says whether there were any."""
     if errors := _errors(session.output):
         log.warning("%s plays, but its scripts have errors. %s", session.name, _describe(errors))
+    return bool(errors)
 
 
 def raise_mistakes(output: Path | None) -> None:

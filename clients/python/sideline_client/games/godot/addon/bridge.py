@@ -27,7 +27,7 @@ from sideline_client.protocol.rows import OUTSIDE, Codec, PackedRows
 from sideline_client.protocol.spaces import Spaces
 
 FRAMES_PER_SECOND = 60
-_SUMMARIES: tuple[Summary, ...] = ("mean", "latest", "sum")
+_SUMMARIES: dict[int, Summary] = {pb.Stat.LATEST: "latest", pb.Stat.SUM: "sum"}
 
 
 class GodotAddon:
@@ -72,6 +72,7 @@ class _Relay:
         self._time_scale = time_scale
         self._squads: dict[int, tuple[Squad, Codec]] = {}
         self._settings: pb.Settings | None = None
+        self._ticks, self._has_warned = 0, False
 
     def run(self) -> NoReturn:
         self._session.reach(HANDSHAKE)
@@ -89,10 +90,7 @@ class _Relay:
                 case "tick":
                     self._step(message.tick)
                 case "report":
-                    stats = message.report.stats
-                    self._client.report(
-                        (each.name, each.value, _SUMMARIES[each.summary % 3]) for each in stats
-                    )
+                    self._client.report(list(map(_as_stat, message.report.stats)))
                 case "goodbye":
                     raise GameLeft
 
@@ -112,7 +110,6 @@ class _Relay:
         )
         self._squads[declare.squad] = squad, Codec(spaces)
         if not self._session.has_played:
-            warn_of_errors(self._session)
             self._session.reach(PLAYING, hint="It may be paused.")
 
     def _step(self, tick: pb.Tick) -> None:
@@ -131,6 +128,14 @@ class _Relay:
         if (settings := self._new_settings()) is not None:
             self._connection.send(pb.ServerMessage(settings=settings))
         self._connection.send(answer)
+        self._ticks += 1
+        # A script that fails in `_act` trains on and learns nothing. Most do so early, so look less and less.
+        if self._ticks.bit_count() == 1 and not self._has_warned:
+            self._has_warned = warn_of_errors(self._session)
+
+
+def _as_stat(stat: pb.Stat) -> tuple[str, float, Summary]:
+    return stat.name, stat.value, _SUMMARIES.get(stat.summary, "mean")
 
 
 def _as_tick(rows: PackedRows) -> Tick:
