@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import secrets
 import socket
 import subprocess
 import sys
@@ -28,8 +29,20 @@ def eventually(condition, what="the condition", timeout=PATIENCE):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """It stays free, since it is below those that the system gives to the tests that run beside this one."""
+    while True:
+        address = "127.0.0.1", secrets.choice(range(20_000, 32_000))
+        with contextlib.suppress(OSError), socket.create_server(address):
+            return address[1]
+
+
+def children_with(process, argument):
+    """Those that are running, and have this on their command line."""
+    found = []
+    for child in process.children():
+        with contextlib.suppress(psutil.NoSuchProcess):  # which a zombie raises too
+            found += [child] * (argument in child.cmdline())
+    return found
 
 
 def policy_status(server, policy, until=lambda status: True):

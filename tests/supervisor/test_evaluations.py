@@ -14,7 +14,7 @@ from sideline.learner.training_policy import TrainingPolicy
 from sideline.runs.checkpoints import BACKLOG
 from sideline_client import SidelineError
 from sideline_client.acting.checkpoints import EVALUATION, checkpoint_paths, find_checkpoint
-from tests.processes import eventually, read_metrics
+from tests.processes import children_with, eventually, read_metrics
 from tests.rehearsal import Rehearsal
 
 
@@ -53,11 +53,7 @@ def test_each_due_checkpoint_and_the_last_are_played_greedily_and_none_of_it_is_
 
 def test_ctrl_c_ends_an_evaluation_with_the_run(sideline):
     run = sideline("train", *FLAGS, "--set=defaults.eval_episodes=1e9")
-
-    def evaluators():
-        return [child for child in run.process.children() if "sideline.evaluation" in child.cmdline()]
-
-    (evaluator,) = eventually(evaluators)
+    (evaluator,) = eventually(lambda: children_with(run.process, "sideline.evaluation"))
     run.process.send_signal(signal.SIGINT)
     assert "Stopped." in run.finish() and not evaluator.is_running()
 

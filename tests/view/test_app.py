@@ -15,7 +15,7 @@ from sideline.export.suffixes import SUFFIXES
 from sideline.runs import presence
 from sideline.view.app import listen
 from sideline_client import SidelineError
-from tests.processes import eventually
+from tests.processes import children_with, eventually
 from tests.view.folders import append, copy_old_run, metrics_lines, viewing
 
 
@@ -157,7 +157,7 @@ def test_the_view_of_a_server_is_a_process_without_torch_that_ends_with_it(sidel
     serve = sideline("serve", "--port", 0, "--run-dir", "runs/one", "--view")
     view = serve.expect(r"The view is at (\S+)/\n")[1]
     assert states(view) == {"one": "live"}
-    (process,) = (child for child in serve.process.children() if "view" in child.cmdline())
+    (process,) = children_with(serve.process, "view")
     assert sys.platform != "linux" or not any("libtorch" in each.path for each in process.memory_maps())
     serve.process.kill()
 

@@ -24,7 +24,7 @@ from tests.games.godot.outside import (
     needs_xvfb,
 )
 from tests.games.watching import watch
-from tests.processes import PATIENCE, Command, eventually, free_port, read_metrics
+from tests.processes import PATIENCE, Command, children_with, eventually, free_port, read_metrics
 
 pytestmark = needs_godot4
 on_both = pytest.mark.parametrize("version", [4, pytest.param(3, marks=needs_godot3)])
@@ -146,10 +146,10 @@ def test_a_build_that_is_killed_is_launched_again_with_a_new_seed(shared_server,
     options = {"game": str(tmp_path / "Zoo"), "game_logs": str(tmp_path), "game_args": "--level=2"}
     with watch(shared_server.address, seed=7, engine="godot", time_scale=4, **options) as games:
         playing(games)
-        (first,) = [child for child in psutil.Process().children() if str(zoo) in child.cmdline()]
+        (first,) = children_with(psutil.Process(), str(zoo))
         first.kill()
         playing(games, session=1)
-    assert not [child for child in psutil.Process().children() if str(zoo) in child.cmdline()]
+    assert not children_with(psutil.Process(), str(zoo))
     log = (tmp_path / "Zoo-0-launch-2.out").read_text(encoding="utf-8")
     assert re.search(r"--speedup=4, --port=\d+, --env_seed=8, --level=2]", log.replace('"', ""))
 
