@@ -1,11 +1,13 @@
 """The same gateways and learners, as Ray actors. The tests share one cluster, and the last kills a node."""
 
+import contextlib
 import json
 import re
 import shutil
 import sys
 
 import gymnasium
+import psutil
 import pytest
 
 from sideline_client import Policy
@@ -25,10 +27,11 @@ with sideline_client.PolicyClient(sys.argv[1], "remote", **spaces) as client:
 def learner_process(cluster):
     """The only one in the cluster that has loaded torch."""
     for process in cluster.head.process.children(recursive=True):
-        if process.name().startswith("ray::") and any(
-            "libtorch" in part.path for part in process.memory_maps()
-        ):
-            return process
+        with contextlib.suppress(psutil.NoSuchProcess):  # Ray's workers come and go
+            if process.name().startswith("ray::") and any(
+                "libtorch" in part.path for part in process.memory_maps()
+            ):
+                return process
     raise AssertionError("The learner is not on the supervisor's node.")
 
 
@@ -37,8 +40,10 @@ def trained(cluster):
     """The output of a run whose learner was killed on the way."""
     flags = ["--stop-reward=150", "--stop-timesteps=200000", "--checkpoint-freq=1", "--as-test"]
     train = cluster.run("train", f"--ray={cluster.address}", "--run-dir=trained", *CARTPOLE, *flags)
+    train.expect("Listening on")
+    learner = learner_process(cluster)  # first, since the run could finish during a slow search
     eventually(lambda: len(read_metrics(cluster.folder / "trained")) > 2, lambda: train.output)
-    learner_process(cluster).kill()
+    learner.kill()
     return train.finish()
 
 

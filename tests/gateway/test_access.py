@@ -126,6 +126,8 @@ def test_http_has_the_same_guards(server, files):
 def test_the_websocket_has_the_same_guards(server, files, name):
     def outcome(token, who="client", **socket):
         metadata, socket["ssl"] = token and [("authorization", token)], tls(files, who)
+        # This client reads on another thread, where TLS 1.3's late session tickets would race its request.
+        socket["ssl"].maximum_version = ssl.TLSVersion.TLSv1_2
         with RawGame(socket_url(server, "wss"), str(token), metadata=metadata, socket=socket) as game:
             for message in (declare(name), tick(1, [0], [1], [0]), pb.GameMessage(goodbye={})):
                 game.send(message)

@@ -127,7 +127,7 @@ def test_a_game_that_waits_for_the_learner_hears_heartbeats_and_is_forgotten_if_
                 message for message in iter(lambda: receive(connection), None) if message.heartbeat_seconds
             )
             assert len(list(itertools.islice(beats, 5))) == 5
-            eventually(lambda: games(impatient, name)[0]["throttled"])
+            eventually(lambda: any(game["throttled"] for game in games(impatient, name)))
             connection.socket.shutdown(socket.SHUT_RDWR)
             eventually(lambda: not games(impatient, name))
 

@@ -129,7 +129,8 @@ def test_a_full_disk_costs_no_checkpoint_and_training_goes_on(run, start_server,
     with playing(server.address, "local"):
         policy_status(server, "default", lambda status: status["iteration"] > 10)
         assert "could not be saved, and trains on" in caplog.text
-        assert sorted(policy_folder(run, "default").iterdir()) == sorted(before)
+        # Each attempt has its scratch folder there for a moment.
+        eventually(lambda: sorted(policy_folder(run, "default").iterdir()) == sorted(before))
         learner.rlimit(psutil.RLIMIT_FSIZE, (psutil.RLIM_INFINITY,) * 2)
         eventually(lambda: checkpoint_paths(policy_folder(run, "default"))[0] != before[0])
     server.stop()
@@ -266,12 +267,14 @@ def test_a_run_ends_when_a_dead_child_cannot_be_started_again(start_server, tmp_
 def test_a_run_with_nowhere_to_save_warns_once_and_says_that_it_was_not_stopped(
     start_server, tmp_path, caplog
 ):
-    disk = tmp_path / "disk"
+    disk, file = tmp_path / "disk", tmp_path / "file"
+    (tmp_path / "elsewhere").mkdir()
+    disk.symlink_to("elsewhere")
+    file.touch()
     server = start_server(run_dir=disk / "run", defaults=QUICK | {"checkpoint_freq": 10_000})
     with playing(server.address, "remote"):
         policy_status(server, "default", lambda status: status["iteration"])
-        disk.rename(tmp_path / "elsewhere")
-        disk.touch()
+        file.replace(disk)  # in one step, since the server would make a missing folder again
     eventually(lambda: "could not be saved, and trains on" in caplog.text)
     for _ in range(4):  # each is a round of the learner's loop
         with pytest.raises(SidelineError, match=r"could not be saved.* the server was not stopped"):

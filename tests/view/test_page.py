@@ -14,6 +14,7 @@ from playwright.sync_api import expect
 
 from sideline.findings.report import Finding, Report, Sensor
 from sideline_client import Client
+from sideline_client.acting.checkpoints import checkpoint_paths, policy_folder
 from tests.browser import chromium
 from tests.processes import PATIENCE, eventually, read_metrics
 from tests.supervisor.test_steering import PARAMETERS
@@ -55,7 +56,7 @@ def chart(page, title):
 
 
 @pytest.mark.timeout(600)
-def test_a_live_run_appears_and_is_steered_by_keyboard(page, start_server, tmp_path):
+def test_a_live_run_appears_and_is_steered_by_keyboard(page, start_server, tmp_path, monkeypatch):
     def press(name):
         button = page.get_by_role("button", name=name, exact=True)
         expect(button).not_to_have_attribute("aria-busy", "true")
@@ -71,6 +72,8 @@ def test_a_live_run_appears_and_is_steered_by_keyboard(page, start_server, tmp_p
         while len(read_metrics(server.run_dir)) == before:
             play_signs(client, squad, random)
 
+    # A status that comes too late takes the controls away, and the focus with them.
+    monkeypatch.setattr("sideline.view.run.STATUS_SECONDS", 25)
     random = np.random.default_rng(0)
     with viewing(tmp_path) as view:
         page.goto(view)
@@ -98,9 +101,15 @@ def test_a_live_run_appears_and_is_steered_by_keyboard(page, start_server, tmp_p
             expect(chart(page, "Learning rate")).to_have_accessible_name(marked)
 
             press("Save")
+            # A new checkpoint replaces the first row's button, which must not fall between focus and key.
+            expect(page.get_by_role("button", name="Save", exact=True)).to_have_attribute(
+                "aria-busy", "false"
+            )
+            downloads = page.get_by_role("button", name="Download")
+            expect(downloads).to_have_count(len(checkpoint_paths(policy_folder(server.run_dir, MARKUP))))
             with page.expect_download() as download:
                 page.get_by_role("combobox", name="Format").select_option("godot")
-                page.get_by_role("button", name="Download").first.press("Enter")
+                downloads.first.press("Enter")
             onnx.checker.check_model(Path(download.value.path()).read_bytes())
             assert download.value.suggested_filename.endswith("-godot.onnx")
 
