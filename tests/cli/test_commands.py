@@ -45,21 +45,6 @@ def test_the_readmes_serve_and_play_learn_with_both_inference_modes_side_by_side
         assert "met stop_reward" in command.finish()
 
 
-def test_as_test_fails_a_run_that_stops_short_of_its_reward(sideline):
-    arguments = [
-        "--port",
-        0,
-        "--stop-reward",
-        2,
-        "--stop-iters",
-        2,
-        "--as-test",
-        "--inference-mode",
-        "remote",
-    ]
-    assert "without reaching" in sideline("train", *SIGNS, *arguments).finish(code=1)
-
-
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send these signals to one process")
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_ctrl_c_and_sigterm_save_a_checkpoint_and_leave_no_process(sideline, tmp_path, stop):

@@ -10,13 +10,16 @@ from tests.processes import PATIENCE, ROOT
 CHATTY = "import os\nfrom tests.toys import Signs\nprint('Hello!')\nos.write(1, b'From a library.')\n"
 
 
-def test_train_prints_only_its_summary_on_standard_output_even_if_it_fails_its_test(tmp_path):
+def test_as_test_fails_a_run_short_of_its_reward_and_standard_output_has_only_the_summary(tmp_path):
     (tmp_path / "chatty.py").write_text(CHATTY)
     flags = ["--env-fn=chatty:Signs", "--port=0", "--run-dir=run", "--set=defaults.batch_size=256", "--json"]
     command = [sys.executable, "-m", "sideline", "train", *flags, "--stop-iters=5", "--stop-reward=2"]
     options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(ROOT)}, "timeout": PATIENCE}
-    result = subprocess.run([*command, "--as-test"], capture_output=True, text=True, **options)
+    result = subprocess.run(
+        [*command, "--as-test", "--inference-mode=remote"], capture_output=True, text=True, **options
+    )
     assert result.returncode == 1 and "Hello!" in result.stderr, result.stderr
+    assert "without reaching" in result.stderr and "Traceback" not in result.stderr, result.stderr
     summary = json.loads(result.stdout)
     policy = summary["policies"]["default"]
     assert (summary["finished"], policy["finished_because"], policy["iteration"]) == (True, "stop_iters", 5)

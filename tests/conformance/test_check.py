@@ -19,9 +19,8 @@ def test_the_python_client_passes(tmp_path):
         assert check.finish().count("pass  ") == len(RULES)
 
 
-@pytest.mark.parametrize("flags", [[], ["--websocket"]], ids=["grpc", "websocket"])
-def test_a_client_with_one_fault_fails_only_the_rules_that_it_breaks(tmp_path, flags):
-    with Command(*flags, *FAULTY, "never_skips", cwd=tmp_path, program=CHECK) as check:
+def test_a_client_with_one_fault_fails_only_the_rules_that_it_breaks(tmp_path):
+    with Command(*FAULTY, "never_skips", cwd=tmp_path, program=CHECK) as check:
         output = check.finish(code=1)
     failed = re.findall(r"FAIL  (.*)\n +(.*)", output)
     assert ["skips a number" in rule for rule, _ in failed] == [True] * 3
@@ -50,6 +49,12 @@ def test_a_client_with_one_fault_fails_only_the_rules_that_it_breaks(tmp_path, f
 def test_each_fault_is_named(fault, rule, verdict):
     (judge,) = [judge for name, judge in RULES.items() if rule in name]
     assert verdict in find_fault(judge, [*FAULTY, fault])
+
+
+def test_a_fault_is_named_over_the_websocket_too():
+    (judge,) = [judge for name, judge in RULES.items() if "again after CANCELLED" in name]
+    verdict = find_fault(judge, [*FAULTY, "never_skips"], websocket=True)
+    assert verdict.startswith("Got the sequence number 5, but expected 6.")
 
 
 def test_a_program_that_is_missing_or_does_not_connect_is_named(tmp_path):
