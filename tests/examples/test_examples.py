@@ -48,7 +48,7 @@ def test_frozen_lake_restored_with_its_memory_plays_exactly_as_in_eval(sideline)
 
 def test_every_export_of_cartpole_plays_the_same_episode_without_sideline(sideline):
     train, *exports, play = commands_of("cartpole_exports.py")
-    sideline(*train, *BRIEFLY).finish()
+    sideline(*train, *BRIEFLY, "--repeatable").finish()  # since its score is asserted
     for export in exports:
         assert f"Wrote {export[-1]}." in sideline(*export).finish()
     output = sideline(*play, program=[sys.executable, "-c", WITHOUT_SIDELINE]).finish()
