@@ -186,9 +186,8 @@ class Evidence:
 
 def _is_settled(rows: Rows, index: Array, spaces: Spaces) -> bool:
     """A forced move says nothing, and noise does nothing for a number that is far beyond its bounds."""
-    index = index[:: len(index) // 1000 + 1]
     if not spaces.continuous:
-        index = index[rows.mask[index].sum(1) > len(spaces.branches)]
+        index = index[np.einsum("ij->i", rows.mask, dtype=int)[index] > len(spaces.branches)]
     if not len(index):
         return False
     leaf = spaces.action
