@@ -55,6 +55,10 @@ def entities_in_pixels(play):
     play.more = [("entities", play.random.uniform(0, (1, 640), (*play.age.shape, 3, 2)))]
 
 
+def far_when_unseen_and_moved(play):
+    play.seen[..., 1][play.random.random(play.age.shape) < 0.05] = 1e6
+
+
 def jackpot(play):
     play.rewards[0, 7] = -1e4
 
@@ -96,6 +100,7 @@ MISTAKES = [
     (clock, {}, "drifting_observation", "Number 3 of sensor 0 has grown"),
     (in_millimetres, RAW, "unscaled_observation", "Number 1 of sensor 0 reached"),
     (far_when_unseen, {}, "unscaled_observation", "jumps to 1,000,000"),
+    (far_when_unseen_and_moved, {}, "unscaled_observation", "Number 1 of sensor 0"),
     (bytes_as_floats, {}, "unscaled_observation", "camera 1 is 255, but white is 1"),
     (entities_in_pixels, {}, "unscaled_observation", "Number 1 of sensor 1 reached 640"),
     (jackpot, {}, "reward_outlier", "about -10,000 came in 20 of 40,000 steps"),

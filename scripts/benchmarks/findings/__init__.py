@@ -48,7 +48,7 @@ def cost(algo: str, steps: int, **settings: Any) -> Target:
         share = trainer.seconds["findings"] / trainer.seconds["learning"]
         return f"{share:.1%}, or {1e6 * trainer.seconds['findings'] / steps:.2f} µs a step", share < 0.03
 
-    return Target(f"Cost, {algo}", "under 3% of the learner's processor time", measure)
+    return Target(f"Cost, {algo}, over {steps:,} steps", "under 3% of the learner's processor time", measure)
 
 
 TARGETS = [
@@ -57,6 +57,6 @@ TARGETS = [
     naming("Held-out mistakes", HELD_OUT_PLANTED),
     silence("Held-out sound games", HELD_OUT_SOUND),
     cost("ppo", 100_000),
-    cost("impala", 100_000),
+    cost("impala", 300_000),
     cost("dqn", 20_000),
 ]

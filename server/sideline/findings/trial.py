@@ -87,7 +87,10 @@ def _directions(steps: Steps, spaces: Spaces, random: np.random.Generator) -> tu
             parts[index] = np.cos(parts[index] @ random.normal(size=(parts[index].shape[2], 12)) + 1)
     before, after = np.concatenate(parts, axis=2)
     state = standardized(before).clip(-5, 5)
-    change = standardized(np.where(steps.ended[:, None], 0, after - before))  # a game may have reset by then
+    change = np.where(steps.ended[:, None], 0, after - before)  # a game may have reset by then
+    usual = np.median(np.abs(change[:500]), axis=0)
+    most = np.where(usual > 0, 10 * usual, np.inf)  # or a rare leap would drown the steps
+    change = standardized(change.clip(-most, most))
     if state.shape[1] <= DIRECTIONS:
         return state, change
     widths = [part.shape[2] for part in parts]
