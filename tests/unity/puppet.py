@@ -13,12 +13,12 @@ Notes = defaultdict[str, list[Any]]
 
 
 class Puppet:
-    def __init__(self, runtime: str, **variables: str) -> None:
+    def __init__(self, runtime: str, *arguments: str, **variables: str) -> None:
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("SIDELINE_")}
         self.log: list[str] = []
         self.is_busy = False
         self.process = subprocess.Popen(
-            command(runtime),
+            [*command(runtime), *arguments],
             env=inherited | VARIABLES | variables,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

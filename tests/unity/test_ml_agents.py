@@ -7,6 +7,7 @@ from sideline_client.protocol import sideline_pb2 as pb
 from sideline_client.protocol.rows import FIRST, RUNNING, TERMINATED, TRUNCATED, Codec
 from sideline_client.protocol.spaces import Spaces
 from tests.unity import zoo
+from tests.unity.puppet import Puppet
 
 ACTION = [0.5, -0.5, 2, 1]
 DEFAULT_ENGINE = [
@@ -136,7 +137,7 @@ def test_a_game_that_people_play_keeps_its_speed_and_outlives_the_run(game, mock
     notes = play(game, mock, {"parameters": {"mass": 1}}, realtime=realtime)
     mock.send(finished={"reason": "Enough."})
     steps = [notes]
-    while not any("The run has finished. Enough." in line for line in game.log):
+    while not any("Sideline: Enough." in line for line in game.log):
         steps.append(game.do("step"))
     steps.append(game.do("step", count=3))
     assert sum(len(notes["parameters"]) for notes in steps) == 1
@@ -170,6 +171,18 @@ def test_unlike_agents_in_one_behavior_give_one_line(game, mock, fault, line):
 def test_without_active_settings_ml_agents_is_left_as_it_is(game, options):
     notes = game.do("play", **options)
     assert (notes["attached"], notes["dialled"]) == ([False], [True])
+
+
+def test_a_build_that_a_trainer_has_launched_is_left_to_it(compiled):
+    with Puppet("dotnet", "--mlagents-port") as game:
+        assert game.do("play")["attached"] == [False]
+
+
+def test_variables_take_the_place_of_the_address_and_the_token(compiled, mock):
+    with Puppet("dotnet", SIDELINE_ADDRESS=mock.address, SIDELINE_TOKEN="sesame\n") as game:
+        game.do("play", token="barley", realtime=True)
+        mock.accept()
+    assert mock.stream.metadata["authorization"] == "Bearer sesame"
 
 
 def test_with_settings_no_trainer_is_dialled_and_areas_are_made(game):

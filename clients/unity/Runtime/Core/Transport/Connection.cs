@@ -171,7 +171,7 @@ namespace Sideline
         void End(Ending ending)
         {
             if (ending.Why == Ending.Cause.Finished)
-                Stop(ClientState.Finished, LogLevel.Info, $"The run has finished. {ending.Text}");
+                Stop(ClientState.Finished, LogLevel.Info, ending.Text);
             else if (ending.Why == Ending.Cause.Refused)
                 Fail($"The server at {options.Address} refused this game. {ending.Text}");
             else if (ending.Why == Ending.Cause.Malformed)

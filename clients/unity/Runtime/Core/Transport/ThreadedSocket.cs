@@ -141,6 +141,8 @@ namespace Sideline
             }
         }
 
-        static Ending Lost(Exception fault) => new Ending(Ending.Cause.Lost, fault.GetBaseException().Message);
+        /// <summary>Only the innermost cause tells a closed port from an untrusted certificate.</summary>
+        static Ending Lost(Exception fault) =>
+            fault.InnerException is Exception cause ? Lost(cause) : new Ending(Ending.Cause.Lost, fault.Message);
     }
 }
