@@ -57,6 +57,43 @@ def test_folders_of_runs_are_kept_apart_though_their_settings_agree(make_run, tm
     ]
 
 
+def test_a_run_that_was_steered_is_no_seed_of_one_that_was_not(make_run):
+    runs = [make_run(name, [1]) for name in "abcd"]
+    orders = [{"policy": "default", "value": 0.5}] * 2 + [{"parameter": "wind", "value": 3}]
+    for step, (run, order) in enumerate(zip(runs[1:], orders, strict=True)):
+        change = order | {"configured": None, "env_steps": {"default": step}}
+        (run / "steering.json").write_text(json.dumps([change]))
+    assert [(group["settings"], len(group["runs"])) for group in groups(*runs)] == [
+        ({}, 1),
+        ({"steered.learning_rate": [0.5]}, 2),
+        ({"steered.parameters.wind": [3]}, 1),
+    ]
+
+
+def test_where_a_game_logs_or_listens_makes_no_other_group(make_run):
+    runs = [make_run(name, [1]) for name in "ab"]
+    game = {"env": "CartPole-v1", "game_port": 5005, "game_logs": "b", "wrapper": []}
+    (runs[1] / "games.json").write_text(json.dumps({"game": game}))
+    assert len(groups(*runs)) == 1
+
+
+def test_a_change_to_the_policies_beside_it_is_a_change_for_a_policy(make_run):
+    runs = [make_run(name, [1], gamma=0.9) for name in ("same", "changed", "borrowed")]
+    for run, gamma in zip(runs, (0.9, 0.5), strict=False):
+        (make_run(f"{run.name}-rival", [1], gamma=gamma) / "checkpoints/default").rename(
+            run / "checkpoints/b"
+        )
+        lines = (run / "metrics.jsonl").read_text()
+        (run / "metrics.jsonl").write_text(lines + lines.replace('"default"', '"b"'))
+    game = {"game": {"env": "CartPole-v1"}, "policies": {"b": {"checkpoint": "../same"}}}
+    (runs[2] / "games.json").write_text(json.dumps(game))
+    assert [group["settings"] for group in groups(*runs)] == [
+        {},
+        {"policies.b.gamma": 0.5},
+        {"policies.b.checkpoint": str(runs[0].resolve())},
+    ]
+
+
 def test_a_difference_is_called_only_when_it_is_beyond_the_noise(make_run):
     slow = [make_run(f"slow{seed}", [0] * (9 + seed) + [10 + seed], gamma=0.9) for seed in range(3)]
     fast = [make_run(f"fast{seed}", [0] * seed + [11 + seed], gamma=0.8) for seed in range(3)]

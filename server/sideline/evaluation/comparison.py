@@ -11,13 +11,17 @@ from sideline.config.documents import merge
 from sideline.config.recorded import SERVED, recorded
 from sideline.evaluation.intervals import difference, mean_of
 from sideline.runs import metrics
+from sideline.runs.steering_file import read_changes
 from sideline_client.acting.checkpoints import Checkpoint, checkpoint_paths, policy_folder
 from sideline_client.protocol.errors import SidelineError
 
 Entry = dict[str, Any]
 
 MEASURES = {"final_return": 1, "steps_to_goal": -1, "seconds_to_goal": -1}  # and which way is better
-_BOOKKEEPING = ("checkpoint_freq", "keep_checkpoints", "history_bytes", "record")  # no effect on learning
+_BOOKKEEPING = {  # these have no effect on what is learned
+    *("checkpoint_freq", "keep_checkpoints", "history_bytes", "record", "eval_freq", "eval_episodes"),
+    *("game.game_port", "game.game_logs", "game.timeout_wait"),
+}
 
 
 @dataclass(frozen=True)
@@ -55,16 +59,25 @@ def compare(runs: Sequence[Path], goal: float | None = None) -> Entry:
 
 def read_curves(run: Path) -> dict[str, Curve]:
     """By policy, for those that have finished an episode."""
-    game = _flat(recorded(run).model_dump(mode="json", include={"game", *SERVED}))
-    curves = {}
-    for policy, lines in metrics.read_metrics(run).items():
-        settings = _settings(run, policy)
+    shared = _flat(recorded(run).model_dump(mode="json", include={"game", "policies", *SERVED}))
+    by_policy, curves = metrics.read_metrics(run), {}
+    saved = {policy: _settings(run, policy) for policy in by_policy}
+    for policy, lines in by_policy.items():
+        settings = saved[policy]
+        # It learns among the run's other policies, so a change to one of those is a change for it too.
+        others = {
+            f"policies.{other}.{key}": value
+            for other in saved
+            for key, value in saved[other].items()
+            if value != settings.get(key)
+        }
+        circumstances = settings and settings | shared | others | _steered(run, policy)
         scored = [line for line in lines if line["episode_return_mean"] is not None]
         # A few lucky episodes do not reach a goal, just as they do not meet stop_reward.
         window = settings.get("return_window", 0)
         full = next((at for at, line in enumerate(scored) if line["episodes"] >= window), 0)
         if scored:
-            curves[policy] = Curve(run, settings and settings | game, scored[full:])
+            curves[policy] = Curve(run, circumstances, scored[full:])
     return curves
 
 
@@ -81,9 +94,20 @@ def _settings(run: Path, policy: str) -> Entry:
         with contextlib.suppress(SidelineError):  # it may be pruned as we read
             saved = Checkpoint.open(path).settings
             # A key that came with a later release has its default.
-            settings = _flat(merge(_defaults(saved["algo"]), saved))
-            return {key: value for key, value in settings.items() if key not in _BOOKKEEPING}
+            return _flat(merge(_defaults(saved["algo"]), saved))
     return {}
+
+
+def _steered(run: Path, policy: str) -> Entry:
+    """The values that were set while it trained, in order. No two runs are steered at just the same step."""
+    found: Entry = {}
+    for change in read_changes(run) or ():
+        if change.parameter is not None:
+            key = f"parameters.{change.parameter}"
+        else:
+            key = "learning_rate" if change.policy == policy else f"policies.{change.policy}.learning_rate"
+        found.setdefault(f"steered.{key}", []).append(change.value)
+    return found
 
 
 def _defaults(algo: str) -> Entry:
@@ -91,6 +115,7 @@ def _defaults(algo: str) -> Entry:
 
 
 def _flat(document: Mapping[str, Any], prefix: str = "") -> Entry:
+    """By dotted key, and only what bears on learning."""
     flat: Entry = {}
     for key, value in document.items():
         if not isinstance(value, Mapping):
@@ -99,7 +124,7 @@ def _flat(document: Mapping[str, Any], prefix: str = "") -> Entry:
             flat[prefix + key] = value["start"]  # a schedule that stands still
         else:
             flat |= _flat(value, f"{prefix}{key}.")
-    return flat
+    return {key: value for key, value in flat.items() if key not in _BOOKKEEPING and value != []}
 
 
 def _differing(one: Entry, other: Entry) -> list[str]:
