@@ -44,6 +44,48 @@ class Uneven(Bids):
     lead = 1
 
 
+class Painless(Uneven):
+    """A loss pays nothing."""
+
+    def step(self, actions):
+        seen, paid, *rest = super().step(actions)
+        return seen, {name: max(reward, 0) for name, reward in paid.items()}, *rest
+
+
+class Crowded(Bids):
+    possible_agents = (*NAMES, "player_2")
+    metadata: ClassVar = {"teams": {name: team for team, name in enumerate(possible_agents)}}
+
+    def reset(self, seed=None):
+        self.agents = list(self.possible_agents)
+        return dict.fromkeys(self.agents, np.float32([0.5])), {}
+
+    def step(self, actions):
+        """The first of the highest bids wins."""
+        winner = max(self.agents, key=actions.get)
+        paid = {name: 1 if name == winner else -1 for name in self.agents}
+        return self.reset()[0], paid, dict.fromkeys(self.agents, True), {}, {}
+
+
+class Sacrifice(Bids):
+    """Each team also has a pawn, which is its first member and falls at the first step."""
+
+    possible_agents, rounds = ("pawn_0", "pawn_1", *NAMES), 2
+    metadata: ClassVar = {"teams": {name: int(name[-1]) for name in possible_agents}}
+
+    def reset(self, seed=None):
+        super().reset()
+        self.agents = list(self.possible_agents)
+        return dict.fromkeys(self.agents, np.float32([0.5])), {}
+
+    def step(self, actions):
+        pawns = [name for name in self.agents if name not in NAMES]
+        seen, paid, ended, *rest = super().step(actions)
+        self.agents = NAMES
+        seen |= dict.fromkeys(pawns, np.float32([0.5]))
+        return seen, paid | dict.fromkeys(pawns, -1), ended | dict.fromkeys(pawns, True), *rest
+
+
 class Long(Bids):
     rounds = 2
 

@@ -13,7 +13,7 @@ from sideline_client.games.options import GameOptions
 from sideline_client.protocol.gymnasium_spaces import as_space
 from sideline_client.protocol.spaces import Spaces
 from tests.crafted import craft, save
-from tests.evaluation.bids import Bids, Long, Uneven, arena, save_bidders
+from tests.evaluation.bids import Bids, Crowded, Long, Painless, Sacrifice, Uneven, arena, save_bidders
 from tests.evaluation.echo import Echo
 from tests.games.unity.standin import build
 
@@ -53,9 +53,22 @@ def test_greedy_players_in_a_game_without_chance_open_at_random(tmp_path):
     assert report["wins"] / 200 == pytest.approx(3 / 25, abs=0.08)
 
 
-def test_a_game_without_opponents_is_refused(tmp_path):
-    with pytest.raises(SidelineError, match="needs a game with two sides"):
-        against(tmp_path, Echo, 3, 1)
+def test_a_team_wins_though_a_member_fell_before_the_end(tmp_path):
+    report = against(tmp_path, Sacrifice, 4, 0)
+    assert report["verdict"] == "stronger" and report["losses"] == 0
+
+
+@pytest.mark.parametrize(("game", "cause"), [(Echo, "nobody"), (Painless, "nobody"), (Crowded, "has 3")])
+def test_a_game_in_which_equals_would_not_win_half_is_refused(game, cause, tmp_path):
+    with pytest.raises(SidelineError, match=f"needs a game with two sides, but .*{cause}"):
+        against(tmp_path, game, 2, 2)
+
+
+def test_a_game_that_is_named_says_what_it_lacks_of_the_runs(tmp_path, caplog):
+    save_bidders(tmp_path, 1)
+    (tmp_path / "games.json").write_text('{"game": {"env": "Lake", "env_arg": ["a=1"], "wrapper": ["my:w"]}}')
+    assert Lineup(tmp_path).game({"env": "Lake", "env_arg": ["a=2"]}).wrapper is None
+    assert "trained with --wrapper my:w" in caplog.text and "--env-arg" not in caplog.text
 
 
 def test_a_rival_that_does_not_fit_the_game_is_named(tmp_path):

@@ -107,6 +107,11 @@ class Arena:
         mirrored = sum(ticks for (ours, theirs), ticks in self._endings.items() if ours == -theirs)
         return mirrored > MIRRORED * self._endings.total()
 
+    @property
+    def is_one_sided(self) -> bool:
+        """Whether its games were seen to end only with wins, or only with losses."""
+        return len({net > 0 for nets in self._endings for net in nets if net}) == 1
+
     def take(self, game: object, clock: int, ticks: Mapping[Squad, Rows]) -> Bout:
         """Scores a game's tick, and says who is to act on it."""
         with self._lock:

@@ -66,6 +66,10 @@ class Lineup:
         if flags.get("num_processes", 1) > 1:
             log.warning("--num-processes has no effect: the score is kept in one process.")
         if flags.keys() & NAMES_A_GAME:
+            for key in ("env_arg", "wrapper"):
+                if (given := getattr(self._trained.game, key)) and key not in flags:
+                    flag = f"--{key.replace('_', '-')} {', '.join(given)}"
+                    log.warning("The run trained with %s. A game that you name plays without that.", flag)
             return GameOptions(**flags)
         undone: Flags = {"render": False}
         if "render" in flags:

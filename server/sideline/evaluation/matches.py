@@ -46,7 +46,8 @@ class Referee:
         tallies, sides = {}, self.arena.sides
         for side, name in enumerate(sides):
             played = yield self.bout(player, rival, side, math.ceil(games / len(sides)))
-            tallies[name] = Tally(game[0].outcome for game in played)
+            # A member who fell early has not seen how its team's game ended.
+            tallies[name] = Tally(max(game, key=lambda each: each.length).outcome for game in played)
         return tallies
 
 
@@ -70,12 +71,13 @@ def challenge(arena: Arena, rival: Player | None, games: int, explore: bool) -> 
     referee = yield from meet(arena, player, explore)
     if rival is None:  # it brings chance enough
         referee = replace(referee, random_opening=False)
-    seats = (yield from referee.match(player, rival, games)) if len(arena.sides) > 1 else {}
-    if not (arena.has_teams or arena.is_duel):
-        raise SidelineError(
-            "--against needs a game with two sides, but this one has no teams, and no agents that were seen "
-            "to win as others lose. A win is a positive last reward, and a loss a negative one. To compare "
-            "returns, run `eval` on each."
+    seats = (yield from referee.match(player, rival, games)) if len(arena.sides) == 2 else {}
+    if len(arena.sides) > 2:  # among equals, each would lose more often than it wins
+        raise _no_match(f"this one has {len(arena.sides)}: {', '.join(arena.sides)}")
+    if arena.is_one_sided or not (arena.has_teams or arena.is_duel):
+        raise _no_match(
+            "in this one nobody was seen to win as another lost. A win is a positive last reward, and a loss "
+            "a negative one"
         )
     total = together(seats)
     lead = total.win_share.side_of(0.5) if total.win_share else 0
@@ -84,6 +86,12 @@ def challenge(arena: Arena, rival: Player | None, games: int, explore: bool) -> 
         "random_opening": referee.random_opening,
         "seats": {name: tally.report() for name, tally in seats.items()},
     }
+
+
+def _no_match(cause: str) -> SidelineError:
+    return SidelineError(
+        f"--against needs a game with two sides, but {cause}. To compare returns, run `eval` on each."
+    )
 
 
 def together(seats: dict[str, Tally]) -> Tally:
