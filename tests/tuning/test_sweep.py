@@ -6,6 +6,7 @@ import pytest
 from sideline.config.algorithms import SETTINGS
 from sideline.config.loading import load_config
 from sideline.config.resolving import policy_settings
+from sideline.runs.games_file import record
 from sideline.tuning.space import Space
 from sideline.tuning.sweep import Sweep
 from sideline.tuning.trial import Trial, is_hopeless, run_trial
@@ -45,10 +46,30 @@ def test_a_sweep_resumes_writes_its_best_config_and_checks_it_on_fresh_seeds(con
     assert [group["reached"] for group in report["policies"][0]["groups"]] == [0, 2]
     best = load_config(Path(report["config"]))
     assert (policy_settings(best, None).learning_rate.start, best.game) == (0.01, config().game)
-    assert policy_settings(best, None).history_bytes > 0 and not best.run_dir.is_relative_to(tmp_path)
+    assert policy_settings(best, None).history_bytes > 0 and best.run_dir == tmp_path / "sweep/best"
     assert Sweep(config(), watch).run() == report and len(seeds) == 7
-    with pytest.raises(SidelineError, match=r"another config: defaults\.epochs from 4 to 5"):
-        Sweep(config("defaults.epochs=5")).run()
+    with pytest.raises(
+        SidelineError, match=r"defaults\.epochs from 4 to 5; defaults\.clip from none to 0\.1"
+    ):
+        Sweep(config("defaults.epochs=5", "defaults.clip=0.1")).run()
+
+
+def test_settings_that_cannot_train_fail_their_trial_and_are_tried_again_on_resuming(config, caplog):
+    caplog.set_level("INFO", "sideline")
+    memory = "defaults.memory={kind: attention, size: 12, heads: 2}"
+    quick = [memory, "defaults.stop_timesteps=1", "limits.weights=1e6", "defaults.return_window=1"]
+    too_large, unfit = {"network.hidden": [[2000, 2000]]}, {"memory.size": [6], "memory.heads": [4]}
+
+    def watch(supervisor):
+        if "check" in supervisor.run_dir.name:
+            raise KeyboardInterrupt
+        return contextlib.nullcontext()
+
+    for space in (too_large, unfit):
+        with pytest.raises(KeyboardInterrupt):
+            Sweep(config(*quick, space=space), watch).run()
+    first, second = (line for line in caplog.messages if line.startswith("trial-02 failed"))
+    assert "limits.weights" in first and "multiple of heads" in second
 
 
 def test_a_trial_that_cannot_win_is_stopped(config):
@@ -80,6 +101,25 @@ def test_suggestions_keep_to_the_space_and_gather_where_trials_did_well(config):
         tried.append(space.suggest(sorted(tried, key=lambda each: abs(each.get("gamma", 1) - 0.3)), seed))
         assert policy_settings(space.config(tried[-1]), None).network.hidden in ((8,), (8, 8))
     assert sum(abs(each["gamma"] - 0.3) < 0.15 for each in tried[-15:]) >= 8  # by chance, 4 or 5
+
+
+def test_a_range_is_of_whole_numbers_only_for_a_key_that_counts(config):
+    axes = {"rewards.rnd.strength": {"low": 0, "high": 1}, "rewards.rnd.epochs": {"low": 1, "high": 9}}
+    strength, epochs = Space(config(space=axes)).suggest([], seed=0).values()
+    assert 0 < strength < 1 and isinstance(epochs, int)
+
+
+def test_a_warning_is_given_once_however_many_settings_are_tried(config, caplog):
+    Space(config("defaults.memory.heads=2", space={"gamma": [0.5, 0.6], "eval_episodes": [1, 2]}))
+    assert sorted(line.split()[1] for line in caplog.messages) == ["eval_episodes", "memory.heads"]
+
+
+def test_a_sweep_takes_no_wrapper_from_a_run_in_another_folder(config, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    other = load_config({"game": SIGNS | {"wrapper": ["my:wrap"]}})
+    other.run_dir.mkdir(parents=True)
+    record(other, other.run_dir)
+    assert Space(config()).config({}).game.wrapper is None
 
 
 @pytest.mark.parametrize("algo", sorted(SETTINGS.keys() - {"bc"}))

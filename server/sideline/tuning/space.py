@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import logging
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -13,6 +14,8 @@ from sideline.config.resolving import all_settings
 from sideline.config.schema import Config
 from sideline.config.sweep import USUAL_SPACES, Axis, Sweep
 from sideline_client.protocol.errors import SidelineError
+
+log = logging.getLogger("sideline")
 
 Values = dict[str, Any]  # by dotted key
 
@@ -28,26 +31,45 @@ class Space:
         """Tries each key's every choice, or both its ends, so that a mistake shows before any trial."""
         places = {"run_dir", "restore", "port", "http_port", "ray", "sweep"}
         self.given = config.model_dump(mode="json", exclude_defaults=True, exclude=places)
+        # Not the usual run folder, where another run may remember its own arguments and wrappers.
+        self._run_dir = config.run_dir
+        self._said: set[str] = set()
         algos = {settings.algo for settings in training(config)}
-        usual = USUAL_SPACES.get(algos.pop(), {}) if len(algos) == 1 else {}
+        usual = USUAL_SPACES.get(min(algos), {}) if len(algos) == 1 else {}
         self._axes = config.sweep.space or Sweep(space=usual).space
         if not self._axes:
-            raise SidelineError("These policies have no usual search space in common. Write a `sweep.space`.")
+            named = " with ".join(sorted(algos))
+            raise SidelineError(f"There is no usual search space for {named}. Write a `sweep.space`.")
+        self.config({}, is_news=False)  # whoever loaded the config has given its warnings
+        self._whole: set[str] = set()
         self._own = {key: _at(training(config)[0].model_dump(mode="json"), key) for key in self._axes}
         for key, axis in self._axes.items():
-            for place in range(len(axis.values)) or (axis.low, axis.high):
+            for value in axis.values or (axis.low, axis.high):
                 try:
-                    self.config({key: self._value(key, place)})
+                    tried = training(self.config({key: value}))
                 except SidelineError as error:
                     raise SidelineError(f"sweep.space.{key} does not fit the config. {error}") from None
+                if any(isinstance(_at(each.model_dump(), key), int) for each in tried):
+                    self._whole.add(key)
 
-    def config(self, values: Values, **flags: Any) -> Config:
-        """The given one, with these values for every policy."""
+    def config(self, values: Values, is_news: bool = True, **flags: Any) -> Config:
+        """The given one, with these values for every policy. Each warning about it is given once."""
+
+        def is_new(record: logging.LogRecord) -> bool:
+            was_said = record.getMessage() in self._said
+            self._said.add(record.getMessage())
+            return is_news and not was_said
+
         parts = (
             functools.reduce(lambda inner, name: {name: inner}, reversed(key.split(".")), value)
             for key, value in values.items()
         )
-        return load_config(self.given, flags=flags, policy_flags=merge({}, *parts))
+        log.addFilter(is_new)
+        try:
+            flags = {"run_dir": self._run_dir} | flags
+            return load_config(self.given, flags=flags, policy_flags=merge({}, *parts))
+        finally:
+            log.removeFilter(is_new)
 
     def suggest(self, ranked: Sequence[Values], seed: int) -> Values:
         """`ranked` is what was tried, best first. The study is made anew, so there is none to lose."""
@@ -60,7 +82,7 @@ class Space:
         whole, real = optuna.distributions.IntDistribution, optuna.distributions.FloatDistribution
         for key, axis in self._axes.items():
             low, high = (0, len(axis.values) - 1) if axis.values else (axis.low, axis.high)
-            kind: Any = whole if axis.values or self._is_whole(key) else real
+            kind: Any = whole if axis.values or key in self._whole else real
             distributions[key] = kind(low, high, log=axis.log and not axis.values)
         for rank, values in enumerate(ranked):
             with contextlib.suppress(ValueError, TypeError):  # it lies outside the space
@@ -69,16 +91,10 @@ class Space:
                 study.add_trial(optuna.create_trial(params=places, distributions=distributions, value=rank))
         return {key: self._value(key, place) for key, place in study.ask(distributions).params.items()}
 
-    def _is_whole(self, key: str) -> bool:
-        own, axis = self._own[key], self._axes[key]
-        return isinstance(own, int) or (
-            own is None and all(end == int(end or 0) for end in (axis.low, axis.high))
-        )
-
     def _value(self, key: str, place: Any) -> Any:
         if (axis := self._axes[key]).values:
             return axis.values[place]
-        rounded = round(place) if self._is_whole(key) else float(f"{place:.3g}")
+        rounded = place if key in self._whole else float(f"{place:.3g}")
         return rounded if axis.low <= rounded <= axis.high else place  # type: ignore[operator]
 
 

@@ -13,6 +13,7 @@ import filelock
 import yaml
 
 from sideline.config.changes import changes
+from sideline.config.documents import Document, merge
 from sideline.config.schema import Config
 from sideline.evaluation.comparison import Curve, compare_curves
 from sideline.runs.files import move_aside, write_whole
@@ -42,35 +43,46 @@ class Sweep:
 
     def run(self) -> dict[str, Any]:
         """What `sideline sweep --json` prints."""
-        try:
-            self._folder.mkdir(parents=True, exist_ok=True)
-            with filelock.FileLock(self._folder / ".lock", timeout=0):
+        with contextlib.ExitStack() as stack:
+            with self._using_folder():
+                self._folder.mkdir(parents=True, exist_ok=True)
+                stack.enter_context(filelock.FileLock(self._folder / ".lock", timeout=0))
                 self._resume()
-                self._carry_out(self._trials())
-                return self._conclude(self._ranked()[0])
+            self._carry_out(self._trials())
+            return self._conclude(self._ranked()[0])
+
+    @contextlib.contextmanager
+    def _using_folder(self) -> Iterator[None]:
+        try:
+            yield
         except filelock.Timeout:
             raise SidelineError(f"Another sweep is using {self._folder}. Choose another --run-dir.") from None
         except OSError as error:
             raise SidelineError(f"Cannot use the sweep's folder {self._folder}: {error}") from None
 
+    def _write(self, name: str, text: str) -> None:
+        with self._using_folder():
+            write_whole(self._folder / name, text.encode())
+
     def _resume(self) -> None:
-        given = self._folder / GIVEN
+        given, now = self._folder / GIVEN, self._space.given
         if not self._config.restore and given.exists():
             earlier = [path for path in self._folder.iterdir() if path.name not in (".lock", "earlier")]
             log.info("Starting afresh. The earlier sweep is now in %s", move_aside(earlier))
         try:
             for path in self._folder.glob("*.result"):
                 self._done[path.stem] = Trial(**json.loads(path.read_bytes()))
-            before = json.loads((path := given).read_bytes()) if self._done else self._space.given
+            before = dict(json.loads((path := given).read_bytes())) if self._done and given.exists() else now
         except (ValueError, TypeError) as error:
             raise SidelineError(f"{path} is damaged: {error}. Remove it, or add --no-restore.") from None
-        if before != self._space.given:
-            changed = "; ".join(changes(before, self._space.given).values()) or "a key was added or dropped"
+        if before != now:
+            unset = _unset(merge(before, now))
+            changed = "; ".join(changes(merge(unset, before), merge(unset, now)).values())
             raise SidelineError(
                 f"The trials in {self._folder} are of another config: {changed}.\n"
                 "Undo that, or add --no-restore."
             )
-        write_whole(given, json.dumps(self._space.given, indent=1).encode())
+        self._write(GIVEN, json.dumps(now, indent=1))
         if self._done:
             log.info("The sweep in %s resumes after %d trials.", self._folder, len(self._ranked()))
 
@@ -85,16 +97,23 @@ class Sweep:
                 rivals, seed = self._ranked(), self._seed(FIRST_TRIAL_SEED + number)
                 values = self._space.suggest([each.values for each in rivals], seed) if number > 1 else {}
                 log.info("Trial %d of %d: %s", number, count, in_words(values))
-                yield self._task(Trial(name, values), seed, [replace(each, curves={}) for each in rivals])
+                try:
+                    task = self._task(
+                        Trial(name, values), seed, [replace(each, curves={}) for each in rivals]
+                    )
+                except SidelineError as error:  # values that are each valid need not go together
+                    self._note(Trial(name, values, "failed", failure=str(error)))
+                else:
+                    yield task
 
     def _conclude(self, best: Trial) -> dict[str, Any]:
         """The best trial owes something to its seed, so it meets the given config on new ones."""
         if best.state == "failed" or not best.steps:
             raise SidelineError(f"No trial has a return to judge by. {best.name} {best}")
-        document = self._space.config(best.values).model_dump(
-            mode="json", exclude_defaults=True, exclude={"run_dir"}
-        )
-        write_whole(self._folder / BEST, yaml.safe_dump(document, sort_keys=False).encode())
+        # Without a run folder of its own, every sweep's config would train into runs/best-ALGO.
+        config = self._space.config(best.values, run_dir=(self._folder / BEST).with_suffix(""))
+        document = config.model_dump(mode="json", exclude_defaults=True)
+        self._write(BEST, yaml.safe_dump(document, sort_keys=False))
         log.info("The best is %s, which is checked on %d fresh seeds.", best.name, self._config.sweep.seeds)
         contenders: dict[str, Values] = {"given": {}} | ({best.name: best.values} if best.values else {})
         checks = {
@@ -135,13 +154,21 @@ class Sweep:
             results = spread_tasks(config.ray, tasks, config.sweep.parallel, cpus)
         with contextlib.closing(results):
             for trial in results:
-                write_whole(self._folder / f"{trial.name}.result", json.dumps(asdict(trial)).encode())
-                self._done[trial.name] = trial
-                log.info("%s %s", trial.name, trial)
+                self._note(trial)
+
+    def _note(self, trial: Trial) -> None:
+        if trial.state != "failed":  # its cause may have been mended by the time that the sweep resumes
+            self._write(f"{trial.name}.result", json.dumps(asdict(trial)))
+        self._done[trial.name] = trial
+        log.info("%s %s", trial.name, trial)
 
 
 def in_words(values: Values) -> str:
     return ", ".join(f"{key} {value}" for key, value in values.items()) or "the config as it was given"
+
+
+def _unset(document: Document) -> Document:
+    return {key: _unset(value) if isinstance(value, dict) else None for key, value in document.items()}
 
 
 def _check(config: Config) -> None:

@@ -64,7 +64,7 @@ def is_hopeless(steps: int, score: float, rivals: Sequence[Trial], budget: int) 
 
 
 def run_trial(trial: Trial, config: Config, rivals: Sequence[Trial], budget: int, watch: Watch) -> Trial:
-    """Raises what goes wrong before the first iteration, since the next trial would meet it too."""
+    """What goes wrong before the first iteration is raised, unless rivals show that the game can train."""
     latest: dict[str, dict[str, Any]] = {}  # each policy's line of metrics
 
     def follow(line: dict[str, Any]) -> bool:
@@ -83,9 +83,11 @@ def run_trial(trial: Trial, config: Config, rivals: Sequence[Trial], budget: int
         with started(supervisor, with_games=True) as games, watch(supervisor):
             run_to_end(supervisor, games)
     except SidelineError as error:
-        if not latest:
+        if not (latest or rivals):
             raise
         trial.state, trial.failure = "failed", str(error)
+        if not latest:
+            return trial
     else:
         if not supervisor.finished:
             raise KeyboardInterrupt
