@@ -37,7 +37,8 @@ class Residual(nn.Module):
 class Camera(nn.Sequential):
     def __init__(self, shape):
         assert shape == (3, 20, 24)
-        super().__init__(nn.Conv2d(3, 2, 4, 4), nn.ReLU(inplace=True), nn.Flatten())
+        pretrained = nn.Conv2d(3, 3, 1).requires_grad_(False)
+        super().__init__(pretrained, nn.Conv2d(3, 2, 4, 4), nn.ReLU(inplace=True), nn.Flatten())
 
 
 def gelu(inputs):
@@ -60,7 +61,7 @@ def seen(random, rows=8):
 
 
 @pytest.mark.parametrize("algo", ALGORITHMS)
-def test_every_algorithm_trains_all_their_weights(algo):
+def test_every_algorithm_trains_all_their_weights_but_the_frozen(algo):
     settings = {"batch_size": 32, "modules": MODULES}
     if "replay" in SETTINGS[algo].model_fields:
         settings |= {"warmup": 8, "replay_ratio": 4, "minibatch_size": 16}
@@ -79,7 +80,8 @@ def test_every_algorithm_trains_all_their_weights(algo):
     if algo == "bc":
         teach_alone(rehearsal, 2)
     after = rehearsal.network.state_dict()
-    assert len(own) == 12 and not [key for key in own if torch.equal(before[key], after[key])]
+    unchanged = [key.partition("encoder.")[2] for key in own if torch.equal(before[key], after[key])]
+    assert len(own) == 14 and unchanged == ["module.0.weight", "module.0.bias"]
 
 
 def test_an_encoder_gets_an_image_from_0_to_1_with_its_channels_first_and_dropout_is_off():
@@ -124,6 +126,13 @@ def test_a_format_that_cannot_hold_one_names_the_operation(format_name, tmp_path
 def test_one_that_cannot_work_is_refused_before_it_plays(modules, cause):
     with pytest.raises(SidelineError, match=cause):
         policy(modules)
+
+
+def test_a_file_that_fails_as_it_is_imported_is_refused_with_the_cause(tmp_path, monkeypatch):
+    (tmp_path / "faulty_networks.py").write_text("class Trunk(nn.Module): ...")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(SidelineError, match="whose file fails: NameError: name 'nn'"):
+        policy({"trunk": "faulty_networks:Trunk"})
 
 
 def test_a_path_of_another_form_is_refused_with_the_config():

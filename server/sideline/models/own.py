@@ -20,11 +20,13 @@ class OwnModule(nn.Module):
         """The class at `path`, which the setting `key` named, is called with the `argument`."""
         super().__init__()
         self.shape, named = tuple(shape), f"{key} is {path}"
-        try:
-            make = import_callable(path, key)
-        except SidelineError as error:
-            raise Mismatch(str(error)) from None
         with torch._C.DisableTorchFunction():  # a `Sketch` has no numbers to try it on
+            try:
+                make = import_callable(path, key)
+            except SidelineError as error:
+                raise Mismatch(str(error)) from None
+            except Exception as error:
+                raise Mismatch(f"{named}, whose file fails: {type(error).__name__}: {error}") from None
             try:
                 module = make(argument)
                 with torch.no_grad():
@@ -39,6 +41,7 @@ class OwnModule(nn.Module):
         if not isinstance(tried, Tensor) or tried.dim() != 2 or len(tried) != 2 or not tried.numel():
             gave = f"a tensor of {list(tried.shape)}" if isinstance(tried, Tensor) else type(tried).__name__
             raise Mismatch(f"{named}, which gives {gave} for 2 rows, but must give one of [rows, features].")
+        _fix_frozen_weights(module)
         self.module, self.size = module, tried.shape[1]
         self.footprint = 4 * math.prod(shape) + self.size  # a guess
 
@@ -47,3 +50,12 @@ class OwnModule(nn.Module):
 
     def train(self, mode: bool = True) -> "OwnModule":
         return super().train(False)
+
+
+def _fix_frozen_weights(module: nn.Module) -> None:
+    """An optimiser takes every parameter, so those that want no gradient become buffers of the same name."""
+    for part in module.modules():
+        for name, weight in list(part.named_parameters(recurse=False)):
+            if not weight.requires_grad:
+                delattr(part, name)
+                part.register_buffer(name, weight.data)
