@@ -14,6 +14,7 @@ from websockets.sync.client import connect
 from sideline.config.loading import load_config
 from sideline.export.plain.running import PlainActor
 from sideline.export.plain.translating import translate
+from sideline.processes.link import UNLIMITED
 from sideline_client import SidelineError
 from sideline_client.acting.checkpoints import ACTOR, find_checkpoint
 from sideline_client.protocol import sideline_pb2 as pb
@@ -163,6 +164,10 @@ class PlainGame(RawGame):
             message.declare.team = team
             self.send(message)
 
+    @property
+    def is_paced(self):
+        return UNLIMITED not in self._credit.values()
+
     def listen(self, until):
         while not until():
             message = next(self.call)
@@ -205,8 +210,9 @@ def test_a_game_with_only_the_plain_actor_learns_repeatably_until_the_run_ends(s
             PlainGame(address, "signs", repeatable=True) as game,
             pytest.raises(EOFError, match="stop_iters"),
         ):
-            while True:
+            while game.is_paced:  # a finished policy holds no game back
                 rewards.append(game.play())
+            game.listen(until=lambda: False)
         server.stop()
         assert np.mean(rewards[50:55]) > 0.8
         assert [bool(each.plain_graph) for each in game.assignments[:3]] == [True, False, False]

@@ -108,12 +108,11 @@ def test_a_damaged_model_shows_before_any_game_has_come(tmp_path):
 
 
 def test_eval_plays_a_results_folder_and_keeps_torch_out_of_its_process(results, tmp_path):
-    script = "import atexit, runpy, sys\natexit.register(lambda: print('torch' in sys.modules))\n"
+    script = "import atexit, runpy, sys\natexit.register(lambda: print('torch:', 'torch' in sys.modules))\n"
     script += "runpy.run_module('sideline', run_name='__main__')"
     game = ["--game", build(tmp_path, "Ball"), "--game-logs", tmp_path]
     command = [sys.executable, "-c", script, "eval", results, *game, "--episodes=12", "--json"]
-    printed = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True, timeout=300).stdout
-    report, _, has_torch = printed.strip().rpartition("\n")
-    (scores,) = json.loads(report)["policies"].values()
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0 and "torch: False" in done.stderr, done.stderr
+    (scores,) = json.loads(done.stdout)["policies"].values()
     assert (scores["checkpoint"], scores["episodes"]) == (str(results / "3DBall/checkpoint.pt"), 12)
-    assert has_torch == "False"
