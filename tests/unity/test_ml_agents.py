@@ -53,6 +53,7 @@ def test_a_behavior_is_declared_as_the_bridge_would(start_game, mock, version, e
     game.finish()
     assert (declare.behavior, declare.team, declare.engine) == ("What?team=up", -3, engine)
     assert Spaces.from_proto(declare.spaces) == zoo.SPACES
+    assert declare.sensor_names == [sensor.lasting_name for sensor in zoo.SENSORS]
 
 
 def test_rows_carry_statuses_rewards_groups_masks_and_observations(game, mock):
@@ -153,13 +154,16 @@ def test_a_number_that_is_not_finite_names_its_sensor_once_and_counts_as_zero(ga
     assert [line.split(" in ")[1].split(" at 2")[0] for line in game.log if "agent 1 has NaN" in line] == [
         "observation 0 ('Buffer')",
         "observation 2 ('Grid')",
-        "observation 3 ('Vector')",
+        "observation 3 ('VectorSensor')",
     ]
 
 
 @pytest.mark.parametrize(
     ("fault", "line"),
-    [("sensors", r"'Vector' \[4], but another had .*'Vector' \[3]"), ("actions", "differ in their actions")],
+    [
+        ("sensors", r"'VectorSensor' \[4], but another had .*'VectorSensor' \[3]"),
+        ("actions", "differ in their actions"),
+    ],
 )
 def test_unlike_agents_in_one_behavior_give_one_line(game, mock, fault, line):
     game.do("play", address=mock.address, realtime=True, fault=fault)

@@ -117,7 +117,7 @@ def test_a_file_that_cannot_play_gives_one_line_and_no_actions(game, write, dama
 def test_a_file_for_other_sensors_names_the_sensor(game, write):
     game.do("play", scene="Ball", file=write(counter_policy(1), "3DBall"))
     game.do("step", count=20)
-    game.assert_one_error(r"\[2] as observation 0 \('VectorSensor_size8'\), but the game has .* \[8]")
+    game.assert_one_error(r"\[2] as observation 0 \('VectorSensor'\), but the game has .* \[8]")
 
 
 def test_actions_that_are_not_finite_never_reach_the_game(game, write, ball_policy):

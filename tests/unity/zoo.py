@@ -11,13 +11,10 @@ _SENSORS = [
     ("Buffer", (3, 2), (4, 1), False),
     ("Camera", (3, 20, 24), (1, 2, 2), True),
     ("Grid", (2, 5, 6), (1, 2, 2), False),
-    ("Vector", (3,), (1,), False),
+    ("StackingSensor_size3_VectorSensor_size1", (3,), (1,), False),
 ]
-SPACES = spaces_of(
-    "Zoo",
-    [Sensor.describe(index, *sensor, channels_first=True) for index, sensor in enumerate(_SENSORS)],
-    ActionSpec(2, (3, 2)),
-)
+SENSORS = [Sensor.describe(index, *sensor, channels_first=True) for index, sensor in enumerate(_SENSORS)]
+SPACES = spaces_of("Zoo", SENSORS, ActionSpec(2, (3, 2)))
 LENGTHS = (3, 4)  # of each seat's episodes
 PAY = 0.25 + 0.5  # for each action: the agent's own reward and its group's
 

@@ -23,7 +23,8 @@ sealed class Zoo : Agent
         Sensors.Add(new Sensor(this, "Camera", Image(20, 24, 3), SensorCompressionType.PNG));
         Sensors.Add(new Sensor(this, "Empty", ObservationSpec.Vector(0)));
         Sensors.Add(new Sensor(this, "Grid", Image(5, 6, 2)));
-        Sensors.Add(new Sensor(this, "Vector", ObservationSpec.Vector(fault == "sensors" ? 4 : 3)));
+        ObservationSpec stack = ObservationSpec.Vector(fault == "sensors" ? 4 : 3);
+        Sensors.Add(new Sensor(this, "StackingSensor_size3_VectorSensor_size1", stack));
     }
 
     protected override void OnEpisodeBegin()

@@ -99,6 +99,7 @@ namespace Sideline
             action.Write(message, 2);
             message.End(spaces);
             message.Text(5, engine);
+            Array.ForEach(observation.SensorNames, name => message.Text(6, name));
             message.End(declare);
             squads.Add(squad);
             connection.Declare(message);

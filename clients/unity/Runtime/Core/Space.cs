@@ -36,6 +36,10 @@ namespace Sideline
         internal string Label { get; private set; } = "";
         internal Space[] Leaves => parts.Length == 0 ? new[] { this } : parts.SelectMany(part => part.Leaves).ToArray();
 
+        internal string[] SensorNames => kind == Kind.Tuple && parts.All(part => part.Label != "")
+            ? parts.Select(part => part.Label).ToArray()
+            : Array.Empty<string>();
+
         /// <summary>Real numbers with no bounds.</summary>
         public static Space Box(params int[] shape) => new Space(Kind.Box, Numbers.Floats, shape);
 
@@ -70,7 +74,9 @@ namespace Sideline
         public static Space Dict(params (string Name, Space Space)[] parts) =>
             Join(Kind.Dict, parts.Select(part => part.Space.Copy(part.Name, part.Name)).ToArray());
 
-        /// <summary>The same leaf, with a name for the game's own log. The server never sees it.</summary>
+        /// <summary>
+        /// The same leaf, with a name for the log. If each part of a Tuple has one, `--init-from` matches them by it.
+        /// </summary>
         public Space Labelled(string label) => Copy(name, label);
 
         static Space Join(Kind kind, Space[] parts) => parts.Length == 0

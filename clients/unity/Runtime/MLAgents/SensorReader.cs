@@ -1,6 +1,7 @@
 #nullable enable
 using System;
 using System.Linq;
+using System.Text.RegularExpressions;
 using Unity.MLAgents.Sensors;
 
 namespace Sideline.MLAgents
@@ -23,7 +24,8 @@ namespace Sideline.MLAgents
         public SensorReader(ISensor sensor)
         {
             ObservationSpec spec = sensor.GetObservationSpec();
-            name = sensor.GetName();
+            // Without the sizes that Unity adds, so that the name outlasts a change of them.
+            name = Regex.Replace(sensor.GetName() ?? "", @"^StackingSensor_size\d+_|(?<=VectorSensor)_size\d+$", "");
             shape = Enumerable.Range(0, spec.Shape.Length).Select(side => spec.Shape[side]).ToArray();
             values = new float[shape.Aggregate(1, (count, side) => count * Math.Max(side, 0))];
             isBuffer = shape.Length == 2 && spec.DimensionProperties[0] == DimensionProperty.VariableSize;
