@@ -12,8 +12,10 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from sideline.config.loading import load_config
+from sideline.config.schema import Limits
 from sideline.export.plain.running import PlainActor
 from sideline.export.plain.translating import translate
+from sideline.gateway.limits import largest_read
 from sideline.processes.link import UNLIMITED
 from sideline_client import SidelineError
 from sideline_client.acting.checkpoints import ACTOR, find_checkpoint
@@ -34,6 +36,7 @@ def server(start_shared_server):
         defaults=QUICK,
         policies={"duel": {"self_play": SELF_PLAY}},
         mapping=[{"behavior": "*"}],
+        limits={"message_bytes": 1_000_000},
         security={"origins": ["https://Games.example/", "https://*.itch.example"]},
     )
 
@@ -44,7 +47,7 @@ def impatient(start_shared_server):
 
 
 def open_socket(url, **options):
-    return connect(url, proxy=None, open_timeout=120, **options)
+    return connect(url, proxy=None, open_timeout=120, ping_interval=None, **options)
 
 
 def receive(connection):
@@ -97,6 +100,13 @@ def test_a_message_may_come_in_fragments_and_text_is_refused_and_then_the_socket
         with pytest.raises(ConnectionClosed):
             receive(connection)
         assert connection.close_code == 4003
+
+
+def test_a_message_that_is_too_large_even_to_read_is_refused_for_good(server):
+    with RawGame(socket_url(server), socket={"close_timeout": 0}) as game:
+        game.send(bytes(largest_read(Limits(message_bytes=1_000_000)) + 1))
+        code, text = game.refusal()
+    assert (code, "limits.message_bytes, which is 1,000,000" in text) == ("RESOURCE_EXHAUSTED", True)
 
 
 def test_a_silent_game_is_dropped(impatient):

@@ -9,6 +9,7 @@ import contextlib
 from collections import deque
 from typing import Any, cast
 
+from websockets.exceptions import PayloadTooBig
 from websockets.frames import Frame, Opcode
 from websockets.http11 import Request
 from websockets.protocol import State
@@ -19,7 +20,7 @@ from sideline.gateway.access import Forbidden
 from sideline.gateway.limits import largest_read
 from sideline.gateway.service import Service
 from sideline_client.protocol import sideline_pb2 as pb
-from sideline_client.protocol.errors import SidelineError
+from sideline_client.protocol.errors import LimitError, SidelineError
 from sideline_client.transport.websocket import (
     LINGER_SECONDS,
     PATH,
@@ -57,6 +58,8 @@ class PlaySocket(asyncio.Protocol):
         self._wire.receive_data(data)
         for event in self._wire.events_received():
             self._open(event) if isinstance(event, Request) else self._take(cast(Frame, event))
+        if isinstance(self._wire.parser_exc, PayloadTooBig):
+            self._refuse_unread()
         self._flush()
         self._throttle()
 
@@ -99,6 +102,13 @@ class PlaySocket(asyncio.Protocol):
             if frame.fin:
                 self._inbox.append(bytes(self._fragments))
                 self._fragments.clear()
+        self._arrived.set()
+
+    def _refuse_unread(self) -> None:
+        """The library would only close the socket, and the game would send that message again for ever."""
+        self._wire, self._last_bytes = ServerProtocol(state=State.OPEN), 0
+        limit = self._limits.message_bytes
+        self._inbox.append(LimitError(f"A message is far over limits.message_bytes, which is {limit:,}."))
         self._arrived.set()
 
     def _throttle(self) -> None:
@@ -145,7 +155,8 @@ class PlaySocket(asyncio.Protocol):
             peer = str((self._transport.get_extra_info("peername") or ["unknown"])[0])
             refusal = await self._service.play(token, peer, self._read, self._write)
             keeper.cancel()
-            self._last_bytes = LAST_BYTES
+            if self._last_bytes is None:
+                self._last_bytes = LAST_BYTES
             self._throttle()
             if refusal:
                 self._send(pb.ServerMessage(ending=refusal._asdict()))
