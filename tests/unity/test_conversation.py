@@ -230,7 +230,7 @@ def test_an_absent_server_gets_one_line_and_a_bounded_wait(game):
     while not game.log:
         assert game.do("step", count=10)["actions"] == [[None]] * 10
     assert len(game.log) == 1 and game.log[0].startswith("Warning: No server answers at 127.0.0.1:")
-    assert "refused" in game.log[0]
+    assert "--http-port" in game.log[0] and "refused" in game.log[0]
 
 
 @pytest.mark.parametrize("address", ["http://127.0.0.1:1", "127.0.0.1:port"])

@@ -144,6 +144,7 @@ def test_a_game_that_people_play_keeps_its_speed_and_outlives_the_run(game, mock
     assert sum(len(notes["parameters"]) for notes in steps) == 1
     assert sum(len(notes["quit"]) for notes in steps) == (0 if realtime else 1)
     assert any(notes["engine"] for notes in steps) != realtime
+    assert any(notes["background"] == [True] for notes in steps) != realtime
 
 
 def test_a_number_that_is_not_finite_names_its_sensor_once_and_counts_as_zero(game, mock):
@@ -189,6 +190,7 @@ def test_variables_take_the_place_of_the_address_and_the_token(compiled, mock):
     assert mock.stream.metadata["authorization"] == "Bearer sesame"
 
 
-def test_with_settings_no_trainer_is_dialled_and_areas_are_made(game):
+def test_with_settings_no_trainer_is_dialled_areas_are_made_and_nothing_outlives_play(game):
     notes = game.do("play", areas=4)
     assert (notes["attached"], notes["dialled"], notes["areas"]) == ([True], [], [4])
+    assert game.do("close")["listeners"] == [False]

@@ -127,7 +127,8 @@ def test_actions_that_are_not_finite_never_reach_the_game(game, write, ball_poli
     game.assert_one_error("Behavior '3DBall': the policy gave an action that is not finite")
 
 
-def test_with_no_address_and_no_file_the_log_says_so(game):
-    game.do("play")
+def test_with_no_address_and_no_file_of_the_behaviors_name_the_log_says_so(game, write):
+    game.do("play", file=write(b"", "hero"))
     game.do("step", count=3)
+    assert "none is named Zoo.bytes. There are only 'hero'." in game.log[0]
     game.assert_one_error("Behavior 'Zoo': there is no server's address and no exported file")

@@ -1,6 +1,5 @@
 // As much of Unity as the package calls. It records what it is asked to do.
 #nullable disable
-#pragma warning disable CS0067  // events that only an editor raises
 using System;
 using System.Collections.Generic;
 
@@ -35,9 +34,19 @@ namespace UnityEngine
 
         public static string productName => "Stand-in";
 
+        public static bool runInBackground
+        {
+            set => StandIn.Note("background", value);
+        }
+
         public static void Quit() => StandIn.Note("quit", true);
 
-        internal static void End() => quitting?.Invoke();
+        /// <summary>As in an editor that reloads no domain, whatever listens to a static event stays.</summary>
+        internal static void End()
+        {
+            quitting?.Invoke();
+            StandIn.Note("listeners", quitting != null || UnityEditor.AssemblyReloadEvents.HasListeners);
+        }
     }
 
     public static class Debug
@@ -136,5 +145,7 @@ namespace UnityEditor
         public delegate void AssemblyReloadCallback();
 
         public static event AssemblyReloadCallback beforeAssemblyReload;
+
+        internal static bool HasListeners => beforeAssemblyReload != null;
     }
 }

@@ -50,6 +50,7 @@ namespace Sideline.MLAgents
         {
             double Value(string name, double otherwise) => engine.TryGetValue(name, out double set) ? set : otherwise;
 
+            UnityEngine.Application.runInBackground = true;  // or a look at the server's terminal stops the game
             Send(Engine, "size", 0, (int)Value("width", 84), (int)Value("height", 84));
             Send(Engine, "quality", 1, (int)Value("quality_level", 5));
             Send(Engine, "time", 2, (float)Value("time_scale", 20));

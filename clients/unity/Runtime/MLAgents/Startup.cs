@@ -42,7 +42,13 @@ namespace Sideline.MLAgents
             academy.AgentPreStep += _ => communicator.BeginStep();
 #if UNITY_EDITOR
             UnityEditor.AssemblyReloadEvents.beforeAssemblyReload += communicator.Dispose;
-            Application.quitting += () => UnityEditor.AssemblyReloadEvents.beforeAssemblyReload -= communicator.Dispose;
+            Application.quitting += Forget;
+
+            void Forget()  // where Play reloads no domain, these events would keep each Play's weights and backlog
+            {
+                UnityEditor.AssemblyReloadEvents.beforeAssemblyReload -= communicator.Dispose;
+                Application.quitting -= Forget;
+            }
 #endif
         }
 
@@ -59,8 +65,17 @@ namespace Sideline.MLAgents
             Log = Log,
         };
 
-        static byte[]? FileOf(string behavior, SidelineSettings settings) =>
-            settings.exportedFiles.FirstOrDefault(file => file != null && file.name == behavior)?.bytes;
+        static byte[]? FileOf(string behavior, SidelineSettings settings)
+        {
+            TextAsset[] files = settings.exportedFiles.Where(file => file != null).ToArray();
+            byte[]? found = Array.Find(files, file => file.name == behavior)?.bytes;
+            if (found == null && files.Length > 0)
+            {
+                Log(LogLevel.Warning, $"Behavior '{behavior}' has no exported file, since none is named " +
+                    $"{behavior}.bytes. There are only {string.Join(", ", files.Select(file => $"'{file.name}'"))}.");
+            }
+            return found;
+        }
 
         static void Reset(Academy academy)
         {

@@ -192,7 +192,9 @@ namespace Sideline
             if (!hasToldOfAbsence)
             {
                 string what = wasUp ? "Lost the server" : "No server answers";
-                options.Say(LogLevel.Warning, $"{what} at {options.Address}, so the game will keep trying. {reason}");
+                string advice = wasUp ? "" : "The port must be the one that `sideline serve` has as --http-port. ";
+                options.Say(
+                    LogLevel.Warning, $"{what} at {options.Address}, so the game will keep trying. {advice}{reason}");
             }
             hasToldOfAbsence = true;
         }
