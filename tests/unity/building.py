@@ -61,9 +61,9 @@ def _build(folder: Path) -> None:
     joining = [path.parent for path in PACKAGE.rglob("*.asmref") if _read(path)["reference"] == ML_AGENTS]
     _compile(folder / f"{ML_AGENTS}.dll", _sources(HERE / "standin", *joining))
     core = [*_sources(CORE), HERE / "Access.cs"]
-    _compile_defined(CORE, folder, core, f"-doc:{folder / 'Sideline.xml'}")
+    _compile_defined(CORE, folder, core, f"-doc:{folder / 'Sideline.xml'}", *_linting())
     layer = PACKAGE / "Runtime" / "MLAgents"
-    _compile_defined(layer, folder, _sources(layer), "-define:UNITY_EDITOR")
+    _compile_defined(layer, folder, _sources(layer), "-define:UNITY_EDITOR", *_linting())
     libraries = [f"-reference:{path}" for path in folder.glob("*.dll")]
     _compile(folder / "Games.exe", _sources(HERE / "games"), "-unsafe", *libraries)
     (folder / "Games.runtimeconfig.json").write_text(json.dumps(FRAMEWORK), encoding="utf-8")
@@ -74,6 +74,14 @@ def _build(folder: Path) -> None:
     (web / imports.name).write_text(_through_node(imports.read_text(encoding="utf-8")), encoding="utf-8")
     sources = [web / imports.name if path == imports else path for path in core]
     _compile_defined(CORE, web, [*sources, *_sources(HERE / "browser")], "-define:UNITY_WEBGL")
+
+
+def _linting() -> list[str]:
+    """The SDK's recommended rules. Unity gives an assembly no version, and stores only fields."""
+    (folder,) = DOTNET.parent.glob("sdk/*/Sdks/Microsoft.NET.Sdk/analyzers")
+    analyzers = [folder / f"Microsoft.CodeAnalysis.{kind}NetAnalyzers.dll" for kind in ("", "CSharp.")]
+    rules = folder / "build" / "config" / "analysislevel_8_recommended.globalconfig"
+    return [*(f"-analyzer:{path}" for path in analyzers), f"-analyzerconfig:{rules}", "-nowarn:CA1016,CA1051"]
 
 
 def _through_node(source: str) -> str:

@@ -32,7 +32,7 @@ namespace Sideline.MLAgents
             string fullName, ActionSpec spec, Client client, Func<string, byte[]?> fileOf, Action<LogLevel, string> log)
         {
             int mark = fullName.LastIndexOf(TeamMark, StringComparison.Ordinal);
-            bool hasTeam = mark >= 0 && int.TryParse(fullName.Substring(mark + TeamMark.Length), out team);
+            bool hasTeam = mark >= 0 && int.TryParse(fullName.AsSpan(mark + TeamMark.Length), out team);
             name = hasTeam ? fullName.Substring(0, mark) : fullName;
             (this.client, this.fileOf, this.log) = (client, fileOf, log);
             branches = spec.BranchSizes?.ToArray() ?? Array.Empty<int>();

@@ -12,7 +12,9 @@ namespace Sideline
         public Spaces(Space observation, Space action)
         {
             Observations = observation.Leaves;
-            sizes = action.Leaves.SelectMany(leaf => leaf.Sizes.Any() ? leaf.Sizes : new int[leaf.Count]).ToArray();
+            sizes = action.Leaves
+                .SelectMany(leaf => leaf.Sizes.Length > 0 ? leaf.Sizes : new int[leaf.Count])
+                .ToArray();
             Branches = sizes.Where(size => size > 0).ToArray();
         }
 

@@ -81,6 +81,6 @@ namespace Sideline
         static double ToReal(ReadOnlySpan<byte> bytes) =>
             BitConverter.Int64BitsToDouble(BinaryPrimitives.ReadInt64LittleEndian(bytes));
 
-        Exception WrongType() => new InvalidDataException($"field {Field} has the wrong type, {type}");
+        InvalidDataException WrongType() => new($"field {Field} has the wrong type, {type}");
     }
 }
