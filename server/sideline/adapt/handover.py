@@ -9,7 +9,6 @@ import copy
 import json
 from collections import deque
 
-import numpy as np
 import safetensors.torch
 import torch
 from torch import Tensor, nn
@@ -29,7 +28,6 @@ from sideline.models.batch import Batch
 from sideline.models.network import Network
 from sideline.models.sensors import rows_at_once
 from sideline_client.acting.checkpoints import Checkpoint
-from sideline_client.protocol.rows import Rows
 from sideline_client.protocol.spaces import Spaces
 
 RECORD, STATE = "handover.json", "handover.safetensors"
@@ -151,10 +149,5 @@ class Handover(nn.Module):
 
 
 def _joined(parts: deque[Labelled]) -> Labelled:
-    each = [part.segments for part in parts]
-    columns = (
-        np.concatenate(column) for column in zip(*((s.episode, s.age, s.learn) for s in each), strict=True)
-    )
-    return Labelled(
-        Segments(Rows.concat([s.rows for s in each]), *columns), torch.cat([part.labels for part in parts])
-    )
+    segments, labels = zip(*parts, strict=True)
+    return Labelled(Segments.concat(segments), torch.cat(labels))

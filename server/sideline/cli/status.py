@@ -1,12 +1,9 @@
 """`sideline status`."""
 
 import json
-from typing import Annotated
 
-from rich.console import Console
-from typer import Option
-
-from sideline.cli.tables import bottleneck_in_words, games_table, policies_table, rows_table
+from sideline.cli.flags import AsJson
+from sideline.cli.tables import bottleneck_in_words, games_table, plain_console, policies_table, rows_table
 from sideline.findings.report import Finding
 from sideline_client.cli.app import Flags, flag_groups
 from sideline_client.cli.play import AccessFlags, ServerAddress
@@ -17,16 +14,14 @@ from sideline_client.transport.channel import DEFAULT_ADDRESS, fetch_status
 def status(
     access: Flags,
     server: ServerAddress = DEFAULT_ADDRESS,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Show a server's policies, games and counters."""
     report = fetch_status(server, AccessFlags(**access).credentials())
     if as_json:
         print(json.dumps(report, indent=2))
         return
-    console = Console(markup=False, highlight=False, emoji=False)
-    if not console.is_terminal:
-        console.width = 160
+    console = plain_console()
     console.print(f"Run: {report['run']}")
     if report["restarts"]:
         console.print(f"Processes that died and were replaced: {report['restarts']}")

@@ -26,9 +26,15 @@ def estimate(figure: Entry | None, sign: str = "") -> str:
     return mean if figure["low"] is None else f"{mean} ({number(figure['low'])} to {number(figure['high'])})"
 
 
-def show(*parts: RenderableType) -> None:
+def plain_console() -> Console:
+    """It prints a user's names as they are, and keeps a table's rows whole in a pipe."""
     console = Console(highlight=False, markup=False, emoji=False)
     console.width = console.width if console.is_terminal else 160
+    return console
+
+
+def show(*parts: RenderableType) -> None:
+    console = plain_console()
     for part in parts:
         console.print(part)
 

@@ -5,19 +5,14 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, field_validator, model_validator
 
 from sideline.config.policy import (
-    Amount,
     CloningSettings,
-    Count,
-    CountOrZero,
-    Fraction,
     NetworkSettings,
     PolicySettings,
     RewardSettings,
     Schedule,
-    Section,
-    UserPath,
     constant,
 )
+from sideline.config.sections import Amount, Count, CountOrZero, Fraction, Section, UserPath
 
 
 class PpoSettings(PolicySettings):

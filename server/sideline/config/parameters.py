@@ -11,7 +11,7 @@ from pydantic import (
     model_validator,
 )
 
-from sideline.config.policy import Amount, CountOrZero, Fraction, Section
+from sideline.config.sections import Amount, CountOrZero, Fraction, Section
 
 
 def _in_order(ends: tuple[float, float]) -> tuple[float, float]:

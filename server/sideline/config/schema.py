@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from pydantic_core import to_jsonable_python
 
 from sideline.config.parameters import Parameter
-from sideline.config.policy import Amount, Count, CountOrZero, Section, UserPath
+from sideline.config.sections import Amount, Count, CountOrZero, Section, UserPath
 from sideline.config.sweep import Sweep
 from sideline_client.games.options import GameOptions
 from sideline_client.paths import at_home

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, model_validator
 
-from sideline.config.policy import Count, Section
+from sideline.config.sections import Count, Section
 
 _YARDSTICKS = ("stop_iters", "stop_timesteps", "stop_reward", "return_window")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -53,6 +54,11 @@ class Segments:
     def begins(self) -> Array:
         """Which rows begin a segment."""
         return _begins(self.episode, self.age)
+
+    @staticmethod
+    def concat(parts: Sequence[Segments]) -> Segments:
+        labels = zip(*((part.episode, part.age, part.learn) for part in parts), strict=True)
+        return Segments(Rows.concat([part.rows for part in parts]), *map(np.concatenate, labels))
 
 
 class Regrouped(NamedTuple):

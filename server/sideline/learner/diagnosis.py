@@ -132,9 +132,7 @@ class Diagnosis:
         parts, self._gathered, self._gathered_rows = self._gathered, [], 0
         if parts:
             with self._guarded():
-                labels = zip(*((part.episode, part.age, part.learn) for part in parts), strict=True)
-                whole = Segments(Rows.concat([part.rows for part in parts]), *map(np.concatenate, labels))
-                self.evidence.add(whole, self._line, self._returns(), self._network.spaces)
+                self.evidence.add(Segments.concat(parts), self._line, self._returns(), self._network.spaces)
 
     def _case(self) -> Case:
         cast = sorted(self.cast())

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from sideline.config.documents import Document, validate
 from sideline.config.mlagents.trainer_file import Lenient, Unused, unused_settings
 from sideline.config.parameters import Range
-from sideline.config.policy import Amount, CountOrZero, Section
+from sideline.config.sections import Amount, CountOrZero, Section
 from sideline_client.protocol.errors import SidelineError
 
 

@@ -11,8 +11,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from sideline.config.documents import hint
-from sideline.config.policy import Amount, Count, CountOrZero, Fraction, Section
 from sideline.config.schema import Engine, PolicyDocument
+from sideline.config.sections import Amount, Count, CountOrZero, Fraction, Section
 
 ScheduleKind = Literal["constant", "linear"]
 
