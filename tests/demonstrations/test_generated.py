@@ -83,7 +83,7 @@ DAMAGED = st.one_of(
 )
 CAUSES = (
     "It is (cut off|damaged)|no (records|step|actions|sensors)|missing|mask|describes no"
-    "|but (expected|declares|every side|a shape)"
+    "|but (expected|declares|every dimension|a shape)"
 )
 
 

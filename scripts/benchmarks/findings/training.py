@@ -43,7 +43,7 @@ class Trainer:
         self._actors: dict[str, deque[Actor]] = {}
         self._squads: dict[tuple[str, int], Squad] = {}
         self._memories: dict[Squad, Memories] = {}
-        self._cast: list[Role] = []
+        self._roles: list[Role] = []
         self._ticks: dict[Squad, int] = {}
 
     def declare(
@@ -55,8 +55,8 @@ class Trainer:
             self.policies[behavior] = TrainingPolicy(behavior, spaces, self._settings, config, None)
             self._actors[behavior] = deque(maxlen=2)
             self._publish(self.policies[behavior])
-        self._cast.append(Role(behavior, behavior, team, engine))
-        self.policies[behavior].diagnosis.cast = self._cast.copy
+        self._roles.append(Role(behavior, behavior, team, engine))
+        self.policies[behavior].diagnosis.all_roles = self._roles.copy
         return self._squads.setdefault((behavior, team), Squad(len(self._squads), behavior, team, spaces))
 
     def step(self, ticks: Mapping[Squad, Tick]) -> dict[Squad, Any]:

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sideline.adapt.matching import NEW, Link, Match, shifted
+from sideline.adapt.matching import NEW, Match, Pairing, shifted
 from sideline.models.actions import ActionLayout
 from sideline.models.network import Network
 from sideline.models.own import OwnModule
@@ -123,15 +123,15 @@ def graft_outputs(
 def _graft_sensors(new: Network, old: Network, match: Match) -> Array:
     starts = np.cumsum([0, *(sensor.size for sensor in old.sensors.parts)])
     features = []
-    for link, sensor, leaf in zip(
+    for pairing, sensor, leaf in zip(
         match.observations, new.sensors.parts, new.spaces.observation.leaves, strict=True
     ):
-        if link.old is None:
+        if pairing.old is None:
             features.append(np.full(sensor.size, NEW))
             continue
-        number = link.old.number
+        number = pairing.old.number
         places = _graft_sensor(
-            sensor, old.sensors.parts[number], link, leaf, old.spaces.observation.leaves[number]
+            sensor, old.sensors.parts[number], pairing, leaf, old.spaces.observation.leaves[number]
         )
         features.append(shifted(places, starts[number]))
     own = np.concatenate(features)
@@ -146,24 +146,26 @@ def _graft_joint(ours: State, theirs: State, features: Array, match: Match) -> N
     """Entities that are read together are each embedded with the other `features`."""
     graft_layers(layers_of(ours, "agent."), layers_of(theirs, "agent."), features)
     lists = [part for part in match.old_observations if part.unit == "features"]
-    for number, link in enumerate(link for link in match.observations if link.new.unit == "features"):
-        if link.old and (context := ours.get(f"contexts.{number}.weight")) is not None:
-            context.copy_(theirs.get(f"contexts.{lists.index(link.old)}.weight", torch.zeros(())))
+    for number, pairing in enumerate(
+        pairing for pairing in match.observations if pairing.new.unit == "features"
+    ):
+        if pairing.old and (context := ours.get(f"contexts.{number}.weight")) is not None:
+            context.copy_(theirs.get(f"contexts.{lists.index(pairing.old)}.weight", torch.zeros(())))
 
 
-def _graft_sensor(new: Sensor, old: Sensor, link: Link, leaf: Space, old_leaf: Space) -> Array:
+def _graft_sensor(new: Sensor, old: Sensor, pairing: Pairing, leaf: Space, old_leaf: Space) -> Array:
     """Returns the places of its features among the old sensor's."""
     ours, theirs, unknown = new.state_dict(), old.state_dict(), np.full(new.size, NEW)
     if isinstance(new, Encoded):
         return np.arange(new.size) if isinstance(old, Encoded) and copy_fitting(ours, theirs) else unknown
-    if link.new.unit in ("numbers", "values"):
+    if pairing.new.unit in ("numbers", "values"):
         for statistic in ours.keys() & theirs.keys():
-            graft(ours[statistic], theirs[statistic], link.places)
-        return link.places
+            graft(ours[statistic], theirs[statistic], pairing.places)
+        return pairing.places
     if isinstance(new, Vector) or isinstance(old, Vector):  # an image that is too small for convolutions
         pixels, old_pixels = _pixels(leaf), _pixels(old_leaf)
         if type(new) is type(old) and pixels.shape[1:] == old_pixels.shape[1:]:
-            unknown[pixels[link.places != NEW]] = old_pixels[link.places[link.places != NEW]]
+            unknown[pixels[pairing.places != NEW]] = old_pixels[pairing.places[pairing.places != NEW]]
         return unknown
     entry = next(iter(ours))  # the layer that reads the channels or the features
     weight, old_weight = ours.pop(entry), theirs.get(entry)
@@ -175,7 +177,7 @@ def _graft_sensor(new: Sensor, old: Sensor, link: Link, leaf: Space, old_leaf: S
         weight, old_weight = (
             w.unflatten(1, (-1, math.prod(leaf.channels_first[1:]))) for w in (weight, old_weight)
         )
-    graft(weight, old_weight, np.arange(len(weight)), link.places)
+    graft(weight, old_weight, np.arange(len(weight)), pairing.places)
     return np.arange(new.size) if copy_fitting(ours, theirs) else unknown
 
 
@@ -217,12 +219,8 @@ def _graft_memory(new: Network, old: Network, hidden: Array, width: int, match: 
 
 def _graft_head(new: Network, old: Network, hidden: Array, match: Match) -> None:
     """Its widest layer gives the means, then any log deviations, and last the choices' scores."""
-    ours, theirs, layout, count = (
-        new.head.state_dict(),
-        old.head.state_dict(),
-        new.layout,
-        new.layout.continuous,
-    )
+    ours, theirs = new.head.state_dict(), old.head.state_dict()
+    layout, count = new.layout, new.layout.continuous
     (weight, bias), *others = sorted(layers_of(ours, ""), key=lambda layer: -len(layer[1]))
     (old_weight, old_bias), *old_others = sorted(layers_of(theirs, ""), key=lambda layer: -len(layer[1]))
     for layer, old_layer in zip(others, old_others, strict=False):  # DQN's value of the situation
@@ -246,9 +244,8 @@ def _graft_head(new: Network, old: Network, hidden: Array, match: Match) -> None
     # Where the bounds have moved, the game is to get the numbers that it got before.
     kept = np.flatnonzero(numbers != NEW)
     scale, offset = layout.split(torch.stack([layout.scale, layout.offset]))[0][:, kept]
-    old_scale, old_offset = old.layout.split(torch.stack([old.layout.scale, old.layout.offset]))[0][
-        :, numbers[kept]
-    ]
+    old_scaling = old.layout.split(torch.stack([old.layout.scale, old.layout.offset]))[0]
+    old_scale, old_offset = old_scaling[:, numbers[kept]]
     weight[kept] *= (old_scale / scale)[:, None]
     bias[kept] = bias[kept] * (old_scale / scale) + (old_offset - offset) / scale
     if "log_std" in ours:

@@ -40,7 +40,7 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Link:
+class Pairing:
     new: Part
     old: Part | None
     places: Array  # for each of the new part's places, the old one's, or NEW
@@ -48,8 +48,8 @@ class Link:
 
 @dataclass(frozen=True)
 class Match:
-    observations: list[Link]
-    actions: list[Link]
+    observations: list[Pairing]
+    actions: list[Pairing]
     old_observations: list[Part]
     old_actions: list[Part]
     doubts: list[str]
@@ -57,10 +57,10 @@ class Match:
 
     @property
     def changes_nothing(self) -> bool:
-        links, old = [*self.observations, *self.actions], [*self.old_observations, *self.old_actions]
-        return [link.old for link in links] == old and all(
-            np.array_equal(link.places, np.arange(len(part.labels)))
-            for link, part in zip(links, old, strict=True)
+        pairings, old = [*self.observations, *self.actions], [*self.old_observations, *self.old_actions]
+        return [pairing.old for pairing in pairings] == old and all(
+            np.array_equal(pairing.places, np.arange(len(part.labels)))
+            for pairing, part in zip(pairings, old, strict=True)
         )
 
     @property
@@ -68,9 +68,14 @@ class Match:
         """The old places of an action's continuous numbers, and then of all its choices."""
         sizes = {part.number: len(part.labels) for part in _numbers_first(self.old_actions)}
         starts = dict(zip(sizes, np.cumsum([0, *sizes.values()]).tolist(), strict=False))
-        links = (self.actions[part.number] for part in _numbers_first([link.new for link in self.actions]))
+        pairings = (
+            self.actions[part.number] for part in _numbers_first([pairing.new for pairing in self.actions])
+        )
         return np.concatenate(
-            [shifted(link.places, starts[link.old.number] if link.old else 0) for link in links]
+            [
+                shifted(pairing.places, starts[pairing.old.number] if pairing.old else 0)
+                for pairing in pairings
+            ]
         )
 
 
@@ -92,13 +97,16 @@ def match_spaces(new: Spaces, old: Spaces, keys: InitMatch, frames: Frames) -> M
     doubts: list[str] = []
     observed, acted = _observation_parts(old.observation), _action_parts(old.action)
     observations = []
-    for part, source, origin in _pair(
+    for part, source, origin in _find_sources(
         _observation_parts(new.observation), observed, keys.observations, doubts
     ):
         if source and origin.places is None and origin.stack is None:
             origin = _guess_stack(part, source, origin, frames, doubts)
-        observations.append(_link(part, source, origin, doubts))
-    actions = [_link(*pair, doubts) for pair in _pair(_action_parts(new.action), acted, keys.actions, doubts)]
+        observations.append(_pairing(part, source, origin, doubts))
+    actions = [
+        _pairing(*pair, doubts)
+        for pair in _find_sources(_action_parts(new.action), acted, keys.actions, doubts)
+    ]
     return Match(observations, actions, observed, acted, doubts)
 
 
@@ -128,17 +136,8 @@ def _observation_parts(space: Space) -> list[Part]:
             unit, shape, labels = "features", leaf.shape, range(leaf.shape[1])
         else:
             unit, shape, labels = "numbers", leaf.shape, range(leaf.width)
-        parts.append(
-            Part(
-                "observation",
-                number,
-                name,
-                unit,
-                shape,
-                labels,
-                space.kind == "tuple" and leaf in space.parts,
-            )
-        )
+        is_label = space.kind == "tuple" and leaf in space.parts
+        parts.append(Part("observation", number, name, unit, shape, labels, is_label))
     return parts
 
 
@@ -154,7 +153,7 @@ def _action_parts(space: Space) -> list[Part]:
     return parts
 
 
-def _pair(
+def _find_sources(
     new: list[Part], old: list[Part], keys: Mapping[str, Origin], doubts: list[str]
 ) -> list[tuple[Part, Part | None, Origin]]:
     """By the keys, then by name, then by order and shape."""
@@ -224,10 +223,10 @@ def _guess_stack(new: Part, old: Part, origin: Origin, frames: Frames, doubts: l
     return origin
 
 
-def _link(new: Part, old: Part | None, origin: Origin, doubts: list[str]) -> Link:
+def _pairing(new: Part, old: Part | None, origin: Origin, doubts: list[str]) -> Pairing:
     size = len(new.labels)
     if old is None:
-        return Link(new, None, np.full(size, NEW))
+        return Pairing(new, None, np.full(size, NEW))
     before, (frames_before, frames) = len(old.labels), origin.stack or (1, 1)
     if before % frames_before or size % frames:
         raise Mismatch(
@@ -237,13 +236,13 @@ def _link(new: Part, old: Part | None, origin: Origin, doubts: list[str]) -> Lin
     if origin.places is None and size // frames < before // frames_before:
         doubts.append(f"{new} is taken to have lost its last {new.unit}. If others, set {_key(new)}.places.")
     if origin.places is None and origin.stack is None:
-        return Link(new, old, _by_label(new, old))
+        return Pairing(new, old, _by_label(new, old))
     size, before = size // frames, before // frames_before
     frame = np.full(size, NEW)
     listed = range(min(size, before)) if origin.places is None else _listed(origin.places, new, size, before)
     frame[: len(listed)] = listed
     earlier = range(frames_before - frames, frames_before)
-    return Link(
+    return Pairing(
         new,
         old,
         np.concatenate([shifted(frame, i * before) if i >= 0 else np.full(size, NEW) for i in earlier]),

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
-from sideline.adapt.matching import NEW, Link, Match, Part
+from sideline.adapt.matching import NEW, Match, Pairing, Part
 from sideline_client.protocol.spaces import Array
 
 RANGES_SHOWN = 6
@@ -22,20 +22,19 @@ def report(match: Match, changes: Iterable[str], parts: Mapping[str, bool]) -> l
     return [f"  {verdict:8} {text}" for verdict, text in sorted(lines, key=lambda line: order.index(line[0]))]
 
 
-def _of_parts(links: list[Link], old: list[Part]) -> Iterator[tuple[str, str]]:
-    for link in links:
-        new, is_new = link.new, link.places == NEW
-        if link.old is None or is_new.all():
+def _of_parts(pairings: list[Pairing], old: list[Part]) -> Iterator[tuple[str, str]]:
+    for pairing in pairings:
+        new, is_new = pairing.new, pairing.places == NEW
+        if pairing.old is None or is_new.all():
             yield "new", _described(new)
             continue
-        before = [str(link.old)] * (link.old.key != new.key) + [str(list(link.old.shape))] * (
-            link.old.shape != new.shape
-        )
+        before = [str(pairing.old)] * (pairing.old.key != new.key)
+        before += [str(list(pairing.old.shape))] * (pairing.old.shape != new.shape)
         yield "kept", _described(new) + (f", which was {' '.join(before)}" if before else "")
         if is_new.any():
             yield "new", f"{new}: {new.unit} {_ranges(is_new)}"
     for part in old:
-        used = [link.places for link in links if link.old == part]
+        used = [pairing.places for pairing in pairings if pairing.old == part]
         is_dropped = ~np.isin(np.arange(len(part.labels)), np.concatenate([[NEW], *used]))
         if is_dropped.all():
             yield "dropped", f"old {_described(part)}"

@@ -38,10 +38,10 @@ def teacher_settings(donor: Checkpoint, student: Network) -> PolicySettings:
 def teacher_spaces(spaces: Spaces, old: Spaces, match: Match) -> Spaces:
     """The game's, but with each image as high and as wide as it was."""
     leaves = list(spaces.observation.leaves)
-    for number, (leaf, link) in enumerate(zip(leaves, match.observations, strict=True)):
-        if leaf.is_image and link.old:
+    for number, (leaf, pairing) in enumerate(zip(leaves, match.observations, strict=True)):
+        if leaf.is_image and pairing.old:
             shape, last = list(leaf.shape), len(leaf.shape) - (leaf.layout == "image_hwc")
-            shape[last - 2 : last] = old.observation.leaves[link.old.number].channels_first[1:]
+            shape[last - 2 : last] = old.observation.leaves[pairing.old.number].channels_first[1:]
             leaves[number] = replace(leaf, shape=tuple(shape))
     return Spaces(Space("tuple", parts=tuple(leaves)), spaces.action)
 
@@ -96,10 +96,8 @@ class Labeller:
 
     @torch.no_grad()
     def __call__(self, segments: Segments, batch: Batch) -> Tensor:
-        network, rows = (
-            self._network,
-            list(zip(segments.episode.tolist(), segments.age.tolist(), strict=True)),
-        )
+        network = self._network
+        rows = list(zip(segments.episode.tolist(), segments.age.tolist(), strict=True))
         if not network.memory:
             pieces = zip(*(column.split(network.rows_at_once) for column in batch.observations), strict=True)
             return torch.cat([network.step(piece, *[batch.reward[:0]] * 3)[0] for piece in pieces])

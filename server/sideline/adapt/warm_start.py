@@ -92,8 +92,8 @@ def _duration(algorithm: Algorithm, settings: PolicySettings, parts: dict[str, b
 
 def _match(spaces: Spaces, old: Network, settings: PolicySettings) -> Match:
     match = match_spaces(spaces, old.spaces, settings.init_match, partial(_has_frames, old))
-    for role, links in (("observation", match.observations), ("action", match.actions)):
-        if all((link.places == NEW).all() for link in links):
+    for role, pairings in (("observation", match.observations), ("action", match.actions)):
+        if all((pairing.places == NEW).all() for pairing in pairings):
             raise Mismatch(
                 f"no {role} is left of it. The game has {getattr(spaces, role)}, but that policy had "
                 f"{getattr(old.spaces, role)}. If one was renamed, set init_match.{role}s.NEW=OLD."
@@ -126,13 +126,13 @@ def _explore_alike(teacher: Network, old: Network) -> None:
 
 def _mark_newcomers(handover: Handover, student: Network, old: Network, match: Match) -> None:
     numbers = [
-        link.places == NEW
-        if link.old
-        and link.new.unit == "numbers"
+        pairing.places == NEW
+        if pairing.old
+        and pairing.new.unit == "numbers"
         and isinstance(sensor, Vector)
-        and isinstance(old.sensors.parts[link.old.number], NormalizedVector)
+        and isinstance(old.sensors.parts[pairing.old.number], NormalizedVector)
         else np.ones(sensor.size, bool)
-        for link, sensor in zip(match.observations, student.sensors.parts, strict=True)
+        for pairing, sensor in zip(match.observations, student.sensors.parts, strict=True)
     ]
     flags = torch.from_numpy(np.concatenate(numbers))
     handover.newcomers.numbers[: len(flags)] = flags
@@ -146,11 +146,8 @@ def _mark_newcomers(handover: Handover, student: Network, old: Network, match: M
 @torch.no_grad()
 def _act_alike(student: Network, teacher: Network, rows: int = 16, steps: int = 3) -> bool:
     """Tried on random episodes, so that it holds for whatever a network is made of."""
-    random, layout, leaves = (
-        torch.Generator().manual_seed(0),
-        student.layout,
-        student.spaces.observation.leaves,
-    )
+    random = torch.Generator().manual_seed(0)
+    layout, leaves = student.layout, student.spaces.observation.leaves
     actors = [ActorStep(student), ActorStep(teacher)]
     states = [torch.zeros(rows, actor.network.state_size) for actor in actors]
     mask, action = torch.ones(rows, sum(layout.branches)), layout.play(torch.zeros(rows, layout.width))

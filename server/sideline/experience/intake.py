@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sideline.experience.episodes import Episodes
-from sideline.experience.outside import Lookout, Shown, Watcher
+from sideline.experience.outside import OutsideFilter, Shown, Watcher
 from sideline.experience.queue import Queue, RowCounts
 from sideline.experience.scores import Score
 from sideline.experience.segments import BatchSpec, Segments
@@ -37,8 +37,8 @@ class Intake:
         self.queue = Queue(batch_spec, self.counts) if batch_spec else None
         self.env_steps = 0
         self.watchers: list[Watcher] = []  # of what is played from outside
-        self.judges: list[Callable[[Rows], None]] = []  # of how the episodes go
-        self._lookout = Lookout()
+        self.row_readers: list[Callable[[Rows], None]] = []  # each is given all that arrives
+        self._outside = OutsideFilter()
         self._by_group = batch_spec is not None and batch_spec.groups
         self._keys = itertools.count()
         self._games: dict[str, dict[int, _Source]] = {}
@@ -130,8 +130,8 @@ class Intake:
         self.episodes_finished += len(placed.finished)
         for score in self.scores:
             score.add(placed.finished, self.episodes)
-        for judge in self.judges:
-            judge(rows)
+        for read in self.row_readers:
+            read(rows)
         self.counts.received += rows.steps
         if self.queue:
             self.env_steps += rows.training_steps
@@ -140,4 +140,4 @@ class Intake:
             self.counts.not_for_training += rows.steps
         if not self.watchers:
             return None
-        return self._lookout.sift(Shown(rows, placed.episode, placed.age), self.episodes.open)
+        return self._outside.sift(Shown(rows, placed.episode, placed.age), self.episodes.open)

@@ -50,7 +50,7 @@ class Watcher(Protocol):
     def close(self) -> None: ...
 
 
-class Lookout:
+class OutsideFilter:
     """Passes on each outside step with its outcome, and with the steps that led up to it.
 
     Someone who takes over an agent acts on what they have watched, so a memory must be shown that too.

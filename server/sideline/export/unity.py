@@ -183,7 +183,7 @@ def _obstacle(network: Network) -> str | None:
     for index, leaf in enumerate(spaces.observation.leaves):
         if len(leaf.shape) > 3:
             label = observation_label(index, leaf)
-            return f"{label} has the shape {list(leaf.shape)}, but a sensor has at most three sides."
+            return f"{label} has the shape {list(leaf.shape)}, but a sensor has at most three dimensions."
     if shifted := [leaf for leaf in spaces.action.leaves if leaf.starts]:
         return f"it has the action {shifted[0]}, but Unity's choices count from 0."
     return None

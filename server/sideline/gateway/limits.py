@@ -40,7 +40,7 @@ def check_declare(declare: pb.Declare, limits: Limits) -> None:
 def _check_tree(space: Space, depth: int) -> None:
     checked_name(space.name, "key")
     if not depth or len(space.shape) > DEEPEST_SPACE:
-        raise SidelineError(f"A space is nested more than {DEEPEST_SPACE} deep, or has that many sides.")
+        raise SidelineError(f"A space is nested more than {DEEPEST_SPACE} deep, or has that many dimensions.")
     for part in space.parts:
         _check_tree(part, depth - 1)
 

@@ -49,7 +49,7 @@ class Diagnosis:
             with contextlib.suppress(ValueError):  # another release's, so it is gathered anew
                 self.evidence = _EVIDENCE.validate_json(resumed.read(FILE))
                 self.evidence.resume()
-        self.cast: Callable[[], Sequence[Role]] = list  # of the whole run
+        self.all_roles: Callable[[], Sequence[Role]] = list  # of the whole run
         self._findings: list[Finding] | None = None if resumed else []  # the last report stands meanwhile
         self._moves = np.zeros(len(network.spaces.observation.leaves) + 1)
         self._random = np.random.default_rng(0)
@@ -135,10 +135,10 @@ class Diagnosis:
                 self.evidence.add(Segments.concat(parts), self._line, self._returns(), self._network.spaces)
 
     def _case(self) -> Case:
-        cast = sorted(self.cast())
-        own = [role for role in cast if role.policy == self._name]
+        roles = sorted(self.all_roles())
+        own = [role for role in roles if role.policy == self._name]
         # PettingZoo does not say who is against whom.
-        sides = {(role.team, role.policy if role.engine == "pettingzoo" else "") for role in cast}
+        sides = {(role.team, role.policy if role.engine == "pettingzoo" else "") for role in roles}
         return Case(
             self._name,
             self._network.spaces,

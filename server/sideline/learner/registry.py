@@ -108,7 +108,9 @@ class Registry:
             untrained = TrainingPolicy(name, spaces, settings, self._config, None, donor).publication
             policy = Policy(untrained, settings, Intake(None, settings.return_window, orphan_ticks))
         if isinstance(policy, TrainingPolicy):
-            policy.diagnosis.cast = lambda: [role for each in self.policies.values() for role in each.roles]
+            policy.diagnosis.all_roles = lambda: [
+                role for each in self.policies.values() for role in each.roles
+            ]
             supply(policy, self._config)
             if settings.self_play:
                 policy.side = self._league.join(policy, settings.self_play, checkpoint)

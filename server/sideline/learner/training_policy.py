@@ -97,7 +97,7 @@ class TrainingPolicy(Policy):
             intake.score.earlier = earlier.returns
         progress = Progress(settings.return_window, not (resumed or donor), began=intake.env_steps)
         self.diagnosis = Diagnosis(name, network, settings, progress, resumed, self._returns)
-        intake.judges.append(self.diagnosis.glimpse)
+        intake.row_readers.append(self.diagnosis.glimpse)
         self.saved_iteration = self.iteration
         self.finished = ""
         self._check_finished(resumed.episode_return_mean if resumed and resumed.has_full_score else None)

@@ -101,7 +101,7 @@ class Side:
         self._saved_at, self._swapped_at = record.get("saved_at", self.steps), 0
         self._matchup: Matchup | None = None
         self._rivals: list[Side] = []  # those whom its snapshots last faced
-        policy.intake.judges.append(self._judge)
+        policy.intake.row_readers.append(self._rate)
 
     @property
     def steps(self) -> int:
@@ -156,7 +156,7 @@ class Side:
         if self.steps - self._saved_at >= self.settings.save_steps and self.pool.take_snapshot():
             self._saved_at = self.steps
 
-    def _judge(self, rows: Rows) -> None:
+    def _rate(self, rows: Rows) -> None:
         """Rate by the snapshots' own endings, which alone say exactly who the opponent was."""
         opposing = (rows.chooser == SNAPSHOT) & (rows.purpose == TRAIN)
         ended = opposing & (rows.status == TERMINATED)

@@ -29,7 +29,7 @@ from sideline_client.protocol.errors import RunFinished, SidelineError
 
 log = logging.getLogger("sideline")
 
-Mapping = Callable[[str, int], str]
+MappingFunction = Callable[[str, int], str]
 Callback = Callable[[dict[str, Any]], object]
 
 
@@ -37,7 +37,7 @@ class Supervisor:
     def __init__(
         self,
         config: Config,
-        mapping: Mapping | None = None,
+        mapping: MappingFunction | None = None,
         has_all_games: bool = False,
         callback: Callback | None = None,
     ) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from sideline.supervisor.supervisor import Supervisor
 from sideline_client.client import Client
-from sideline_client.games.sharing.job import Job
+from sideline_client.games.sharing.runner import GameRunner
 from sideline_client.protocol.errors import RunFinished, SidelineError
 from sideline_client.transport.credentials import Credentials, read_token
 
@@ -18,20 +18,20 @@ POLL_SECONDS = 0.1  # a wait without a time-out would not see Ctrl-C on Windows
 
 
 @contextlib.contextmanager
-def started(supervisor: Supervisor, with_games: bool) -> Iterator[Job | None]:
+def started(supervisor: Supervisor, with_games: bool) -> Iterator[GameRunner | None]:
     """Gives the games, ready to play. No process outlives the block."""
     config = supervisor.config
     with contextlib.ExitStack() as stack:
         stack.callback(supervisor.kill)
         supervisor.launch()  # first, so that the games load while the learner does
-        games = Job(config.game, config.seed, may_choose=not config.repeatable) if with_games else None
+        games = GameRunner(config.game, config.seed, may_choose=not config.repeatable) if with_games else None
         if games:
             stack.callback(games.close)
         supervisor.start()
         yield games
 
 
-def run_to_end(supervisor: Supervisor, games: Job | None, client: type[Client] = Client) -> None:
+def run_to_end(supervisor: Supervisor, games: GameRunner | None, client: type[Client] = Client) -> None:
     """On the main thread. However it ends, the server saves and stops. A second Ctrl-C gives up on that."""
     try:
         _play(games, supervisor, client) if games else _wait(supervisor)
@@ -47,7 +47,7 @@ def _wait(supervisor: Supervisor) -> None:
         pass
 
 
-def _play(games: Job, supervisor: Supervisor, client: type[Client]) -> None:
+def _play(games: GameRunner, supervisor: Supervisor, client: type[Client]) -> None:
     returned = threading.Event()
 
     def call_back_the_games() -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from gymnasium.spaces import Discrete
 
 from sideline_client import SidelineError
-from sideline_client.games.sharing.trial import TRIAL_TICKS
+from sideline_client.games.sharing.timing import TIMED_TICKS
 from tests.toys import NUMBER
 
 
@@ -91,7 +91,7 @@ class Dealt(Teller):
 
 
 class Ending(Teller):
-    """It ends the job, in words that say who played, once a trial would have been concluded."""
+    """It ends the play, in words that say who played, once it would have been timed."""
 
     def __init__(self, **_):
         super().__init__()
@@ -99,6 +99,6 @@ class Ending(Teller):
 
     def step(self, actions):
         self.steps += 1
-        if self.steps > 3 * TRIAL_TICKS:
+        if self.steps > 3 * TIMED_TICKS:
             raise SidelineError(f"played by {os.getpid()}")
         return super().step(actions)

@@ -9,9 +9,9 @@ from sideline.config.loading import load_config
 from sideline_client import SidelineError
 from sideline_client.games import open_games
 from sideline_client.games.options import GameOptions
-from sideline_client.games.sharing import job, trial
-from sideline_client.games.sharing.job import Job
-from sideline_client.games.sharing.trial import Pace, processes_for
+from sideline_client.games.sharing import runner, timing
+from sideline_client.games.sharing.runner import GameRunner
+from sideline_client.games.sharing.timing import Pace, processes_for
 from sideline_client.transport.credentials import Credentials
 from tests.games.sharing import games
 from tests.games.sharing.games import notes
@@ -38,7 +38,7 @@ def is_alive(pid):
 
 
 def play(server, seed=None, **options):
-    with contextlib.closing(Job(GameOptions(**options), seed)) as own:
+    with contextlib.closing(GameRunner(GameOptions(**options), seed)) as own:
         own.play(server.address, Credentials())
 
 
@@ -96,7 +96,7 @@ def test_a_mistake_that_every_process_would_make_is_not_tried_again(shared_serve
 )
 def test_what_cannot_be_shared_is_refused_before_any_server_is_involved(options, words):
     with pytest.raises(SidelineError, match=words):
-        Job(GameOptions(num_processes=2, **options), None)
+        GameRunner(GameOptions(num_processes=2, **options), None)
 
 
 def test_a_repeatable_run_refuses_a_second_process():
@@ -151,10 +151,10 @@ def test_copies_that_are_tied_by_a_variable_are_not_divisible(function, is_divis
 def test_a_slow_game_is_shared_unasked_if_it_can_be(
     options, may_choose, is_shared, shared_server, monkeypatch
 ):
-    monkeypatch.setattr(trial, "TRIAL_SECONDS", 0)
-    monkeypatch.setattr(job, "processes_for", lambda *_: 2)
+    monkeypatch.setattr(timing, "TIMED_SECONDS", 0)
+    monkeypatch.setattr(runner, "processes_for", lambda *_: 2)
     monkeypatch.setattr(games, "only_here", games.Ending, raising=False)
-    own = Job(GameOptions(**{"env_fn": f"{GAMES}:Ending", "num_envs": 2} | options), 0, may_choose)
+    own = GameRunner(GameOptions(**{"env_fn": f"{GAMES}:Ending", "num_envs": 2} | options), 0, may_choose)
     with contextlib.closing(own), pytest.raises(SidelineError, match="played by") as ending:
         own.play(shared_server.address, Credentials())
     assert (str(ending.value) != f"played by {psutil.Process().pid}") == is_shared

@@ -107,7 +107,7 @@ DAMAGED = st.one_of(
         }
     ),
 )
-CAUSES = "malformed PNG|height and width|channels in all|channel map|numbers, but declares|every side"
+CAUSES = "malformed PNG|height and width|channels in all|channel map|numbers, but declares|every dimension"
 
 
 @pytest.mark.filterwarnings("ignore:Invalid APNG")

@@ -12,7 +12,7 @@ from typer import Option
 from sideline_client.cli.app import Flags, flag_groups
 from sideline_client.cli.output import shield_output
 from sideline_client.games.options import GameOptions
-from sideline_client.games.sharing.job import Job
+from sideline_client.games.sharing.runner import GameRunner
 from sideline_client.protocol.errors import RunFinished
 from sideline_client.transport.channel import DEFAULT_ADDRESS
 from sideline_client.transport.credentials import Credentials, read_token
@@ -48,7 +48,7 @@ def play(game: Flags, access: Flags, server: ServerAddress = DEFAULT_ADDRESS, se
 
 def play_games(server: str, options: GameOptions, credentials: Credentials, seed: int | None) -> str:
     """Returns why they have ended."""
-    with contextlib.closing(Job(options, seed)) as games:
+    with contextlib.closing(GameRunner(options, seed)) as games:
         log.info("Playing on %s, with %s inference.", server, options.inference_mode.value)
         try:
             games.play(server, credentials)

@@ -41,7 +41,7 @@ def _space_fault(space: Space, is_action: bool) -> str | None:
     if space.parts:
         return f"a {space.kind} with parts, which only a dict or a tuple may have"
     if min(space.shape, default=1) < 1 or len(space.shape) > MAX_RANK:
-        return f"the shape {list(space.shape)}, but a shape has at most {MAX_RANK} sides and none is 0"
+        return f"the shape {list(space.shape)}, but a shape has at most {MAX_RANK} dimensions and none is 0"
     if space.kind == "box":
         return _box_fault(space, is_action)
     if space.kind == "discrete" and space.shape:
@@ -58,7 +58,7 @@ def _space_fault(space: Space, is_action: bool) -> str | None:
 
 def _box_fault(space: Space, is_action: bool) -> str | None:
     if (ranks := _RANKS.get(space.layout)) and len(space.shape) not in ranks:
-        return f"a box of {space}, but that layout needs {' or '.join(map(str, ranks))} sides"
+        return f"a box of {space}, but that layout needs {' or '.join(map(str, ranks))} dimensions"
     if not is_action:
         return None
     if space.dtype != "float32":

@@ -55,14 +55,14 @@ class Processes:
             raise
 
     def play(self, address: str, credentials: Credentials) -> NoReturn:
-        short_lives = [0] * len(self._processes)
+        short_sessions = [0] * len(self._processes)
         with contextlib.closing(self):  # so that their last rows come while there is a server
             while True:
                 for number, process in enumerate(self._processes):
                     if process.has_ended:
                         fate = process.post_mortem()
-                        short_lives[number] = short_lives[number] + 1 if process.was_short else 0
-                        if short_lives[number] == SHORT_SESSIONS:
+                        short_sessions[number] = short_sessions[number] + 1 if process.was_short else 0
+                        if short_sessions[number] == SHORT_SESSIONS:
                             raise SidelineError(
                                 f"Gave up on {process.name}, which played for under a minute "
                                 f"{SHORT_SESSIONS} times in a row. The last time it {fate}"

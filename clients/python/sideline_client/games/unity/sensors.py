@@ -38,7 +38,8 @@ class Sensor:
     def __post_init__(self) -> None:
         if any(side < 1 for side in self.shape):
             raise SidelineError(
-                f"The game's {self} declares the shape {list(self.shape)}, but every side must be at least 1."
+                f"The game's {self} declares the shape {list(self.shape)}, "
+                "but every dimension must be at least 1."
             )
 
     @staticmethod

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from sideline_client.acting.squad import Squad, Tick
 from sideline_client.client import Client
 
-TRIAL_SECONDS = 2.0
-TRIAL_TICKS = 5
+TIMED_SECONDS = 2.0
+TIMED_TICKS = 5
 LEAST_TICK_SECONDS = 500e-6  # of game for each process, whose client costs a good part of that
 LEARNING_SECONDS = 50e-6  # for a step with PPO's defaults. Steps that come faster would only queue
 
@@ -28,7 +28,7 @@ def processes_for(pace: Pace, copies: int, cores: int) -> int:
     return max(int(min(copies, free, fed, pace.tick_seconds / LEAST_TICK_SECONDS)), 1)
 
 
-class Trial(Client):
+class TimingClient(Client):
     """Times what its game does between steps, and calls `conclude` once."""
 
     def __init__(self, conclude: Callable[[Pace], None], *arguments: Any, **options: Any) -> None:
@@ -42,7 +42,7 @@ class Trial(Client):
             return super().step(ticks)
         if self._began:
             gaps.append((now := time.perf_counter()) - self._answered)
-            if now - self._began > TRIAL_SECONDS and len(gaps) >= TRIAL_TICKS:
+            if now - self._began > TIMED_SECONDS and len(gaps) >= TIMED_TICKS:
                 self._gaps = None
                 # The median, since a busy machine stretches some ticks of any game.
                 self._conclude(Pace(median(gaps), sum(gaps) / (now - self._began)))

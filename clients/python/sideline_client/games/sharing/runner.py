@@ -12,7 +12,7 @@ from sideline_client.games.connecting import connector
 from sideline_client.games.cores import usable_cores
 from sideline_client.games.options import DEFAULT_COPIES, GameOptions
 from sideline_client.games.sharing.processes import Processes
-from sideline_client.games.sharing.trial import Pace, Trial, processes_for
+from sideline_client.games.sharing.timing import Pace, TimingClient, processes_for
 from sideline_client.protocol.errors import SidelineError
 from sideline_client.transport.credentials import Credentials
 
@@ -26,7 +26,7 @@ class _Shared(Exception):
     """Processes are ready to take over from the copies in this one."""
 
 
-class Job:
+class GameRunner:
     def __init__(self, options: GameOptions, seed: int | None, may_choose: bool = True) -> None:
         """Prepares the games, so that a mistake shows before any server is involved.
 
@@ -51,7 +51,7 @@ class Job:
         if here := self._here:
             make: Callable[..., Client] = partial(client, credentials=credentials)
             if self._may_choose:
-                make = partial(Trial, self._share_if_slow, credentials=credentials)
+                make = partial(TimingClient, self._share_if_slow, credentials=credentials)
             try:
                 here.play(connector(address, self._options, self._seed, make))
             except _Shared:
