@@ -71,6 +71,11 @@ def test_a_greedy_score_chooses_the_best_and_a_few_that_await_theirs_are_kept(tm
     assert find_checkpoint(tmp_path, best=True).iteration == 2
 
 
+def test_an_embedded_server_says_that_it_scores_nothing(start_server, caplog):
+    start_server(game={"env": "CartPole-v1"}, defaults={"eval_freq": 1})
+    assert "eval_freq has no effect" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("config", "cause"),
     [

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import threading
 from collections.abc import Callable, Mapping
@@ -10,9 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from sideline.config.loading import load_config
+from sideline.config.resolving import all_settings
 from sideline.supervisor.supervisor import Callback, Supervisor
 from sideline_client.protocol.errors import SidelineError
 from sideline_client.transport.channel import as_dict
+
+log = logging.getLogger("sideline")
 
 
 class Server:
@@ -35,10 +39,11 @@ class Server:
         source = Path(config) if isinstance(config, str | os.PathLike) else config
         if not (callback is None or callable(callback)):
             raise SidelineError(f"The callback is {callback!r}, but must be a function of one dict.")
+        settings = load_config(source)
+        if not settings.frozen and any(each.eval_freq for each in all_settings(settings).values()):
+            log.warning("eval_freq has no effect: an embedded server runs no games. Use `sideline train`.")
         self._thread = threading.local()
-        self._supervisor = Supervisor(
-            load_config(source), mapping, callback=callback and partial(self._call, callback)
-        )
+        self._supervisor = Supervisor(settings, mapping, callback=callback and partial(self._call, callback))
         self._failure_raised = False
         self._supervisor.start()
 
