@@ -44,8 +44,8 @@ dots in it is nested, so `limits.agents` is `limits: {agents: ...}`. A key that 
 section, with keys of its own. A size is written as a number of bytes."""
 
 POLICY = """These keys go under `defaults`, or under a name in `policies`, as in `--set defaults.gamma=0.9`.
-Where algorithms are named beside a default, only those have the key. [Algorithms](algorithms.md) explains
-their terms."""
+Where algorithms are named in the column of defaults, only those have the key.
+[Words](words.md) and [Algorithms](algorithms.md) explain the terms."""
 
 FLAGS = {Config: ServerFlags, Security: ServerFlags, PolicySettings: PolicyFlags, MemorySettings: PolicyFlags}
 Owner = tuple[type[Section], Any]  # a section, and the default that it has where it stands
@@ -139,9 +139,8 @@ def flag_of(section: type, key: str) -> tuple[str, str]:
     for flags in (flags for owner, flags in FLAGS.items() if issubclass(section, owner)):
         for field in (field for field in dataclasses.fields(flags) if field.name == key):
             option = typing.get_args(field.type)[1]
-            return option.default if isinstance(
-                option.default, str
-            ) else f"--{key.replace('_', '-')}", option.help
+            name = option.default if isinstance(option.default, str) else f"--{key.replace('_', '-')}"
+            return name, option.help
     return "", ""
 
 

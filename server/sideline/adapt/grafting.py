@@ -146,9 +146,8 @@ def _graft_joint(ours: State, theirs: State, features: Array, match: Match) -> N
     """Entities that are read together are each embedded with the other `features`."""
     graft_layers(layers_of(ours, "agent."), layers_of(theirs, "agent."), features)
     lists = [part for part in match.old_observations if part.unit == "features"]
-    for number, pairing in enumerate(
-        pairing for pairing in match.observations if pairing.new.unit == "features"
-    ):
+    new_lists = [pairing for pairing in match.observations if pairing.new.unit == "features"]
+    for number, pairing in enumerate(new_lists):
         if pairing.old and (context := ours.get(f"contexts.{number}.weight")) is not None:
             context.copy_(theirs.get(f"contexts.{lists.index(pairing.old)}.weight", torch.zeros(())))
 

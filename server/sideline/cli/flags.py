@@ -18,7 +18,9 @@ _server = partial(Option, rich_help_panel="Server", show_default=False)
 _security = partial(Option, rich_help_panel="Security", show_default=False)
 _policy = partial(Option, rich_help_panel="Every policy", show_default=False)
 
-ConfigFile = Annotated[Path | None, Argument(help="A YAML config.", show_default=False)]
+ConfigFile = Annotated[
+    Path | None, Argument(help="A YAML config, or an ML-Agents trainer file.", show_default=False)
+]
 Assignments = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Set any key of the config, as in defaults.gamma=0.9."),
@@ -31,7 +33,7 @@ PolicyId = Annotated[str | None, Option("--policy", metavar="ID", help="One of t
 Best = Annotated[bool, Option("--best", help="The checkpoint with the best return, not the newest.")]
 Explore = Annotated[bool, Option("--explore", help="Play with the policy's randomness, not greedily.")]
 GameSeed = Annotated[int | None, Option(min=0, help="Seeds the games and their exploration.")]
-AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+AsJson = Annotated[bool, Option("--json", help="Print the result as JSON, for a script.")]
 AsTest = Annotated[bool, Option("--as-test", help="Exit with 1 unless --stop-reward was reached.")]
 
 
@@ -47,7 +49,9 @@ class ServerFlags:
     frozen: Annotated[
         bool, _server("--frozen", help="Serve the run's newest checkpoints. Train nothing and write nothing.")
     ] = False
-    host: Annotated[str | None, _server(help="The address to listen on. Default: 127.0.0.1.")] = None
+    host: Annotated[
+        str | None, _server(metavar="ADDRESS", help="The address to listen on. Default: 127.0.0.1.")
+    ] = None
     port: Annotated[int | None, _server(help="The port for games, or 0 for any. Default: 9900.")] = None
     http_port: Annotated[int | None, _server(help="Also serve HTTP and the WebSocket, on this port.")] = None
     seed: Annotated[
@@ -57,22 +61,33 @@ class ServerFlags:
         bool, _server("--repeatable", help="With --seed, give the same weights every time. It is slower.")
     ] = False
     device: Annotated[
-        str | None, _server(metavar="auto|cpu|cuda|mps", help="Where the learner works. Default: auto.")
+        str | None, _server(metavar="auto|cpu|cuda|mps", help="Whether to train on a GPU. Default: auto.")
     ] = None
-    num_cpus: Annotated[int | None, _server(help="The learner's threads. Default: chosen.")] = None
-    num_workers: Annotated[int | None, _server(help="Gateways, on consecutive ports. Default: 1.")] = None
+    num_cpus: Annotated[
+        int | None, _server(help="The learner's threads. Default: as many as the network can use.")
+    ] = None
+    num_workers: Annotated[
+        int | None, _server(help="How many processes talk to games, each on the next port. Default: 1.")
+    ] = None
     ray: Annotated[
         str | None, _server(metavar="ADDRESS", help="Run the gateways and learners on this Ray cluster.")
     ] = None
-    token_file: Annotated[Path | None, _security(help="Holds the token. Default: $SIDELINE_TOKEN.")] = None
+    token_file: Annotated[
+        Path | None, _security(help="A file with the token that games must send. Default: $SIDELINE_TOKEN.")
+    ] = None
     play_token_file: Annotated[
-        Path | None, _security(help="A token that may only play. Default: $SIDELINE_PLAY_TOKEN.")
+        Path | None,
+        _security(
+            help="A file with a second token, which may play but not train. Default: $SIDELINE_PLAY_TOKEN."
+        ),
     ] = None
     tls_cert: Annotated[Path | None, _security(help="The server's certificate, for gRPC and HTTP.")] = None
     tls_key: Annotated[Path | None, _security(help="That certificate's key.")] = None
-    tls_client_ca: Annotated[Path | None, _security(help="Admit only clients that this has signed.")] = None
+    tls_client_ca: Annotated[
+        Path | None, _security(help="Admit only clients whose certificates this authority has signed.")
+    ] = None
     open_to_anyone: Annotated[
-        bool, _security("--open-to-anyone", help="Listen beyond loopback without a token.")
+        bool, _security("--open-to-anyone", help="Let other machines connect without a token.")
     ] = False
     origins: Annotated[
         list[str] | None,
@@ -85,7 +100,10 @@ class PolicyFlags:
     algo: Annotated[
         str | None,
         _policy(
-            "--algo", "--run", help="The algorithm: ppo, frugal, poca, impala, dqn, sac or bc. Default: ppo."
+            "--algo",
+            "--run",
+            metavar="NAME",
+            help="The algorithm: ppo, frugal, poca, impala, dqn, sac or bc. Default: ppo.",
         ),
     ] = None
     init_path: Annotated[
@@ -95,17 +113,18 @@ class PolicyFlags:
         ),
     ] = None
     memory: Annotated[
-        str | None, _policy(metavar="none|lstm|attention", help="Remember earlier steps. Default: none.")
+        str | None,
+        _policy(metavar="none|lstm|attention", help="Let the agent remember earlier steps. Default: none."),
     ] = None
     prev_action: Annotated[bool, _policy("--prev-action", help="The memory sees the last action.")] = False
     prev_reward: Annotated[bool, _policy("--prev-reward", help="The memory sees the last reward.")] = False
-    checkpoint_freq: Annotated[int | None, _policy(help="Iterations between checkpoints.")] = None
-    eval_freq: Annotated[int | None, _policy(help="Iterations between scores of greedy play.")] = None
+    checkpoint_freq: Annotated[int | None, _policy(help="Save a checkpoint every so many iterations.")] = None
+    eval_freq: Annotated[int | None, _policy(help="Score greedy play every so many iterations.")] = None
     stop_iters: Annotated[int | None, _policy(help="Stop after this many iterations.")] = None
     stop_timesteps: Annotated[int | None, _policy(help="Stop after this many agent steps.")] = None
     stop_reward: Annotated[
         float | None,
-        _policy(help="Stop at this score: the mean return of the last 100 episodes, or of return_window."),
+        _policy(help="Stop once the mean return of the latest episodes has reached this."),
     ] = None
 
 

@@ -19,7 +19,7 @@ Assignment = Annotated[
     str,
     Argument(
         metavar="KEY=VALUE",
-        help="learning_rate=NUMBER or parameters.NAME=NUMBER. The value `config` undoes a change.",
+        help="`learning_rate=NUMBER` or `parameters.NAME=NUMBER`. The value `config` undoes a change.",
     ),
 ]
 
@@ -46,13 +46,13 @@ def stop(access: Flags, server: ServerAddress = DEFAULT_ADDRESS) -> None:
 
 @flag_groups(access=AccessFlags)
 def pause(access: Flags, server: ServerAddress = DEFAULT_ADDRESS) -> None:
-    """Have a server rest from learning. Its games wait, unless they are realtime."""
+    """Pause a server's training. Its games wait, unless they are realtime."""
     print(_send(server, access, pb.CommandRequest(pause={})))
 
 
 @flag_groups(access=AccessFlags)
 def go_on(access: Flags, server: ServerAddress = DEFAULT_ADDRESS) -> None:
-    """End a pause."""
+    """Go on with the training after a pause."""
     print(_send(server, access, pb.CommandRequest(go_on={})))
 
 

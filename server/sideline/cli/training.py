@@ -69,7 +69,7 @@ def train(
 ) -> None:
     """Run the server and its games on this machine.
 
-    It also takes the flags of mlagents-learn, such as --run-id, --resume and --env BUILD.
+    It also takes the flags of mlagents-learn, such as --run-id and --resume.
     """
     if as_json and dry_run:
         raise SidelineError("--json sums up a run, and --dry-run makes none. Leave one of them out.")

@@ -24,9 +24,9 @@ class PpoSettings(PolicySettings):
     epochs: Count = 10
     """Passes over each batch. With attention, which would fit each batch's noise, the default is 4."""
     gae_lambda: Fraction = 0.95
-    """How far advantages trust rewards over the critic."""
+    """How far an action is judged by the rewards that followed it, and not by the critic's estimate."""
     clip: Schedule = constant(0.2)
-    """How far from 1 the ratio of an action's new and old probability may usefully go."""
+    """Limits how much one update changes the chance of an action, as a share of that chance."""
     entropy: Schedule = constant(0.0)
     """The weight of a bonus for varied play. Raise it if the agent settles too early."""
     value_weight: Amount = 0.5
@@ -34,7 +34,7 @@ class PpoSettings(PolicySettings):
     max_lag: CountOrZero = 8
     """A realtime game's steps that were chosen more versions ago than this are dropped."""
     horizon: Count = 8
-    """An iteration also waits for this many steps for each open episode."""
+    """An iteration also waits for this many steps for each open episode, which matters with a crowd."""
 
     @model_validator(mode="before")
     @classmethod
@@ -111,7 +111,7 @@ class ReplaySettings(PolicySettings):
     """While the games are still playing the next batch, the learner goes on, up to this ratio."""
     minibatch_size: Count = 256
     warmup: CountOrZero = 1000
-    """The steps to gather before learning. They earn no gradient steps."""
+    """The steps to gather before learning begins."""
     n_step: Count = 1
     """How many rewards are summed before the target network takes over. The entropy of the steps in between
     is not counted."""
@@ -168,7 +168,7 @@ class FrugalSettings(SacSettings):
     n_step: Count = 4
     tau: Fraction = 0.03
     temperature: Annotated[Amount, Field(gt=0, le=1)] = 0.003
-    """Frugal's is against values that run from 0 to 1."""
+    """Frugal's is far smaller, since its values run from 0 to 1."""
     discrete_entropy: Fraction = 0.3
 
 

@@ -118,7 +118,7 @@ class ImitationSettings(Section):
     demonstrations: UserPath | None = None
     """A recording to imitate, or a folder of them."""
     live_rows: CountOrZero = 20_000
-    """How many of the latest rows of outside play are imitated too. 0 turns live teaching off."""
+    """How many of the latest steps that were shown live are imitated too. 0 turns live teaching off."""
 
 
 class GailNetworkSettings(NetworkSettings):
@@ -142,11 +142,11 @@ class RewardSettings(Section):
     game: Amount = 1.0
     """What the game's own reward is multiplied by."""
     curiosity: SignalSettings | None = None
-    """Pay for an outcome that a learned model failed to foresee."""
+    """Reward the agent for being surprised, which helps where the game's own rewards are rare."""
     rnd: SignalSettings | None = None
-    """Pay for an outcome unlike those seen so far, by random network distillation."""
+    """Reward it for situations unlike those seen so far, by random network distillation."""
     gail: GailSettings | None = None
-    """Pay for a step like those that were shown."""
+    """Reward it for play like that of a person or a script."""
 
 
 class CloningSettings(ImitationSettings):
@@ -163,9 +163,9 @@ class CloningSettings(ImitationSettings):
 
 class SelfPlaySettings(Section):
     save_steps: Count = 20_000
-    """The policy's own steps between two snapshots."""
+    """Take a snapshot after every so many of the policy's own steps."""
     swap_steps: Count = 2000
-    """The steps of its snapshots between two draws of an opponent."""
+    """Draw another opponent after its snapshots have played so many steps."""
     team_change: Count = 100_000
     """A team's turn lasts this many of the policy's own steps."""
     window: Count = 10
@@ -182,7 +182,8 @@ class Origin(Section):
     """Where an observation or an action was in the policy at `init_path`. A name or a number is `was`."""
 
     was: str | None = None
-    """The old one's name or number, or `new`. Several may have come from one."""
+    """The old one's name or number, or `new`. A plain name or number is short for this. Several may have
+    come from one."""
     places: tuple[Annotated[str, Field(pattern=r"^(new|\d{1,9}(-\d{1,9})?)$")], ...] | None = None
     """For each number or choice in turn, its old place, as in `[0-3, new, 4]`. Any further ones are new."""
     stack: tuple[Count, Count] | None = None
@@ -217,9 +218,9 @@ class PolicySettings(Section):
     init_match: InitMatch = InitMatch()
     """Which old observation or action each new one was. By default, names, order and shape decide."""
     init_steps: Count | None = None
-    """The steps in which the policy at `init_path` lets go of the new one. Default: chosen."""
+    """For how many steps the policy at `init_path` holds the new one near. Default: 3 batches or more."""
     record: UserPath | None = None
-    """A folder for recordings of what is played from outside."""
+    """A folder in which to record what a person or a script plays."""
 
     network: NetworkSettings = NetworkSettings()
     """The shape of the policy's network."""
@@ -227,7 +228,8 @@ class PolicySettings(Section):
     """Torch modules of your own, each named as `MODULE:CLASS`."""
     memory: MemorySettings = MemorySettings()
     gamma: Fraction = 0.99
-    """The discount: a reward that comes one step later is worth this much as one that comes at once."""
+    """The discount: what a reward is worth if it comes one step later. Raise it if rewards come long after
+    the actions that earned them."""
     learning_rate: Schedule = constant(3e-4)
     """The size of each gradient step."""
     max_grad_norm: Annotated[Amount, Field(gt=0)] = 0.5
@@ -244,16 +246,17 @@ class PolicySettings(Section):
     stop_iters: Count | None = None
     stop_timesteps: Count | None = None
     stop_reward: float | None = None
+    """`return_window` says how many episodes."""
     return_window: Count = 100
     """How many episodes the score, `episode_return_mean`, covers."""
     eval_freq: Count | None = None
     eval_episodes: Count = 10
-    """The greedy episodes in each of those scores."""
+    """How many greedy episodes make up each score of `eval_freq`."""
     checkpoint_freq: Count = 20
     keep_checkpoints: Count = 3
     """How many of the newest checkpoints to keep, beside the best."""
     history_bytes: CountOrZero = 500_000_000
-    """The room for older checkpoints, which `export --levels` chooses from. It is 0 if the config sets
+    """The disk space for older checkpoints, which `export --levels` chooses from. It is 0 if the config sets
     `keep_checkpoints` and not this."""
 
     @model_validator(mode="before")

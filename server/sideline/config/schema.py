@@ -59,11 +59,11 @@ class Limits(Section):
     http_body_bytes: Count = 16 << 20
     """The largest HTTP request."""
     backlog_bytes: Count = 32 << 20
-    """What a local game holds until the server has taken it in. Beyond that, a paced game waits."""
+    """How much a local game holds until the server has taken it in. Beyond that, a paced game waits."""
     queue_bytes: Count = 256 << 20
-    """What one of the server's processes holds for another that has stalled. Beyond that, paced games wait,
-    and realtime rows, log lines and metrics are dropped and counted. Of weights and status, only the newest
-    wait. It is also what a recorder holds while it cannot write."""
+    """How much one of the server's processes holds for another that has stalled. Beyond that, paced games
+    wait, and realtime rows, log lines and metrics are dropped and counted. Of weights and status, only the
+    newest wait. It is also how much a recorder holds while it cannot write."""
     observation_size: Count = 1 << 20
     """The most numbers in one observation. A choice counts once for each of its values."""
     action_size: Count = 1 << 16
@@ -128,7 +128,7 @@ class Config(Section):
     num_cpus: Count | None = None
     num_workers: Annotated[Count, Field(le=256)] = 1
     own_learners: tuple[Annotated[str, Field(min_length=1)], ...] = ()
-    """The policies that each get a learner process of their own."""
+    """A list of the policies that each get a learner process of their own."""
     ray: str | None = Field(None, min_length=1)
 
     defaults: PolicyDocument = Field(default_factory=dict)
@@ -139,7 +139,7 @@ class Config(Section):
     """Rules that give a policy to each behavior and team. The first that matches counts."""
 
     game: GameOptions = GameOptions()
-    """The game flags of `train`, with underscores, as in `num_envs`."""
+    """The [game flags](commands.md#games) of `train`, with underscores, as in `num_envs`."""
     mlagents_tags: bool = False
     """Also give TensorBoard the tags of ML-Agents. A trainer file turns it on."""
     parameters: dict[str, Parameter] = Field(default_factory=dict)

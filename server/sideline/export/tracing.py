@@ -32,7 +32,7 @@ def trace(
     if model != _record(module, one_more, outputs, opset):
         raise SidelineError(
             "The network cannot be traced, as it computes something else for another number of rows. "
-            "Keep the rows along the first side of each tensor, and do not use their number."
+            "Keep the rows along the first dimension of each tensor, and do not use their number."
         )
     return model
 

@@ -28,7 +28,9 @@ _access = partial(Option, rich_help_panel="Access", show_default=False)
 
 @dataclass(frozen=True)
 class AccessFlags:
-    token_file: Annotated[Path | None, _access(help="Holds the token. Default: $SIDELINE_TOKEN.")] = None
+    token_file: Annotated[
+        Path | None, _access(help="A file with the server's token. Default: $SIDELINE_TOKEN.")
+    ] = None
     tls: Annotated[bool, _access("--tls", help="Use TLS, and trust the usual authorities.")] = False
     tls_ca: Annotated[Path | None, _access(help="Use TLS, and trust this certificate.")] = None
     tls_cert: Annotated[Path | None, _access(help="This client's certificate, for mutual TLS.")] = None

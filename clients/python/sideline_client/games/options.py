@@ -31,7 +31,7 @@ class ImageOrder(str, Enum):
 @dataclass(frozen=True)
 class GameOptions:
     env: Annotated[
-        str | None, Option(metavar="ID", help="A Gymnasium environment.", rich_help_panel=_PANEL)
+        str | None, Option(metavar="ID", help="The ID of a Gymnasium environment.", rich_help_panel=_PANEL)
     ] = None
     env_fn: Annotated[
         str | None,
@@ -44,14 +44,16 @@ class GameOptions:
     env_arg: Annotated[
         list[str] | None,
         Option(
-            metavar="KEY=VALUE", help="An argument for making it. May be repeated.", rich_help_panel=_PANEL
+            metavar="KEY=VALUE",
+            help="An argument for making a Python game. May be repeated.",
+            rich_help_panel=_PANEL,
         ),
     ] = None
     wrapper: Annotated[
         list[str] | None,
         Option(
             metavar="MODULE:CALLABLE",
-            help="Takes each copy, and returns it wrapped. May be repeated.",
+            help="A function that takes each copy of a Python game, and wraps it. May be repeated.",
             rich_help_panel=_PANEL,
         ),
     ] = None
@@ -59,7 +61,7 @@ class GameOptions:
         int | None,
         Option(
             min=1,
-            help="Copies of the game. Default: 8 of a Python one, 1 of a build.",
+            help="How many copies of the game play. Default: 8 of a Python one, 1 of a build.",
             rich_help_panel=_PANEL,
         ),
     ] = None
@@ -77,7 +79,7 @@ class GameOptions:
         Mode,
         Option(
             case_sensitive=False,
-            help="Run the policy beside the game (local, the default) or in the server.",
+            help="Whether the policy runs beside the game, or in the server.",
             rich_help_panel=_PANEL,
         ),
     ] = Mode.LOCAL
@@ -139,7 +141,11 @@ class GameOptions:
     ] = None
     no_graphics: Annotated[
         bool,
-        Option("--no-graphics", help="Launch headless. Cameras see nothing.", rich_help_panel=_ENGINE_PANEL),
+        Option(
+            "--no-graphics",
+            help="Launch with no window. Cameras then see nothing.",
+            rich_help_panel=_ENGINE_PANEL,
+        ),
     ] = False
     time_scale: Annotated[
         float | None,
