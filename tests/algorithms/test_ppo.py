@@ -92,8 +92,8 @@ def test_our_adam_takes_the_steps_that_torchs_does_and_skips_a_gradient_that_is_
     ours, theirs = (torch.nn.Parameter(torch.tensor([1.0, -2.0, 3.0])) for _ in range(2))
     adam, reference = Adam([ours], max_grad_norm=2.0), torch.optim.Adam([theirs], lr=0.1, eps=1e-5)
     for _ in range(20):
-        adam.minimize((ours * math.nan).sum(), 0.1)
-        adam.minimize(ours.square().sum(), 0.1)
+        adam.descend(adam.gradient((ours * math.nan).sum()), 0.1)
+        adam.descend(adam.gradient(ours.square().sum()), 0.1)
         reference.zero_grad()
         theirs.square().sum().backward()
         torch.nn.utils.clip_grad_norm_([theirs], 2.0)

@@ -40,9 +40,6 @@ class Adam(nn.Module):
         gradients = torch.autograd.grad(loss, self._trained, allow_unused=True, materialize_grads=True)
         return torch.cat([gradient.reshape(-1) for gradient in gradients])
 
-    def minimize(self, loss: Tensor, learning_rate: float) -> None:
-        self.descend(self.gradient(loss), learning_rate)
-
     def accumulate(self, loss: Tensor) -> None:
         """Add a loss to the next step's, so that a minibatch can be taken in pieces."""
         gradient = self.gradient(loss)
