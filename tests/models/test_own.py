@@ -49,6 +49,10 @@ def unflattened(shape):
     return nn.Conv2d(3, 2, 4, 4)
 
 
+def across_rows(inputs):
+    return nn.Softmax(dim=0)
+
+
 def policy(modules, algo="ppo", sees=SIGHT, actions=3, resumed=None, donor=None):
     settings = SETTINGS[algo].model_validate({"algo": algo, "modules": modules})
     spaces = Rehearsal(sees, Discrete(actions)).spaces
@@ -120,6 +124,7 @@ def test_a_format_that_cannot_hold_one_names_the_operation(format_name, tmp_path
             {"encoders": {"sonar": f"{HERE}:Camera"}},
             r"names 'sonar', but the game has observation 0 \('camera'\)",
         ),
+        ({"trunk": f"{HERE}:across_rows"}, "depends on chance or on the other rows"),
         ({"trunk": "torch.nn:Softshrink"}, "the operation 'softshrink'"),
     ],
 )
@@ -133,6 +138,13 @@ def test_a_file_that_fails_as_it_is_imported_is_refused_with_the_cause(tmp_path,
     monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(SidelineError, match="whose file fails: NameError: name 'nn'"):
         policy({"trunk": "faulty_networks:Trunk"})
+
+
+def test_code_that_was_edited_after_training_is_blamed_and_not_the_checkpoint(tmp_path, monkeypatch):
+    saved = Checkpoint.open(policy({"trunk": f"{HERE}:gelu"}).save(tmp_path))
+    monkeypatch.setitem(globals(), "gelu", lambda inputs: nn.Linear(inputs, 4))
+    with pytest.raises(SidelineError, match=r"^modules\.trunk is .* other names or shapes"):
+        load_algorithm(saved, trust_code=True)
 
 
 def test_a_path_of_another_form_is_refused_with_the_config():
