@@ -131,6 +131,8 @@ def test_the_table_names_every_run_and_keeps_its_name_as_text(make_run, tmp_path
     printed = capsys.readouterr().out
     for text in ("[red]a", "gamma: 0.5", "final return: too few seeds, +1", "Group 3", "young is left out"):
         assert text in printed
+    command([runs[0], make_run("seed", [2], gamma=0.5)])
+    assert "No setting differs" in capsys.readouterr().out and "No setting differs" not in printed
 
 
 def test_what_is_no_run_is_refused(tmp_path):

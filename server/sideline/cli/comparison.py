@@ -33,6 +33,8 @@ def compare(
         return
     for policy in report["policies"]:
         show(*in_words(policy))
+    if len(runs) > 1 and {len(policy["groups"]) for policy in report["policies"]} == {1}:
+        show("No setting differs. If the game's code does, name a folder of runs for each variant.")
     for run in report["unscored"]:
         show(f"{run} is left out, since it has not finished an episode.")
 

@@ -9,7 +9,7 @@ from sideline.cli.comparison import in_words
 from sideline.cli.flags import AsJson, Assignments, ConfigFile, PolicyFlags, ServerFlags, build_config
 from sideline.cli.json_output import json_output
 from sideline.cli.progress import watching
-from sideline.cli.tables import show
+from sideline.cli.tables import Entry, show
 from sideline.tuning.sweep import Sweep
 from sideline_client.cli.app import Flags, flag_groups
 from sideline_client.cli.output import shield_output
@@ -41,4 +41,12 @@ def sweep(
             show("", *in_words(each))
         if not report["values"]:
             show("No trial did better than the config as it was given.")
-        show(f"The best trial's config is {report['config']}. Give it to `sideline train`.")
+        elif not any(map(_has_gained, report["policies"])):
+            show("On fresh seeds, the best trial's settings were not clearly better than your config's.")
+        show(f"The best trial's config is {report['config']}, for `sideline train`.")
+
+
+def _has_gained(policy: Entry) -> bool:
+    given, best = policy["groups"][0], policy["groups"][-1]
+    verdicts = [held["verdict"] for held in (best["against_first"] or {}).values()]
+    return "better" in verdicts or best["reached"] > given["reached"]

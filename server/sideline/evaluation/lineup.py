@@ -65,12 +65,18 @@ class Lineup:
         """The one that the run trained on, unless the flags name another."""
         if flags.get("num_processes", 1) > 1:
             log.warning("--num-processes has no effect: the score is kept in one process.")
+        remembered = " ".join(
+            f"--{key.replace('_', '-')} {given}"
+            for key in ("env_arg", "wrapper")
+            if key not in flags
+            for given in getattr(self._trained.game, key) or ()
+        )
         if flags.keys() & NAMES_A_GAME:
-            for key in ("env_arg", "wrapper"):
-                if (given := getattr(self._trained.game, key)) and key not in flags:
-                    flag = f"--{key.replace('_', '-')} {', '.join(given)}"
-                    log.warning("The run trained with %s. A game that you name plays without that.", flag)
+            if remembered:
+                log.warning("The run trained with %s. A game that you name plays without that.", remembered)
             return GameOptions(**flags)
+        if remembered:
+            log.info("The run remembers %s.", remembered)
         undone: Flags = {"render": False}
         if "render" in flags:
             undone |= {"num_envs": None, "no_graphics": False, "time_scale": None}

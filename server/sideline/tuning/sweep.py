@@ -75,16 +75,15 @@ class Sweep:
             before = dict(json.loads((path := given).read_bytes())) if self._done and given.exists() else now
         except (ValueError, TypeError) as error:
             raise SidelineError(f"{path} is damaged: {error}. Remove it, or add --no-restore.") from None
-        if before != now:
-            unset = _unset(merge(before, now))
-            changed = "; ".join(changes(merge(unset, before), merge(unset, now)).values())
+        unset = _unset(merge(before, now))
+        if changed := "; ".join(changes(merge(unset, before), merge(unset, now)).values()):
             raise SidelineError(
                 f"The trials in {self._folder} are of another config: {changed}.\n"
                 "Undo that, or add --no-restore."
             )
         self._write(GIVEN, json.dumps(now, indent=1))
         if self._done:
-            log.info("The sweep in %s resumes after %d trials.", self._folder, len(self._ranked()))
+            log.info("The sweep in %s resumes. Trials done: %d.", self._folder, len(self._ranked()))
 
     def _ranked(self) -> list[Trial]:
         trials = (self._done[name] for name in sorted(self._done) if name.startswith("trial-"))
@@ -106,6 +105,12 @@ class Sweep:
                 else:
                     yield task
 
+    def _checks(self, checks: dict[str, tuple[Values, int]]) -> Iterator[Task]:
+        for number, (name, (values, seed)) in enumerate(checks.items(), 1):
+            if name not in self._done:
+                log.info("Check %d of %d: %s", number, len(checks), in_words(values))
+                yield self._task(Trial(name, values), seed, [])
+
     def _conclude(self, best: Trial) -> dict[str, Any]:
         """The best trial owes something to its seed, so it meets the given config on new ones."""
         if best.state == "failed" or not best.steps:
@@ -121,8 +126,7 @@ class Sweep:
             for name, values in contenders.items()
             for number in range(self._config.sweep.seeds)
         }
-        due = ((name, *check) for name, check in checks.items() if name not in self._done)
-        self._carry_out(self._task(Trial(name, values), seed, []) for name, values, seed in due)
+        self._carry_out(self._checks(checks))
         curves: dict[str, list[Curve]] = {}
         for name in checks:
             for policy, curve in self._done[name].curves.items():
@@ -168,7 +172,8 @@ def in_words(values: Values) -> str:
 
 
 def _unset(document: Document) -> Document:
-    return {key: _unset(value) if isinstance(value, dict) else None for key, value in document.items()}
+    """Its keys with no values, so that one that was added or dropped shows as a change."""
+    return {key: _unset(own) if own and isinstance(own, dict) else None for key, own in document.items()}
 
 
 def _check(config: Config) -> None:
