@@ -143,7 +143,7 @@ class Sweep:
         return ((self._config.seed or 0) + SEEDS_APART * number) % (1 << 31)
 
     def _task(self, trial: Trial, seed: int, rivals: list[Trial]) -> Task:
-        flags = {"run_dir": self._folder / trial.name, "restore": False, "port": 0, "seed": seed}
+        flags: Document = {"run_dir": self._folder / trial.name, "restore": False, "port": 0, "seed": seed}
         if self._config.ray:  # a task keeps to the cores that it has reserved
             flags["game"] = {"num_processes": self._config.game.num_processes or 1}
         config = self._space.config(trial.values | {"keep_checkpoints": 1}, **flags)
