@@ -192,7 +192,7 @@ namespace Sideline
             if (!hasToldOfAbsence)
             {
                 string what = wasUp ? "Lost the server" : "No server answers";
-                string advice = wasUp ? "" : "The port must be the one that `sideline serve` has as --http-port. ";
+                string advice = wasUp ? "" : "The address needs the server's --http-port, and wss:// under TLS. ";
                 options.Say(
                     LogLevel.Warning, $"{what} at {options.Address}, so the game will keep trying. {advice}{reason}");
             }
