@@ -145,6 +145,14 @@ def test_code_that_was_edited_after_training_is_blamed_and_not_the_checkpoint(tm
     monkeypatch.setitem(globals(), "gelu", lambda inputs: nn.Linear(inputs, 4))
     with pytest.raises(SidelineError, match=r"^modules\.trunk is .* other names or shapes"):
         load_algorithm(saved, trust_code=True)
+    with pytest.raises(SidelineError, match=r"^modules\.trunk is .* other names or shapes"):
+        policy({"trunk": f"{HERE}:gelu"}, resumed=saved)
+
+
+def test_a_run_does_not_resume_with_another_encoder(tmp_path):
+    saved = Checkpoint.open(policy({"encoders": {"rays": f"{HERE}:Residual"}}).save(tmp_path))
+    with pytest.raises(SidelineError, match=r"its model has changed: modules\.encoders\."):
+        policy({}, resumed=saved)
 
 
 def test_a_path_of_another_form_is_refused_with_the_config():

@@ -136,6 +136,7 @@ def test_each_algorithm_that_learns_from_a_game_has_a_space_of_valid_settings(al
         ("sweep.space.gamma={low: 0.5, high: 2}", "gamma is 2.0"),
         ("sweep.space.gamma={low: 0, high: 1, log: true}", "above 0 with log"),
         ("sweep.space.gamma={low: 0}", "expected a list, or a range"),
+        ("sweep.space.network.hiden=[[8]]", "sweep.space.network.hiden does not fit.*Did you mean 'hidden'"),
         ("sweep.space.gamma=[]", "expected a list, or a range"),
         ("sweep.space.stop_reward=[0, 1]", "judged by stop_reward"),
         ("defaults.stop_timesteps=null", "Add --stop-timesteps"),

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from sideline.config.sections import Count, Section
 
@@ -46,11 +46,25 @@ class Sweep(Section):
     space: dict[str, Axis] = Field(default_factory=dict)
     """The candidates, by the dotted key of a policy. It takes the place of the algorithm's usual space."""
 
+    @field_validator("space", mode="before")
+    @classmethod
+    def _dot_keys(cls, space: Any) -> Any:
+        return _dotted(space) if isinstance(space, dict) else space
+
     @model_validator(mode="after")
     def _check(self) -> "Sweep":
         if fixed := [key for key in _YARDSTICKS if key in self.space]:
             raise ValueError(f"trials are judged by {fixed[0]}, so it cannot be in the space")
         return self
+
+
+def _dotted(space: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """`--set` nests a key at each dot."""
+    flat: dict[str, Any] = {}
+    for key, value in space.items():
+        is_section = isinstance(value, dict) and value and not value.keys() & Axis.model_fields
+        flat |= _dotted(value, f"{prefix}{key}.") if is_section else {f"{prefix}{key}": value}
+    return flat
 
 
 _EVERY = {"learning_rate": {"low": 1e-4, "high": 1e-2, "log": True}, "gamma": [0.9, 0.95, 0.98, 0.99, 0.995]}

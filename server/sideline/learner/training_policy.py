@@ -9,15 +9,11 @@ from typing import Any
 import numpy as np
 import safetensors.torch
 
-from sideline.adapt.advice import how_to_inherit
-from sideline.adapt.critics import shapes
 from sideline.adapt.handover import NEAR, Handover
 from sideline.adapt.warm_start import inherit, spaces_to_learn
-from sideline.algorithms.algorithm import Algorithm
-from sideline.algorithms.assembly import ADDITIONS, assemble_within
+from sideline.algorithms.assembly import assemble_within
 from sideline.algorithms.off_policy import OffPolicy
 from sideline.algorithms.optimizer import Adam
-from sideline.config.changes import changes
 from sideline.config.mlagents.results import left_to_resume
 from sideline.config.policy import PolicySettings, constant
 from sideline.config.schema import Config
@@ -31,6 +27,7 @@ from sideline.learner.devices import choose_device, choose_threads, use_threads
 from sideline.learner.diagnosis import Diagnosis
 from sideline.learner.engine_model import EngineModel
 from sideline.learner.replay_file import ReplayFile
+from sideline.learner.resuming import restore
 from sideline.models.network import Network
 from sideline.policies.policy import Policy
 from sideline.processes.link_pb2 import Course, Publication
@@ -58,7 +55,7 @@ class TrainingPolicy(Policy):
         self._handover: Handover | None = None
         self._threads = choose_threads(config, self.algorithm.network, settings)
         if resumed:
-            _restore(self.algorithm, resumed, settings, config.run_dir)
+            restore(self.algorithm, resumed, settings, config.run_dir)
             self._handover = Handover.resume(self.algorithm, resumed)
         elif donor:
             self._handover, report, doubts = inherit(self.algorithm, name, settings, donor)
@@ -258,40 +255,3 @@ class TrainingPolicy(Policy):
 
     def _seconds(self) -> float:
         return self._seconds_before + (0 if self._paused else time.monotonic() - self._began)
-
-
-def _restore(algorithm: Algorithm, checkpoint: Checkpoint, settings: PolicySettings, run: Path) -> None:
-    changed = changes(checkpoint.settings, settings.model_dump(mode="json"))
-    in_words = "; ".join(changed.values())
-    try:
-        state = safetensors.torch.load(checkpoint.read(STATE))
-    except safetensors.SafetensorError as error:
-        raise SidelineError(
-            f"The checkpoint {checkpoint.path} has a {STATE} of another format: {error}"
-        ) from None
-    # Reward signals and cloning may be added to a run, or dropped from it.
-    fresh = algorithm.state_dict()
-    for part in ADDITIONS:
-        saved, made = (
-            {key: tensors[key] for key in tensors if key.startswith(part)} for tensors in (state, fresh)
-        )
-        if not (saved and made):
-            state = {key: tensor for key, tensor in state.items() if key not in saved} | made
-    # These change what the weights mean, and not their shapes.
-    unseen = {"algo", "network.activation", "network.encoder_activation", "modules.trunk"}
-    unseen |= {"memory.heads"} if settings.memory.kind == "attention" else set()
-    if shapes(state) != shapes(fresh) or unseen & set(changed):
-        raise SidelineError(
-            f"Policy {checkpoint.policy!r} cannot resume from {checkpoint.path}, as its model has changed: "
-            f"{in_words}.\nUndo that, or start afresh with --no-restore. {how_to_inherit(run)}"
-        )
-    algorithm.load_state_dict(state)
-    log.info(
-        "Policy %r resumes at step %s, iteration %d.%s",
-        checkpoint.policy,
-        f"{checkpoint.env_steps:,}",
-        checkpoint.iteration,
-        f" Changed: {in_words}." if changed else "",
-    )
-    for key in changed.keys() & {"init_path", "init_steps", "self_play.initial_elo"}:
-        log.warning("%s is for a new policy, so it has no effect on this one. See --no-restore.", key)
