@@ -29,7 +29,8 @@ def write(path, data=b""):
 def project(tmp_path, monkeypatch):
     write(tmp_path / "game" / "addons" / "sideline" / "agent.gd")
     monkeypatch.setenv("GODOT", str(write(tmp_path / "godot", b"#!/bin/sh\necho No luck. >&2; exit 3\n")))
-    return write(tmp_path / "game" / "project.godot", b"config_version=5\n").parent
+    settings = b'config_version=5\r\n[application]\r\nrun/main_scene="uid://b1"\r\n'
+    return write(tmp_path / "game" / "project.godot", settings).parent
 
 
 def is_ours(game, engine=None):
@@ -48,6 +49,14 @@ def test_a_project_is_named_by_its_folder_its_file_or_a_scene(project):
         assert game_command(str(game))[1:] == ["--path", str(project), *extra]
     with pytest.raises(SidelineError, match=r"There is no scene .*second\.tscn"):
         game_command(str(project / "second.tscn"))
+
+
+def test_a_project_with_no_main_scene_must_be_named_by_a_scene(project):
+    write(project / "project.godot", b"config_version=5\n")
+    write(project / CLASS_CACHE, b'"class": &"SidelineAgent"')
+    with pytest.raises(SidelineError, match=r"has no main scene\. Choose one"):
+        game_command(str(project))
+    assert game_command(str(write(project / "level.tscn")))[-1] == "res://level.tscn"
 
 
 def test_the_flag_chooses_godot_rl_agents_only_in_a_game_that_has_both(project):

@@ -41,13 +41,23 @@ def game_command(game: str) -> list[str]:
     path = expand(game)
     if not (project := _project_of(path)):
         return [str(find_program(game))]
-    if path.suffix in SCENE_SUFFIXES and not path.is_file():
-        raise SidelineError(f"There is no scene {path}.")
-    command = project_command(project, headless=True)
+    command, scene = project_command(project, headless=True), _scene_argument(project, path)
     if not _holds(project / CLASS_CACHE, b"SidelineAgent"):
         _import(command, project)
-    scene = [f"res://{path.relative_to(project).as_posix()}"] if path.suffix in SCENE_SUFFIXES else []
     return [*command, *scene]
+
+
+def _scene_argument(project: Path, path: Path) -> list[str]:
+    if path.suffix in SCENE_SUFFIXES:
+        if not path.is_file():
+            raise SidelineError(f"There is no scene {path}.")
+        return [f"res://{path.relative_to(project).as_posix()}"]
+    if not _holds(project / PROJECT_FILE, b"run/main_scene"):  # Godot would say so in a dialog, even headless
+        raise SidelineError(
+            f"The project {project} has no main scene. Choose one in its Project Settings, or name a "
+            f"scene, as in --game {project / 'level.tscn'}."
+        )
+    return []
 
 
 def _project_of(path: Path) -> Path | None:
