@@ -22,6 +22,7 @@ from tests.processes import PATIENCE, ROOT, Command, eventually, free_port, poli
 pytestmark = needs_godot4
 VECTORS = ROOT / "clients" / "vectors"
 FIRST, RUNNING = Status.FIRST, Status.RUNNING
+COMPLAINT = "SCRIPT ERROR|ERROR: Sideline"  # and not Godot's own, of a handshake that a stop cut short
 PRESET = """[preset.0]
 name="Linux"
 platform="Linux"
@@ -149,9 +150,11 @@ def test_agents_come_and_go_and_only_a_death_is_a_true_ending(zoo):
 
 def test_an_agent_decides_when_it_asks_to_and_at_no_other_time(zoo):
     deciding = [
-        tick for tick in zoo.ticks if ("Thinker", 0) in tick and tick["Thinker", 0].status[-1] <= FIRST
+        at
+        for at, tick in enumerate(zoo.ticks[:20])  # how many more there are depends on the machine
+        if ("Thinker", 0) in tick and tick["Thinker", 0].status[-1] <= FIRST
     ]
-    assert 2 <= len(deciding) <= len(zoo.ticks) / 3
+    assert deciding == [0, 3, 7, 10, 14, 17]  # one in three, and after each time limit a tick of its own
 
 
 def test_masks_teams_groups_parameters_and_stats_cross_the_bridge(zoo):
@@ -180,8 +183,9 @@ def test_the_zoo_trains_on_actors_that_run_in_the_game(project, start_server, tm
     with Command(
         *godot(project, "zoo", f"--sideline-url={url_of(server)}"), cwd=tmp_path, program=[]
     ) as game:
-        assert "ERROR" not in game.finish(), game.output
-    server.wait(PATIENCE)
+        # Not for the game's end, since one that is slow to hear that the run has finished dials again.
+        eventually(lambda: server.wait(0) or game.process.poll(), lambda: game.output)
+        assert not game.process.poll() and not re.search(COMPLAINT, game.output), game.output
     policies = {each["policy"]: each for each in server.status()["policies"]}
     returns = {name: each["episode_return_mean"] for name, each in policies.items()}
     assert returns == pytest.approx({"Walker": 4.5, "Thinker": 2, "Pupil": 4, "Mayfly": 2})
@@ -213,8 +217,8 @@ def test_shipped_games_play_on_through_a_restart_of_the_server(project, start_se
         resumed = policy_status(second, "Drone")["iteration"]
         eventually(lambda: both_play(second))
         policy_status(second, "Drone", lambda status: status["iteration"] > resumed)
-        for game in games:  # Godot itself may complain of a handshake that the stop cut short
-            assert not re.search("SCRIPT ERROR|ERROR: Sideline", game.output), game.output
+        for game in games:
+            assert not re.search(COMPLAINT, game.output), game.output
 
 
 def test_each_mistake_names_its_node_and_stops_that_agent_alone(project):
@@ -280,11 +284,13 @@ def test_cameras_see_from_their_carrier(project):
     assert solid[3, 4, 0] > 200 > solid[3, 0, 0]
 
 
-def test_a_scene_is_trained_with_no_other_flag(project, sideline, tmp_path):
-    scene = project / "examples" / "hover" / "drones.tscn"
-    sideline("train", "--game", scene, "--game-logs", tmp_path, "--stop-iters", 2, "--port", 0).finish()
-    assert [line["policy"] for line in read_metrics(tmp_path / "runs" / "drones-ppo")] == ["Drone"] * 2
-    assert "ERROR" not in (tmp_path / "drones-0-launch-1.out").read_text(encoding="utf-8")
+def test_hover_is_learned_from_its_scene_alone(project, sideline, tmp_path):
+    game = ["--game", project / "examples" / "hover" / "drones.tscn", "--game-logs", tmp_path]
+    stops = ["--stop-reward", 20, "--stop-timesteps", 150_000, "--as-test"]
+    sideline("train", *game, *stops, "--port", 0, "--seed", 1).finish()
+    returns = (line["episode_return_mean"] for line in read_metrics(tmp_path / "runs/drones-ppo", "Drone"))
+    assert next(filter(None, returns)) < 15  # so it is not the scene's own model that earns it
+    assert not re.search(COMPLAINT, (tmp_path / "drones-0-launch-1.out").read_text(encoding="utf-8"))
 
 
 def test_an_export_holds_its_models_and_plays_them_with_no_server(project, server, tmp_path):
@@ -292,6 +298,7 @@ def test_an_export_holds_its_models_and_plays_them_with_no_server(project, serve
     pack = tmp_path / "Examples.pck"
     output_of([GODOT_4, "--headless", "--path", project, "--export-pack", "Linux", pack])
     shipped = [GODOT_4, "--headless", "--fixed-fps", 60, "--main-pack", pack, "--quit-after", 201]
+    shipped.append("--sideline-seed=1")
     assert "ERROR" not in output_of(shipped)  # Hockey
     closeness = re.search(
         r"(?s).*Closeness (\S+), with a server: false", output_of([*shipped, "-s", "games/hover.gd"])
