@@ -53,7 +53,8 @@ def godot(project, script, *arguments, pace=("--fixed-fps", "60")):
 
 
 def output_of(command):
-    done = subprocess.run(list(map(str, command)), capture_output=True, encoding="utf-8", timeout=PATIENCE)
+    words = list(map(str, command))
+    done = subprocess.run(words, input="", capture_output=True, encoding="utf-8", timeout=PATIENCE)
     assert "SCRIPT ERROR" not in done.stderr, done.stderr
     return done.stdout + done.stderr
 
@@ -221,6 +222,11 @@ def test_shipped_games_play_on_through_a_restart_of_the_server(project, start_se
             assert not re.search(COMPLAINT, game.output), game.output
 
 
+@pytest.mark.parametrize(("flags", "url"), [([], ""), (["--debug"], "ws://127.0.0.1:9901/v1/play")])
+def test_only_a_game_under_the_debugger_looks_for_a_server_unasked(project, flags, url):
+    assert report_in(output_of(godot(project, "launch", *flags))) == {"url": url, "quits": False}
+
+
 def test_each_mistake_names_its_node_and_stops_that_agent_alone(project):
     output = output_of(godot(project, "mistakes"))
     said = dict(re.findall(r"ERROR: Sideline: /root/(\w+) (.*)", output))
@@ -257,11 +263,15 @@ def test_a_mistake_in_a_launched_game_stops_the_command_at_once(project, server)
     assert len(games.clients) == 1
 
 
-def test_a_script_that_fails_as_it_acts_is_warned_of(project, server, caplog):
-    options = {"game_args": "-s games/mistakes.gd -- Bodiless", "game_logs": str(project)}
+@pytest.mark.parametrize(
+    ("agent", "error"),
+    [("Bodiless", r"on a null value.* res://games/mistakes.gd:\d+"), ("Moody", "The stat 'mood' is nan")],
+)
+def test_an_error_that_the_game_plays_through_is_warned_of(project, server, caplog, agent, error):
+    options = {"game_args": f"-s games/mistakes.gd -- {agent}", "game_logs": str(project)}
     with watch(server.address, game=str(project), **options) as games:
         eventually(lambda: games.playing.done() or "its scripts have errors" in caplog.text)
-    assert re.search(r"on a null value.* res://games/mistakes.gd:\d+", caplog.text)
+    assert re.search(error, caplog.text)
 
 
 def test_rays_and_grids_see_from_their_carrier_and_a_headless_camera_says_that_it_cannot(project):

@@ -19,7 +19,8 @@ READ_BYTES = 1 << 20  # of the end, since a game that errs at every frame soon p
 GRACE_SECONDS = 10.0  # to connect after a script has failed to load, since the agents may not need it
 
 _ERROR = re.compile(
-    r"^(SCRIPT ERROR: .*|ERROR: .*(?:Failed to load script|No loader found .*\.cs\b|C# script).*)"
+    r"^(SCRIPT ERROR: .*|ERROR: Sideline: (?!/root/).*"
+    r"|ERROR: .*(?:Failed to load script|No loader found .*\.cs\b|C# script).*)"
     r"(?:\n +[Aa]t: .*(res://.*:\d+))?",
     re.MULTILINE,
 )

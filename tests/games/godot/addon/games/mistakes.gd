@@ -9,6 +9,7 @@ class Sloppy:
 	var forbids := {}
 	var chooses := {"push": Vector2.ZERO, "pick": 0}
 	var earns := 0.0
+	var mood := 0.0
 	var steps := 0
 	var body: Node = self
 
@@ -28,6 +29,7 @@ class Sloppy:
 	func _act(_action: Dictionary) -> void:
 		steps += 1
 		add_reward(earns)
+		Sideline.report("mood", mood)
 		body.set_process(false)
 
 
@@ -56,7 +58,8 @@ func _initialize() -> void:
 	}
 	var chosen := Array(OS.get_cmdline_user_args())
 	var names := chosen if chosen else mistakes.keys()
-	mistakes.Bodiless = {"body": null}  # a script error, and so only on request
+	# These play on, and so come only on request.
+	mistakes.merge({"Bodiless": {"body": null}, "Moody": {"mood": NAN}})
 	for name: String in names:
 		var agent := Sloppy.new()
 		agent.name = name

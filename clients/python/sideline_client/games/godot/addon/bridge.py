@@ -127,9 +127,12 @@ class _Relay:
             answer.actions.blocks.append(squad.spaces.action_column(batches[squad], steps).tobytes())
         if (settings := self._new_settings()) is not None:
             self._connection.send(pb.ServerMessage(settings=settings))
+        self._look_for_errors()  # while the game waits, so that none is half printed
         self._connection.send(answer)
+
+    def _look_for_errors(self) -> None:
+        """A script that fails in `_act` trains on, in vain. Most do so early, so look less and less."""
         self._ticks += 1
-        # A script that fails in `_act` trains on and learns nothing. Most do so early, so look less and less.
         if self._ticks.bit_count() == 1 and not self._has_warned:
             self._has_warned = warn_of_errors(self._session)
 
