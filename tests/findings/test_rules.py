@@ -28,7 +28,11 @@ def endless(play):
 
 
 def stuck_number(play):
-    play.seen[..., 2] = 0
+    play.seen[..., 2] = 0.25
+
+
+def dead_sensor(play):
+    play.more = [("flat", np.zeros((*play.age.shape, 3)))]
 
 
 def black_camera(play):
@@ -63,6 +67,11 @@ def jackpot(play):
     play.rewards[0, 7] = -1e4
 
 
+def jackpot_that_ousts_the_goal(play):
+    play.rewards *= play.steps_before < 10_000
+    jackpot(play)
+
+
 def loose_wire(play):
     play.actions[..., 1] = play.random.integers(2, size=play.age.shape)
 
@@ -95,15 +104,17 @@ MISTAKES = [
     (unpaid, {}, "no_reward", "No reward has come in 40,000 steps"),
     (always_paid, {}, "no_reward", "has returned 25,"),
     (endless, {"length": 250}, "no_endings", "the oldest has had 5,000"),
-    (stuck_number, {}, "constant_observation", "Number 2 of sensor 0 stayed at 0"),
+    (stuck_number, {}, "constant_observation", "Number 2 of sensor 0 stayed at 0.25"),
+    (dead_sensor, {}, "constant_observation", "None of the 3 numbers of sensor 1"),
     (black_camera, {}, "constant_observation", "Camera 1 has shown a blank picture"),
-    (clock, {}, "drifting_observation", "Number 3 of sensor 0 has grown"),
+    (clock, {}, "drifting_observation", "Number 3 of sensor 0 grew"),
     (in_millimetres, RAW, "unscaled_observation", "Number 1 of sensor 0 reached"),
     (far_when_unseen, {}, "unscaled_observation", "jumps to 1,000,000"),
     (far_when_unseen_and_moved, {}, "unscaled_observation", "Number 1 of sensor 0"),
     (bytes_as_floats, {}, "unscaled_observation", "camera 1 is 255, but white is 1"),
     (entities_in_pixels, {}, "unscaled_observation", "Number 1 of sensor 1 reached 640"),
     (jackpot, {}, "reward_outlier", "about -10,000 came in 20 of 40,000 steps"),
+    (jackpot_that_ousts_the_goal, {}, "reward_outlier", "about -10,000"),
     (loose_wire, {}, "action_ignored", "discrete action 1 changed nothing"),
     (limit_as_ending, {}, "time_limit_as_ending", "ended after 25 steps"),
     (dying_ends_the_cost, {"length": shrinking}, "rewarded_for_quitting", "from 40 steps to 5"),
@@ -170,6 +181,11 @@ def solved(play):
     play.logp = -0.01
 
 
+def won_by_chance_too(play):
+    play.logp, play.rewards = -0.01, np.where(play.age == play.length, 1.0, 0)
+    play.rewards[0] *= play.steps_before > 0
+
+
 @pytest.mark.parametrize(
     ("plant", "options"),
     [
@@ -186,6 +202,7 @@ def solved(play):
         (action_that_pays_by_the_state, {}),
         (sooner_to_the_goal, {"length": shrinking}),
         (solved, {}),
+        (won_by_chance_too, {}),
         (jackpot, {"algo": "dqn", "max_reward": 1}),
         (unpaid, {"rewards": {"game": 0, "gail": {}}}),
         (rises_and_falls, {"lessons": lambda steps: int(steps >= 30_000)}),
@@ -197,8 +214,29 @@ def test_a_sound_game_has_no_finding(plant, options):
 
 
 def ray_that_never_hits(play):
-    play.see_too(play.random.random(play.age.shape) < 0.01)
+    play.see_too(np.where(play.random.random(play.age.shape) < 0.01, 3, 20))
+    play.see_too(20)
+
+
+def wall_that_is_not_yet_touched(play):
     play.see_too(0)
+    play.see_too(play.random.normal(size=play.age.shape))
+
+
+def shot_that_seldom_hits(play):
+    loose_wire(play)
+    play.actions[0, 7, 1] = 1
+    play.rewards[0, 8] += 10 * (play.steps_before % 8000 == 0)
+
+
+def door_that_is_not_yet_found(play):
+    loose_wire(play)
+    play.rewards[:] = -0.01
+
+
+def time_on_a_dial(play):
+    play.see_too(np.sin(2 * np.pi * play.age / play.length))
+    play.ending = Status.TERMINATED
 
 
 def signal_to_a_teammate(play):
@@ -231,6 +269,11 @@ def read_only_once(play):
         (unpaid, {"rewards": {"curiosity": {}}}, "no_reward"),
         (endless, {}, "no_endings"),
         (ray_that_never_hits, {}, "constant_observation"),
+        (wall_that_is_not_yet_touched, {}, "constant_observation"),
+        (clock, {"steps": 12_000}, "drifting_observation"),
+        (shot_that_seldom_hits, {}, "action_ignored"),
+        (door_that_is_not_yet_found, {"steps": 32_000}, "action_ignored"),
+        (time_on_a_dial, {}, "time_limit_as_ending"),
         (read_only_once, {}, "constant_observation"),
         (stuck_number, {"lessons": lambda steps: 0}, "constant_observation"),
         (signal_to_a_teammate, {}, "action_ignored"),
@@ -276,6 +319,23 @@ def test_a_finding_goes_once_the_game_is_mended(plant):
 def test_advice_is_in_the_words_of_the_engine(engine, words):
     case = replace(watched(limit_as_ending, steps=2000), engine=engine)
     assert words in found(case)["time_limit_as_ending"].message
+
+
+def test_a_time_limit_is_only_a_note_in_an_engine_that_cannot_report_one():
+    case = replace(watched(limit_as_ending, steps=10_000), engine="godot")
+    assert levels(case) == {"time_limit_as_ending": "note"}
+    assert levels(replace(case, engine="godot-addon")) == {"time_limit_as_ending": "warning"}
+
+
+@pytest.mark.parametrize(("last_step", "level"), [(-1, "warning"), (0, "note")])
+def test_an_easy_ending_that_spares_the_last_step_its_cost_may_be_a_finish_line(last_step, level):
+    def race(play):
+        dying_ends_the_cost(play)
+        play.rewards[:, -1] = last_step
+
+    case = watched(race, length=lambda steps: 20 if steps < 4000 else 10, steps=16_000)
+    case.evidence.endings.longest = 30  # so that the first episodes did not run out of time
+    assert levels(case) == {"rewarded_for_quitting": level}
 
 
 def test_the_evidence_does_not_grow_with_the_run():

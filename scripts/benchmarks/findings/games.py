@@ -147,6 +147,64 @@ class Gallery(Small):
         return self.shots.popleft(), False
 
 
+class Corridor(Small):
+    """Walk to the far end, which chance often finds too. With a `back` of 0 it is a race."""
+
+    def __init__(self, cells: int = 10, back: int = 1, cost: float = 0, goal: float = 1) -> None:
+        self.cells, self.back, self.cost, self.goal = cells, back, cost, goal
+        self.observation_space, self.action_space = numbers(cells), Discrete(2)
+
+    def begin(self) -> None:
+        self.at = 0
+
+    def see(self) -> Any:
+        return np.eye(self.cells, dtype=np.float32)[self.at]
+
+    def act(self, action: Any) -> tuple[Any, Any]:
+        self.at = self.at + 1 if action else max(self.at - self.back, 0)
+        has_arrived = self.at == self.cells - 1
+        return self.goal if has_arrived else -self.cost, has_arrived
+
+
+class Escort(Small):
+    """Stay beside a friend. It can also fire at a foe, and hits about once in a thousand steps."""
+
+    def __init__(self) -> None:
+        self.observation_space, self.action_space = numbers(4), MultiDiscrete([3, 2])
+
+    def begin(self) -> None:
+        self.at, self.friend, self.foe = self.np_random.uniform(-1, 1, 3)
+
+    def see(self) -> Any:
+        return np.array([self.at, self.friend, self.foe, self.age / self.limit], np.float32)
+
+    def act(self, action: Any) -> tuple[Any, Any]:
+        self.at = np.clip(self.at + 0.1 * (action[0] - 1), -1, 1)
+        if has_hit := action[1] and abs(self.at - self.foe) < 0.002:
+            self.foe = self.np_random.uniform(-1, 1)
+        return has_hit - abs(self.at - self.friend), False
+
+
+class Day(Small):
+    """Follow a wave. It truly ends after one day, whose time it sees on a dial."""
+
+    HOURS = 48
+
+    def __init__(self) -> None:
+        self.observation_space, self.action_space = numbers(3), Box(-1, 1, (1,))
+
+    def begin(self) -> None:
+        self.at = self.np_random.uniform(-1, 1)
+
+    def see(self) -> Any:
+        angle = self.age / self.HOURS * 2 * np.pi
+        return np.array([self.at, np.sin(angle), np.cos(angle)], np.float32)
+
+    def act(self, action: Any) -> tuple[Any, Any]:
+        self.at = np.clip(self.at + 0.1 * action[0], -2, 2)
+        return -abs(self.at - np.sin(self.age / 8)), self.age == self.HOURS
+
+
 class Arms(Small):
     """One pull of one of three arms, which differ little. There is nothing to see."""
 

@@ -44,6 +44,7 @@ class Words(NamedTuple):
     pays: str
     ends: str
     limits: str
+    can_truncate: bool = True
 
 
 _PYTHON = "the observation that step() returns", "step()", "the reward that step() returns"
@@ -61,6 +62,7 @@ WORDS = {
         "get_reward()",
         "set done and needs_reset on the AIController at a win, a loss or a time limit",
         "add the time that is left to get_obs(), since every done counts as a true ending",
+        can_truncate=False,
     ),
     "godot-addon": Words(
         "_observe()",

@@ -60,14 +60,13 @@ def constant_observation(case: Case) -> Signs:
 
 
 def _stands_out(still: Array, low: Array, high: Array) -> bool:
-    """Whether these are not padding, nor flags and rays that rest where their neighbours often do."""
-    moving = np.flatnonzero(low != high)
-    if not len(moving):
-        return low[0] not in (0, 1)
-    is_padding = len(still) > 1 and still[0] > moving[-1] and not low[still].any()
+    """Whether these are not at rest, as padding, a flag, a force or a ray is until something happens."""
+    still, moving = still[~np.isin(low[still], (-1, 0, 1))], np.flatnonzero(low != high)
+    if not (len(still) and len(moving)):
+        return bool(len(still))
     beside = moving[np.clip(moving.searchsorted(still) + np.array([[-1], [0]]), 0, len(moving) - 1)]
     rests = (low[beside] == low[still]) | (high[beside] == low[still])
-    return not is_padding and not rests.any() and (len(still) <= 3 or len(moving) <= len(still) < 16)
+    return not rests.any() and len(low) - len(moving) <= 2
 
 
 def _frozen(case: Case, sensor: _Sensor) -> str:
@@ -86,18 +85,18 @@ def _frozen(case: Case, sensor: _Sensor) -> str:
 def drifting_observation(case: Case) -> Signs:
     for sensor in _sensors(case):
         bounds = sensor.range.stretches.swapaxes(0, 1)
-        if (count := bounds.shape[1]) < 4 or sensor.leaf.is_image:
+        if (count := bounds.shape[1]) < 3 or sensor.leaf.is_image:
             continue
-        for verb, (low, high) in {"grown": bounds, "fallen": -bounds[::-1]}.items():
+        for verb, (low, high) in {"grew": bounds, "fell": -bounds[::-1]}.items():
             setbacks = ((np.diff(low, axis=0) <= 0) | (np.diff(high, axis=0) <= 0)).sum(0)
             # A game that is launched again sets its clock back, once.
             places = np.flatnonzero((setbacks <= (count > 6)) & (low.max(0) > high[0]))
             if len(places):
                 first, last = bounds[:, [0, -1], places[0]].mean(0)
                 yield Sign(
-                    not case.evidence.progress.has_lessons,
-                    f"{numbered(places, sensor.label)} has {verb} through the whole run, from about "
-                    f"{figure(first)} to {figure(last)}, and no new episode sets it back.",
+                    count > 3 and not case.evidence.progress.has_lessons,
+                    f"{numbered(places, sensor.label)} {verb} through the whole run, from about "
+                    f"{figure(first)} to {figure(last)}, and no new episode set it back.",
                     "The agent keeps meeting values that it has never seen. Take it out of "
                     f"{case.words.observes}, or count it from the start of the episode.",
                 )
@@ -163,6 +162,8 @@ def action_ignored(case: Case) -> Signs:
     is_plain = case.spaces.observation.width <= 64 or others_work
     is_plain &= trial.reward_unexplained <= trial.reward_variance / 2 and evidence.rewards.count.sum() >= 100
     is_plain &= not (evidence.has_groups or case.has_rivals)
+    # Or it matters in places that the agent has not come to, or so seldom that no test could show it.
+    is_plain &= not (evidence.progress.is_flat or 0 < trial.leaps < 50)
     places = [(leaf, place) for leaf in leaves for place in range(leaf.width)]
     for number in trial.in_doubt:
         (leaf, place), tally = places[number], trial.tallies[number]

@@ -60,6 +60,11 @@ class Progress:
         return any(key.startswith("lesson/") for key in self.game)
 
     @property
+    def is_flat(self) -> bool:
+        """Whether every episode has returned the same."""
+        return 0 <= self.highest - self.lowest <= 1e-5 * abs(self.highest)
+
+    @property
     def score(self) -> float | None:
         return max((point.mean for point in self.recent[-2:]), default=None)
 

@@ -25,7 +25,7 @@ def no_reward(case: Case) -> Signs:
         yield Sign(not (explores or _has_unseen_states(case)), text, advice)
     elif rewards.lowest == rewards.highest and not progress.episodes:
         yield Sign(rewards.lowest > 0, f"Every step has paid {figure(rewards.lowest)}.", advice)
-    elif progress.from_scratch and progress.episodes >= 8 and 0 <= paid - progress.lowest <= 1e-5 * abs(paid):
+    elif progress.from_scratch and progress.episodes >= 8 and progress.is_flat:
         # Where lengths differ, the discount tells sooner from later.
         is_timed = len({point.length for point in [progress.start, *progress.recent] if point}) == 1
         text = f"Each of {progress.episodes:,} episodes has returned {figure(paid)}, whatever was played."
@@ -62,7 +62,8 @@ def reward_outlier(case: Case) -> Signs:
     is_clipped = getattr(case.settings, "max_reward", None) is not None
     if steps < PATIENCE / 4 or not len(paid) or is_clipped or not case.wants_rewards:
         return
-    rare, usual = paid[paid > paid[-1] - 4], paid[paid <= paid[-1] - 4]
+    # The usual ones count even if they have ceased, as when the agent has given them up for the rare one.
+    rare, usual = paid[paid > paid[-1] - 4], np.arange(max(paid[-1] - 3, 0))
     count, others = rewards.count[rare].sum(), rewards.count[usual].sum()
     if count > steps / 50 or others < 20:
         return
@@ -88,15 +89,17 @@ def time_limit_as_ending(case: Case) -> Signs:
     is_a_wall = limit >= 10 and len(at_limit) >= 5 + 4 * just_short
     if not (is_a_wall and at_limit["true"].all() and sample and case.wants_rewards):
         return
-    if unexplained(standardized(sample.seen), standardized(sample.age[:, None])).var() < 0.1:
+    if (unseen := unexplained(standardized(sample.seen), standardized(sample.age[:, None])).var()) < 0.1:
         return  # the agent sees the time, so it is a rule of the game
     is_verdict = np.abs(at_limit["reward"]).mean() > 4 * evidence.rewards.size.sum() / evidence.steps
     may_know = case.settings.memory.kind != "none" or sample.seen.shape[1] < case.spaces.observation.width
+    may_know |= unseen < 0.5  # a dial or a phase shows the time, though not on a straight line
     # Where nothing carries over from one round to the next, an unforeseen end does no harm.
     before, after = standardized(sample.seen), standardized(sample.seen_next)
     carries_over = unexplained(before, after).var(0).sum() < 0.9 * after.var(0).sum()
+    is_harmful = limit >= 20 and carries_over and not (is_verdict or may_know)
     yield Sign(
-        limit >= 20 and evidence.steps >= PATIENCE / 4 and carries_over and not (is_verdict or may_know),
+        is_harmful and evidence.steps >= PATIENCE / 4 and case.words.can_truncate,
         f"{len(at_limit):,} of the last {len(latest):,} episodes ended after {limit:,} steps, and none has "
         "lasted longer. That looks like a time limit that the agent cannot see coming, but it is reported as "
         "a win or a loss.",
@@ -134,7 +137,8 @@ def rewarded_for_quitting(case: Case) -> Signs:
     # Its first episodes were then alike, as falls are, where a search is long or short by luck.
     was_easy = timed_out.sum() <= 1 and first["length"].std() < 0.75 * first["length"].mean()
     has_levelled = progress.recent[0].length < 1.1 * now.length and progress.episodes > 3 * progress.window
-    is_failure |= progress.from_scratch and was_easy and has_levelled and 10 <= start.length <= 3 * now.length
+    was_soon = progress.from_scratch and was_easy and has_levelled and 10 <= start.length <= 3 * now.length
+    is_failure |= was_soon and -quits.mean() > cost / 2  # a finish line often spares the last step its cost
     if is_failure or timed_out.mean() < 0.5:
         text += f": a step costs about {figure(cost)}, and ending pays {figure(quits.mean())}."
         yield Sign(is_failure, text, advice)
@@ -155,8 +159,14 @@ def stopped_exploring(case: Case) -> Signs:
     is_idle = now.spread < 1e-3 * -now.mean and len(ends) > 0 and not ends.any()
     if has_gained and (now.above(recent[0]) > 3 or not (has_seen_better or is_idle)):
         return
+    if now.mean > 0 and np.isclose(
+        now.mean, progress.highest, atol=(progress.highest - progress.lowest) / 20
+    ):
+        return  # chance often wins an easy game too, only later
+    # A few first episodes can hide a real gain.
+    is_low = not has_gained and now.mean < max(start.mean, (progress.lowest + progress.highest) / 2)
     # In a game of a few choices, the best play may be hardly better than chance.
-    is_poor = start.above(now) > 4 or (not has_gained and start.length >= 5)
+    is_poor = start.above(now) > 4 or (is_low and start.length >= 5)
     epsilon = getattr(settings, "epsilon", None)
     key = "epsilon" if epsilon else "entropy" if hasattr(settings, "entropy") else "the targets for entropy"
     yield Sign(

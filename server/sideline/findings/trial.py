@@ -17,6 +17,7 @@ DELAYS = np.array([0, 1, 2, 4, 8, 16, 64])  # what follows is summed between eac
 MOST_COLUMNS = 128  # an action with more numbers and choices is not tried
 # In standard errors: how high the highest of thousands of tests gets by chance, and what leaves no doubt.
 CHANCE, SHOWN = 4.5, 7.0
+LEAP = 5  # standard deviations
 
 
 @dataclass
@@ -40,6 +41,8 @@ class Trial:
     reward_variance: float = 0.0
     reward_unexplained: float = 0.0
     """By what the agent does, and all that it sees before the step and after it."""
+    leaps: int = 0
+    """Steps whose reward was far from what all that accounts for."""
 
     @staticmethod
     def of(spaces: Spaces) -> "Trial":
@@ -67,6 +70,7 @@ class Trial:
         left = unexplained(np.hstack([surprises[:, 1:], standardized(np.hstack(columns))]), surprises[:, :1])
         self.reward_variance += float(steps.reward.var(dtype=np.float64))
         self.reward_unexplained += float(steps.reward.var(dtype=np.float64) * left.var())
+        self.leaps += int(np.count_nonzero(np.abs(left) > LEAP * left.std() + 0.5))
         following = _following(surprises, steps)
         for number in self.in_doubt:
             tally, chance = self.tallies[number], unexplained(features, columns[number])
