@@ -13,6 +13,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from sideline.findings.report import Finding, Report, Sensor
+from sideline.findings.rules import RULES
 from sideline_client import Client
 from sideline_client.acting.checkpoints import checkpoint_paths, policy_folder
 from tests.browser import chromium
@@ -132,6 +133,9 @@ def test_a_run_tells_its_trend_findings_and_sensors_with_names_as_text_in_any_wi
         page.goto(view)
         expect(page.get_by_role("region", name="At a glance")).to_contain_text("It was still learning")
         expect(page.get_by_role("list", name="Findings")).to_contain_text(f"{MARKUP} is 0.")
+        expect(page.get_by_role("heading", name="Something that it sees never changes")).to_be_visible()
+        titled = page.evaluate("import('./words.js').then((words) => Object.keys(words.FINDINGS))")
+        assert titled == [rule.__name__ for rule in RULES]
         expect(page.get_by_role("region", name="Sensors")).to_contain_text(
             re.compile("from -3 to 7.*Relied on: 25%")
         )
@@ -173,6 +177,7 @@ def test_it_asks_for_its_token_says_when_its_server_has_gone_and_recovers(page, 
         page.get_by_label("Token", exact=True).fill("secret")
         page.keyboard.press("Enter")
         expect(chart(page, "Return")).to_have_accessible_name(re.compile("from 1 to 2"))
+        expect(page.get_by_text("Its metrics show no mistake")).to_be_visible()
     expect(page.get_by_role("alert")).to_contain_text("server has gone")
     expect(chart(page, "Return")).to_be_visible()
     append(run, metrics_lines([8], first=3))

@@ -136,7 +136,7 @@ class LineChart extends HTMLElement {
       scales: { x: { time: false } },
       cursor: { y: false, points: { show: lines.length === 1 ? undefined : false } },
       axes: [
-        { ...across, size: 24, space: 70, grid: { show: false } },
+        { ...across, size: 24, space: this.#spec.labelled ? 70 : 44, grid: { show: false } },
         {
           ...ruler(compact),
           size: 52,

@@ -8,6 +8,7 @@ import { ask, choose, route, state, toggle } from "./store.js";
 import {
   compact,
   duration,
+  FINDINGS,
   metric,
   moment,
   number,
@@ -20,6 +21,7 @@ import {
 } from "./words.js";
 
 const GAMES_SHOWN = 20;
+const EXAMINED_BY = 34_000; // steps, as PATIENCE in findings/case.py
 const UNITS = { env_steps: "steps", iteration: "updates", [SCORE]: "return" };
 
 export function runPage(name, run) {
@@ -56,16 +58,19 @@ export function runPage(name, run) {
     [...faults].map((text) => h("p.banner", text)),
     names.length > 1 && choice("Policy", tabs, policy, (policy) => choose({ policy })),
     glance(run, seen ?? { trend: "early", measure: SCORE, last: {}, goals: {} }),
-    report && findings(report.findings),
+    report && findings(report),
     lines &&
       details.value &&
       charts(policy, lines, seen?.measure, marks(details.value.changes, policy, lines)),
     details.value &&
       h(
         "div.panels",
-        changesCard(run, details.value, policy, seen),
-        run.status && games(run.status, policy),
-        lessons(details.value.parameters, seen?.last ?? {}),
+        h(
+          "div.stack",
+          changesCard(run, details.value, policy, seen),
+          run.status && games(run.status, policy),
+          lessons(details.value.parameters, seen?.last ?? {}),
+        ),
         checkpointsCard(
           run,
           details.value.checkpoints.filter((each) => each.policy === policy),
@@ -114,7 +119,7 @@ function glance(run, { trend, measure, last, goals, steps_per_second, seconds_le
     ),
     h(
       "dl",
-      tile(metric(measure)[0], number(last[measure], 4), `after ${compact(last.env_steps ?? 0)} steps`),
+      tile(metric(measure)[0], number(last[measure], 4), `after ${number(last.env_steps ?? 0)} steps`),
       tile(
         "Steps a second",
         number(run.state === "live" && !isPlaying ? 0 : steps_per_second),
@@ -130,16 +135,18 @@ function glance(run, { trend, measure, last, goals, steps_per_second, seconds_le
   );
 }
 
-function findings(found) {
+function findings({ findings: found, env_steps, sensors }) {
   const item = ({ code, level, message }) =>
     h(
       `li.finding.${level}`,
-      h("b", level === "warning" ? "Warning" : "Note", h("code", code)),
+      h("header", h("b", level === "warning" ? "Warning" : "Note"), h("h2", FINDINGS[code]), h("code", code)),
       h("p", message),
     );
-  if (!found.length) return h("p.sound", "No mistake has been found in the game.");
-  const warningsFirst = found.toSorted((a, b) => b.level.localeCompare(a.level));
-  return h("ul.findings", { "aria-label": "Findings" }, warningsFirst.map(item));
+  if (found.length) return h("ul.findings", { "aria-label": "Findings" }, found.map(item));
+  if (!sensors.length)
+    return h("p.sound", "Its metrics show no mistake. Train on to have the game examined.");
+  const early = env_steps < EXAMINED_BY && ` Some take ${number(EXAMINED_BY)} steps to show.`;
+  return h("p.sound", "No mistake has been found in the game.", early);
 }
 
 function charts(policy, curves, measure, changes) {

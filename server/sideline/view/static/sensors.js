@@ -11,7 +11,7 @@ export function sensorsCard(sensors) {
   return sensors.length > 0 && card("Sensors", lead, h("div.sensors", sensors.map(sensor)));
 }
 
-function sensor({ name, kind, shape, low, high, reliance, picture }) {
+function sensor({ name, kind, shape, low, high, reliance, picture }, _, all) {
   const ranges = low.map((each, at) => [each, high[at]]).filter((range) => !range.includes(null));
   const least = ranges.reduce((end, [low]) => Math.min(end, low), Infinity);
   const most = ranges.reduce((end, [, high]) => Math.max(end, high), -Infinity);
@@ -43,6 +43,7 @@ function sensor({ name, kind, shape, low, high, reliance, picture }) {
       ? h("img", { src: picture, alt: `The latest picture of ${name}` })
       : h("svg", bars, shown.map(bar)),
     reliance != null &&
+      all.length > 1 &&
       h("label.lead", `Relied on: ${Math.round(reliance * 100)}%`, h("progress", { value: reliance })),
     shown.length > 1 &&
       h("button.more", opener, shown.length < ranges.length ? `The first ${shown.length}` : "Each number"),

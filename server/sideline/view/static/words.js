@@ -17,7 +17,7 @@ export function number(value, digits = 3) {
   return Math.abs(value) >= 1000 ? WHOLE(value) : DIGITS[digits](value);
 }
 
-export const compact = (value) => (Math.abs(value) < 10_000 ? number(value, 4) : SHORT(value));
+export const compact = (value) => (Math.abs(value) < 1000 ? number(value, 4) : SHORT(value));
 
 export function duration(seconds) {
   if (seconds == null) return "–";
@@ -67,6 +67,20 @@ export const TRENDS = {
     "is well below its best, so an earlier checkpoint plays better",
   ],
   flat: ["It is not learning yet", "It did not learn", "is where it began, give or take luck"],
+};
+
+export const FINDINGS = {
+  no_reward: "Good play earns no more than bad",
+  no_endings: "Episodes do not end",
+  constant_observation: "Something that it sees never changes",
+  drifting_observation: "A number drifts through the run",
+  unscaled_observation: "A sensor is on the wrong scale",
+  reward_outlier: "One reward dwarfs the others",
+  action_ignored: "An action does nothing",
+  time_limit_as_ending: "A time limit counts as a win or a loss",
+  rewarded_for_quitting: "Ending early pays",
+  stopped_exploring: "It has stopped trying",
+  collapsed: "It has lost its skill",
 };
 
 const METRICS = {
