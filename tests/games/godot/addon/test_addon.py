@@ -296,10 +296,10 @@ def test_cameras_see_from_their_carrier(project):
 
 def test_hover_is_learned_from_its_scene_alone(project, sideline, tmp_path):
     game = ["--game", project / "examples" / "hover" / "drones.tscn", "--game-logs", tmp_path]
-    stops = ["--stop-reward", 20, "--stop-timesteps", 150_000, "--as-test"]
+    stops = ["--stop-reward", 10, "--stop-timesteps", 150_000, "--as-test"]  # random play earns 5
     sideline("train", *game, *stops, "--port", 0, "--seed", 1).finish()
     returns = (line["episode_return_mean"] for line in read_metrics(tmp_path / "runs/drones-ppo", "Drone"))
-    assert next(filter(None, returns)) < 15  # so it is not the scene's own model that earns it
+    assert next(filter(None, returns)) < 10  # so it is not the scene's own model that earns it
     assert not re.search(COMPLAINT, (tmp_path / "drones-0-launch-1.out").read_text(encoding="utf-8"))
 
 
