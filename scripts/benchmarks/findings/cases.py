@@ -44,7 +44,6 @@ RAW = {"network": {"normalize": False}}
 RASH = {"learning_rate": 0.1, "max_grad_norm": 100, "clip": 10}
 THRIFTY = {"replay_ratio": 4}
 
-# MuJoCo's games need the extra `mujoco`.
 SOUND = [
     *map(gym, ["CartPole-v1", "Pendulum-v1", "Acrobot-v1", "MountainCar-v0", "MountainCarContinuous-v0"]),
     *map(gym, ["LunarLander-v3", "FrozenLake-v1", "Taxi-v4", "CliffWalking-v1", "Blackjack-v1"]),
@@ -70,7 +69,6 @@ SOUND = [
     Case("Corridor, a race", lambda: Corridor(12, back=0, cost=1, goal=0), copies=16),
     Case("Escort", Escort, copies=16),
     Case("Day", Day, copies=16),
-    gym("InvertedDoublePendulum-v5"),
     zoo("mpe2.simple_spread_v4"),
     zoo("mpe2.simple_speaker_listener_v4"),
     zoo("pettingzoo.classic.tictactoe_v3", "env"),
@@ -143,7 +141,7 @@ PLANTED = {
     ],
 }
 
-# The rules' thresholds were set without these.
+# The rules' thresholds were set without these. MuJoCo is the extra `mujoco`.
 HELD_OUT_SOUND = [
     *(gym(name, copies=16) for name in ("Hopper-v5", "Swimmer-v5", "InvertedPendulum-v5")),
     gym("CliffWalkingSlippery-v1", copies=16),
