@@ -156,6 +156,7 @@ def test_a_run_tells_its_trend_findings_and_sensors_with_names_as_text_in_any_wi
 def test_a_link_keeps_a_comparison(page, tmp_path):
     for name, gamma in (("x", 0.9), ("y", 0.9), ("z", 0.5)):
         copy_old_run(tmp_path / name, gamma=gamma)
+    lessons = [{"value": 1, "until": {"reward": 9, "elo": None}}, 2]
     with viewing(tmp_path) as view:
         page.goto(f"{view}/#compare=x&compare=y")
         page.get_by_role("checkbox", name="Compare z").click()
@@ -165,6 +166,8 @@ def test_a_link_keeps_a_comparison(page, tmp_path):
         expect(chart(page, "Return")).to_have_accessible_name(re.compile("x from.*y from.*z from"))
         expect(page.get_by_role("button", name="Time")).to_have_attribute("aria-pressed", "true")
         expect(page.get_by_role("row")).to_contain_text(["Settings that differ", "xygamma 0.9", "zgamma 0.5"])
+        shown = page.evaluate("async (value) => (await import('./words.js')).setting(value)", lessons)
+        assert shown == "[{value: 1, until: {reward: 9}}, 2]"
         page.get_by_role("link", name="z Finished").press("Enter")
         page.get_by_role("button", name="ppo_duel").click()
         expect(chart(page, "Elo")).to_be_visible()

@@ -60,7 +60,10 @@ export function comparePage(names, all) {
     { key: "comparison" },
     h("header.top", h("div", h("h1", "Comparing"), h("p.lead", "This page's address keeps the choice."))),
     absent.length > 0 &&
-      h("p.banner", `These have no metrics${policy ? ` of policy “${policy}”` : ""}: ${absent.join(", ")}.`),
+      h(
+        "p.banner",
+        `Not found, or with no metrics${policy ? ` of policy “${policy}”` : ""}: ${absent.join(", ")}.`,
+      ),
     h(
       "div.row",
       sources.map(({ label }) => swatch(label)),
@@ -70,7 +73,7 @@ export function comparePage(names, all) {
   );
 }
 
-/** Settings are read from checkpoints, which hold the config's learning rate. */
+/** Settings are read from checkpoints, and the table does not say when a change was made. */
 const caveats = (sources) =>
   sources.flatMap(({ label, changes, details }) => [
     details?.checkpoints.length === 0 && `The settings of ${label} show once it has a checkpoint.`,
@@ -113,7 +116,7 @@ function figures(runs, policy, swatch, notes) {
     h(
       "form.field",
       { onsubmit: submitting(({ goal }) => choose({ goal: goal || null })) },
-      h("label", h("span", "Goal to time"), h("input", input)),
+      h("label", h("span", "Goal return"), h("input", input)),
       h("button", "Set"),
     ),
   );

@@ -33,7 +33,10 @@ export function setting(value) {
   if (value?.uniform) return value.uniform.join(" to ");
   if (value?.end != null)
     return value.start === value.end ? `${value.end}` : `${value.start} to ${value.end}`;
-  return typeof value === "object" && value ? JSON.stringify(value) : `${value ?? "none"}`;
+  if (typeof value !== "object" || !value) return `${value ?? "none"}`;
+  if (Array.isArray(value)) return `[${value.map(setting).join(", ")}]`;
+  const given = Object.entries(value).filter(([, each]) => each !== null);
+  return `{${given.map(([key, each]) => `${key}: ${setting(each)}`).join(", ")}}`;
 }
 
 export function stateOf(run) {
