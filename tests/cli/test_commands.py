@@ -81,7 +81,7 @@ def test_save_and_stop_reach_the_learner_of_a_run_in_another_command(sideline, t
     eventually(lambda: len(read_metrics(tmp_path / "run")) > first.iteration)
     assert sideline("stop", "--server", train.address).finish().endswith("Stopped.\n")
     assert Presence.read(tmp_path / "run").ending == "stopped"  # the last that it writes under its lock
-    assert "The same command resumes the run" in train.finish()
+    assert "The same command resumes the run" in train.finish() and "Lost the server" not in train.output
     assert find_checkpoint(tmp_path / "run").iteration == len(read_metrics(tmp_path / "run"))
 
 
@@ -127,6 +127,7 @@ def test_a_port_takes_one_server_and_is_free_as_soon_as_that_one_is_killed(sidel
             ["train", "--env", "CartPol-v1"],
             "Cannot make the environment 'CartPol-v1'.*Did you mean: `CartPole`",
         ),
+        (["train", "--env", "tests.toys:Signs"], "give it to --env-fn"),
         (["train"], "Name one game"),
         (["play", "--env-fn", "tests.toys:Nothing"], "has no function 'Nothing'"),
         (["play", "--env-fn", "builtins:dict"], "not a Gymnasium or PettingZoo environment"),

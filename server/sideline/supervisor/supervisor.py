@@ -53,6 +53,7 @@ class Supervisor:
         self.children: Children | None = None
         self._parts: dict[str, pb.Status] = {}  # what each child last said
         self._has_all_games = has_all_games
+        self._farewell = ""  # for its games, if it has not finished. Without one, they wait for it to return
         self._slow_games = SlowGames(config)
         self._steering, self._steering_lock = Steering(config), threading.Lock()
         self._folder: RunFolder | None = None
@@ -201,7 +202,8 @@ class Supervisor:
     def _wind_up(self, children: Children) -> None:
         self._stop_asked.wait()
         try:
-            failure = children.stop(self.finished and f"The run has finished. {self.finished}")
+            farewell = f"The run has finished. {self.finished}" if self.finished else self._farewell
+            failure = children.stop(farewell)
             self._failure = self._failure or failure
         finally:
             self._resources.close()
@@ -265,6 +267,7 @@ class Supervisor:
                 reply(Answer(refusal=f"{error}{outcome}"))
             else:
                 if request.HasField("stop"):
+                    self._farewell = "The run was stopped." if self._has_all_games else ""
                     self.stop()
 
         threading.Thread(target=carry_out, name="command", daemon=True).start()

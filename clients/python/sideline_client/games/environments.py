@@ -104,4 +104,5 @@ def _make_registered(name: str, /, **options: Any) -> gymnasium.Env[Any, Any]:
             return atari.make_atari(name, **options)
         return gymnasium.make(name, disable_env_checker=True, **options)
     except (gymnasium.error.Error, ImportError) as error:
-        raise SidelineError(f"Cannot make the environment {name!r}: {error}") from None
+        hint = " If that is a class or a function, give it to --env-fn." if ":" in name else ""
+        raise SidelineError(f"Cannot make the environment {name!r}: {error}{hint}") from None

@@ -151,7 +151,8 @@ class GameOptions:
         float | None,
         Option(
             min=1,
-            help="How many times faster the game runs. Default: 20, or its own speed with --realtime.",
+            help="How many times faster the game runs. Without it, a headless game with the Godot addon "
+            "runs as fast as it can. Default: 20, or its own speed with --realtime.",
             rich_help_panel=_ENGINE_PANEL,
         ),
     ] = None

@@ -254,6 +254,9 @@ class Spaces:
             for index, (our, their) in enumerate(zip(ours, theirs, strict=True)):
                 if replace(our, name="") != replace(their, name=""):
                     return f"{observation_label(index, our)} of {our}", str(their)
+        names, known = ([part.name for part in space.parts] for space in (observed, wanted))
+        if observed.kind == wanted.kind == "dict" and names != known:
+            return f"the observations {names}", str(known)
         if observed != wanted:
             return f"observations of {observed}", str(wanted)
         if self.action != expected.action:
