@@ -85,8 +85,8 @@ def time_frames(server: Server | None) -> tuple[str, bool]:
         if not (found := re.search(r"Microseconds: (.*)", game.output.read_text(encoding="utf-8"))):
             raise SystemExit(f"Godot {game.fate}.\n{game.last_lines()}")
     deciding = np.reshape(json.loads(found[1]), (-1, DECISION_PERIOD)).max(axis=1) / 1000
-    quick, middle = np.percentile(deciding, [10, 50])
-    return f"{quick:.2f} ms in the quickest tenth, and a median of {middle:.2f} ms", quick <= QUARTER_FRAME_MS
+    typical, slow = np.percentile(deciding, [50, 99])
+    return f"{typical:.2f} ms, and {slow:.2f} at the 99th percentile", typical <= QUARTER_FRAME_MS
 
 
 def measure_training_frames() -> tuple[str, bool]:
