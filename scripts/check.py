@@ -24,6 +24,7 @@ BIOME = ROOT / ".venv-biome/bin/biome"  # from conda-forge, as .ci/run installs 
 VIEW = ROOT / "server/sideline/view"  # where it runs, since it walks all below its folder, links too
 # In their own order, since xdist's would leave the files with a few long tests to the end.
 TESTS = ["pytest", "--quiet", "--dist=loadfile", "--no-loadscope-reorder"]
+APART = ["tests/cluster", "tests/cpp"]  # a Ray cluster and a compiler take minutes, so .ci/run has these
 WHOLE = ["--numprocesses=4"]  # twice two cores, since a test often waits for its processes
 QUICK = ["--numprocesses=2", "-p", "tests.quick", "-rfE"]
 
@@ -46,7 +47,8 @@ def main() -> None:
     else:
         print(f"The view's JavaScript and CSS are not checked, since there is no {BIOME}.")
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each process would compile the sources again
-    tests = [*TESTS, *(QUICK if options.quick else WHOLE), *for_pytest]
+    left_out = [f"--ignore={folder}" for folder in APART]
+    tests = [*TESTS, *left_out, *(QUICK if options.quick else WHOLE), *for_pytest]
     with ThreadPoolExecutor(1) as beside:
         static = [beside.submit(run, command, subprocess.PIPE) for command in STATIC]
         print("$", *tests, flush=True)
