@@ -62,8 +62,8 @@ def learn(mode: str, seed: int, **defaults: Any) -> dict[str, Any]:
     return dict(status)
 
 
-def measure_learning(mode: str) -> tuple[str, bool]:
-    runs = [learn(mode, seed) for seed in SEEDS]
+def measure_learning(mode: str, **defaults: Any) -> tuple[str, bool]:
+    runs = [learn(mode, seed, **defaults) for seed in SEEDS]
     reached = [run["finished_because"] == "stop_reward" for run in runs]
     each = [
         f"{run['env_steps']:,}" if has else f"only {run['episode_return_mean']:.4g}"
@@ -98,6 +98,12 @@ _IN_STEPS, _IN_TIME = f"{REWARD} within {STEPS:,} steps", f"{QUARTER_FRAME_MS:.2
 TARGETS = [
     Target("The addon's Hover, local", _IN_STEPS, partial(measure_learning, "local")),
     Target("The addon's Hover, remote", _IN_STEPS, partial(measure_learning, "remote")),
+    *(
+        Target(
+            f"The addon's Hover, {mode}, gamma 0.95", _IN_STEPS, partial(measure_learning, mode, gamma=0.95)
+        )
+        for mode in ("local", "remote")
+    ),
     Target("The addon's Hover, with a learning rate of 0", "It fails", measure_control),
     reach("The addon's Hover, launched by train", ["--game", HOVER], REWARD, STEPS),
     Target("16 agents decide with a model", _IN_TIME, partial(time_frames, None)),

@@ -72,7 +72,7 @@ namespace Sideline
         /// <summary>Now and then, it lets go of the agents that left without an ending.</summary>
         public void CountTick(long orphanTicks)
         {
-            if (++ticks % SweepTicks != 0)
+            if (ticks++ % SweepTicks != 0)  // and so at the first tick, since Mono allocates in its first sweep
                 return;
             foreach (KeyValuePair<long, Agent> entry in open)
             {
