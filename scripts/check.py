@@ -24,7 +24,16 @@ BIOME = ROOT / ".venv-biome/bin/biome"  # from conda-forge, as .ci/run installs 
 VIEW = ROOT / "server/sideline/view"  # where it runs, since it walks all below its folder, links too
 # In their own order, since xdist's would leave the files with a few long tests to the end.
 TESTS = ["pytest", "--quiet", "--dist=loadfile", "--no-loadscope-reorder"]
-APART = ["tests/cluster", "tests/cpp"]  # a Ray cluster and a compiler take minutes, so .ci/run has these
+# These spend minutes in Ray, compilers, Godot and mlagents-envs, so they are a run of their own.
+OUTSIDE = [
+    "tests/cluster",
+    "tests/cpp",
+    "tests/games/godot/addon/test_addon.py",
+    "tests/games/godot/test_engine.py",
+    "tests/games/unity/test_light_client.py",
+    "tests/manual/test_first_steps.py",
+    "tests/unity",
+]
 WHOLE = ["--numprocesses=4"]  # twice two cores, since a test often waits for its processes
 QUICK = ["--numprocesses=2", "-p", "tests.quick", "-rfE"]
 
@@ -40,14 +49,17 @@ def run(command: list[str], output: int | None = None) -> subprocess.CompletedPr
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--quick", action="store_true", help="Skip the tests that start a process.")
+    parser.add_argument("--outside", action="store_true", help="Only test Ray, C++, C# and Godot.")
     options, for_pytest = parser.parse_known_args()
     prepare("dev")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each process would compile the sources again
+    if options.outside:
+        sys.exit(run([*TESTS, "--numprocesses=2", *OUTSIDE, *for_pytest]).returncode)
     if BIOME.exists():
         STATIC.append([str(BIOME), "ci", "--error-on-warnings"])
     else:
         print(f"The view's JavaScript and CSS are not checked, since there is no {BIOME}.")
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each process would compile the sources again
-    left_out = [f"--ignore={folder}" for folder in APART]
+    left_out = [f"--ignore={path}" for path in OUTSIDE]
     tests = [*TESTS, *left_out, *(QUICK if options.quick else WHOLE), *for_pytest]
     with ThreadPoolExecutor(1) as beside:
         static = [beside.submit(run, command, subprocess.PIPE) for command in STATIC]
