@@ -38,7 +38,7 @@ def learner_process(cluster):
 @pytest.fixture(scope="module")
 def trained(cluster):
     """The output of a run whose learner was killed on the way."""
-    flags = ["--stop-reward=150", "--stop-timesteps=200000", "--checkpoint-freq=1", "--as-test"]
+    flags = ["--stop-reward=150", "--stop-iters=100", "--checkpoint-freq=1", "--as-test"]
     train = cluster.run("train", f"--ray={cluster.address}", "--run-dir=trained", *CARTPOLE, *flags)
     train.expect("Listening on")
     learner = learner_process(cluster)  # first, since the run could finish during a slow search
@@ -87,7 +87,8 @@ def test_a_sweeps_trial_runs_on_the_cluster_and_its_result_comes_back(cluster):
 def test_cartpole_is_still_learned_when_the_node_with_its_gateway_is_killed(cluster):
     (cluster.folder / "token").write_text("secret")  # which the worker cannot read
     shared = [f"--ray={cluster.address}", "--token-file=token", "--num-workers=2"]
-    stops = ["--stop-reward=450", "--stop-timesteps=400000", "--as-test"]
+    # Not a number of steps: the games play on through the outage, as fast as the machine lets them.
+    stops = ["--stop-reward=450", "--stop-iters=200", "--as-test"]
     server = cluster.run("serve", *shared, *stops, "--run-dir=survivor", "--seed=1")
     ports = dict(address.split(":") for address in server.address.split(","))
     assert set(ports) == {cluster.head_host, cluster.worker_host}
