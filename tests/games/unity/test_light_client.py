@@ -9,7 +9,7 @@ import yaml
 from tests.games.unity.outside import MLAGENTS_BIN, NEWEST_BIN, needs_mlagents, needs_newest_python
 from tests.games.unity.standin import ROOT, build, read_log
 from tests.games.unity.test_training import QUIZ
-from tests.processes import policy_status, read_metrics
+from tests.processes import PATIENCE, policy_status, read_metrics
 
 
 @needs_mlagents
@@ -33,6 +33,13 @@ def test_the_real_mlagents_envs_trains_through_the_adapter_and_is_reset_after_a_
     assert log[1]["engine"]["time_scale"] == 20
     # The first reset is the user's own.
     assert [line["reset_with"] for line in log if "reset_with" in line] == [{"mass": 3}, {"mass": 4}]
+
+
+@needs_mlagents
+def test_a_look_at_an_empty_port_returns_on_the_oldest_python():
+    code = "from sideline_client.games.unity.port import UnityPort\n"
+    code += "for _ in range(100): port = UnityPort(0); assert port.accept(0) is None; port.close()"
+    subprocess.run([MLAGENTS_BIN / "python", "-c", code], check=True, timeout=PATIENCE)
 
 
 @needs_mlagents

@@ -58,7 +58,8 @@ class UnityPort:
     """Takes one game at a time. A new one displaces the last, since an editor that crashes says nothing."""
 
     def __init__(self, number: int) -> None:
-        self._arrivals: queue.SimpleQueue[UnityConnection] = queue.SimpleQueue()
+        # Not a SimpleQueue, whose get(timeout=0) may wait for ever on Python 3.10.
+        self._arrivals: queue.Queue[UnityConnection] = queue.Queue()
         self._connection: UnityConnection | None = None
         # Any other peer may go on with it: a game's socket can be renewed during a long pause.
         self._displaced: set[str] = set()
