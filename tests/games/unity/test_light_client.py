@@ -37,8 +37,14 @@ def test_the_real_mlagents_envs_trains_through_the_adapter_and_is_reset_after_a_
 
 @needs_mlagents
 def test_a_look_at_an_empty_port_returns_on_the_oldest_python():
-    code = "from sideline_client.games.unity.port import UnityPort\n"
-    code += "for _ in range(100): port = UnityPort(0); assert port.accept(0) is None; port.close()"
+    code = """
+from sideline_client.games.unity.port import UnityPort
+port = UnityPort(0)
+for _ in range(100_000):  # since a hang needs an unlucky microsecond
+    port._arrivals.put("a game")
+    assert port.accept(0) and not port.accept(0)
+port.close()
+"""
     subprocess.run([MLAGENTS_BIN / "python", "-c", code], check=True, timeout=PATIENCE)
 
 
