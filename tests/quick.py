@@ -12,6 +12,7 @@ import pytest
 from tests.processes import FIXTURES
 
 AUDITED = {"subprocess.Popen", "os.fork", "os.forkpty", "os.posix_spawn", "os.spawn", "os.system"}
+_refusals = []
 
 
 def pytest_collection_modifyitems(items):
@@ -25,5 +26,17 @@ def _no_processes():
     multiprocessing.process.BaseProcess.start = _refuse  # which is not audited
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """A refusal on another thread, such as a server's, does not reach the test by itself."""
+    _refusals.clear()
+    try:
+        return (yield)
+    finally:
+        if _refusals:
+            pytest.skip("starts a process")
+
+
 def _refuse(*_):
+    _refusals.append(True)
     pytest.skip("starts a process")
